@@ -1,0 +1,1 @@
+"""What all metrics share: inputs, counted rows, guards, reductions and the registry."""

@@ -1,0 +1,86 @@
+"""Bins of predicted probability, closed on the right, with 0 in the first."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal
+
+import polars as pl
+
+from polars_metrics._core import options
+from polars_metrics._core.quantiles import sorted_rows
+from polars_metrics._core.rows import Rows
+from polars_metrics._core.scope import item, record
+from polars_metrics._core.tally import tally
+
+Strategy = Literal["uniform", "quantile"]
+
+MAX_BINS = 10_000
+MAX_STREAMING_BINS = 100
+
+
+@dataclass(frozen=True)
+class Bins:
+    count: int
+    strategy: Strategy
+
+    @staticmethod
+    def checked(caller: str, n_bins: int, strategy: Strategy) -> "Bins":
+        options.one_of(caller, "strategy", strategy, ("uniform", "quantile"))
+        return Bins(options.whole(caller, "n_bins", n_bins, 1, MAX_BINS), strategy)
+
+    @property
+    def streams(self) -> bool:
+        return self.strategy == "uniform" and self.count <= MAX_STREAMING_BINS
+
+    def of(self, p: pl.Expr) -> list[pl.Expr]:
+        """For each uniform bin, whether a row is in it."""
+        edges = [-1.0, *(i / self.count for i in range(1, self.count + 1))]
+        return [(p > lower) & (p <= upper) for lower, upper in pairwise(edges)]
+
+    def table(self, rows: Rows, p: pl.Expr, positive: pl.Expr) -> pl.Expr:
+        """An aggregate: List of Struct {lower, upper, weight, predicted, observed} of sums."""
+        outcome = positive.cast(pl.Float64)
+        steps = pl.int_range(self.count + 1).cast(pl.Float64)
+        if self.strategy == "uniform":
+            records, edges = rows.gather(value=p, outcome=outcome), self._split(steps)
+        else:
+            records, edges = sorted_rows(rows, p, outcome=outcome), self._quantiles(steps)
+        with_edges = records.list.agg(
+            record(
+                edges=edges.implode(),
+                **{name: item(name).implode() for name in ("value", "outcome", "weight")},
+            )
+        )
+        edges, value, outcome, weight = (
+            item(name).explode(empty_as_null=False)
+            for name in ("edges", "value", "outcome", "weight")
+        )
+        upper = edges.search_sorted(value, "left").clip(1, self.count)
+        binned = pl.struct(
+            bin=upper,
+            lower=edges.gather(upper - 1),
+            upper=edges.gather(upper),
+            weight=weight,
+            predicted=weight * value,
+            observed=weight * outcome,
+        )
+        amounts = ["weight", "predicted", "observed"]
+        summed = tally(pl.list(with_edges).list.eval(binned), ["bin"], amounts, ["lower", "upper"])
+        return summed.list.eval(pl.element().sort_by(item("bin")))
+
+    def _split(self, lengths: pl.Expr) -> pl.Expr:
+        # Polars divides by a constant through its reciprocal, which puts 3 / 10 above 0.3.
+        return lengths / (lengths * 0 + self.count)
+
+    def _quantiles(self, steps: pl.Expr) -> pl.Expr:
+        """Interpolated quantiles of sorted records, as if each were repeated by its weight."""
+        # Weights below 1 cannot be repeats, so then the lightest row counts as one.
+        running = (item("weight") / item("weight").min().clip(upper_bound=1)).cum_sum()
+        place = self._split(steps * (running.last() - 1))
+
+        def value_at(whole: pl.Expr) -> pl.Expr:
+            row = running.search_sorted(whole, "right")
+            return item("value").gather(row, null_on_oob=True).fill_null(item("value").last())
+
+        below, above = value_at(place.floor()), value_at(place.floor() + 1)
+        return (below + (above - below) * (place % 1)).fill_null(0.0)

@@ -1,0 +1,236 @@
+"""Class labels: their dtypes, their options, and what is known of the classes up front."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+import polars as pl
+
+from polars_metrics._core import options
+from polars_metrics._core.rows import Rows, is_number
+
+Label: TypeAlias = bool | int | float | str
+
+MAX_LABELS = 100_000
+
+
+@dataclass(frozen=True)
+class LabelOptions:
+    caller: str
+    pos_label: Label | None = None
+    labels: tuple[Label, ...] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class LabelPair:
+    """Truth and prediction in a form that compares by value."""
+
+    actual: pl.Expr
+    predicted: pl.Expr
+    # All the classes in their order, where they are known before the data is read.
+    classes: Sequence[Label] | None
+    is_text: bool = False
+    is_boolean: bool = False
+
+    def position(self, label: pl.Expr) -> pl.Expr:
+        """Where a label sorts: its place among the known classes, or else its own value."""
+        if self.classes is None or self.is_boolean:
+            return label.cast(pl.String if self.is_text else pl.Float64)
+        return index_in(label, self.classes).cast(pl.Float64)
+
+
+def label_options(
+    caller: str, pos_label: object = None, labels: object = None, threshold: object = None
+) -> LabelOptions:
+    """Check the options at the call."""
+    if isinstance(threshold, float | np.floating) and math.isnan(threshold):
+        raise options.invalid(caller, "threshold", threshold, "a number or an expression")
+    positive = None if pos_label is None else _label(caller, "pos_label", pos_label)
+    if labels is None:
+        return LabelOptions(caller, positive)
+    if isinstance(labels, str | set | frozenset) or not isinstance(labels, Iterable):
+        raise options.invalid(caller, "labels", labels, "a list of all the classes in their order")
+    declared: list[Label] = []
+    for label in labels:
+        declared.append(_label(caller, "labels", label))
+        if len(declared) > MAX_LABELS:
+            raise ValueError(f"{caller}: `labels` takes at most {MAX_LABELS:,} classes.")
+    if len({isinstance(x, str) for x in declared}) != 1 or len(set(declared)) < len(declared):
+        raise options.invalid(caller, "labels", labels, "distinct classes, all text or all numbers")
+    if positive is not None and positive not in declared:
+        raise options.invalid(caller, "pos_label", pos_label, "one of `labels`")
+    return LabelOptions(caller, positive, tuple(declared))
+
+
+def is_text(dtype: pl.DataType) -> bool:
+    return dtype == pl.String or isinstance(dtype, pl.Categorical | pl.Enum)
+
+
+def index_in(label: pl.Expr, classes: Sequence[Label]) -> pl.Expr:
+    """A label's place among the classes, or null if it is not one of them."""
+    if isinstance(classes[0], str):
+        return label.cast(pl.String).cast(pl.Enum(map(str, classes)), strict=False).to_physical()
+    numbers = pl.Series([int(x) for x in classes], dtype=pl.Int128)
+    places = pl.Series(range(len(classes)), dtype=pl.UInt32)
+    return label.cast(pl.Int128, strict=False).replace_strict(numbers, places, default=None)
+
+
+def read_label(rows: Rows, name: str, labels: Sequence[Label] | None = None) -> pl.Expr:
+    """One input as labels, checked against the declared ones."""
+    expr, dtype = rows.columns[name].expr, rows.columns[name].dtype
+    if not is_text(dtype) and not is_number(dtype):
+        raise rows.type_error(name, "labels must be Boolean, numbers or text. Cast it first.")
+    if dtype.is_float() or dtype.is_decimal():
+        expr = expr.cast(pl.Float64)
+        rows.reject(
+            (expr != expr.floor()) | expr.is_infinite(),
+            name,
+            "holds a value that is not a whole number, so it is no class label. "
+            "To read a prediction as a score, pass threshold=.",
+        )
+    if labels is not None and dtype != pl.Null:
+        if isinstance(labels[0], str) != is_text(dtype):
+            raise rows.type_error(name, f"cannot hold `labels` such as {labels[0]!r}. Cast it.")
+        outside = index_in(expr, labels).is_null() & _is_not_nan(expr, dtype)
+        rows.reject(outside, name, "holds a label outside `labels`, which must list every class.")
+    return expr
+
+
+def is_positive(rows: Rows, name: str, given: LabelOptions) -> pl.Expr:
+    """One input as Boolean: the positive class against the rest."""
+    dtype = rows.columns[name].dtype
+    label = read_label(rows, name, given.labels)
+    if dtype == pl.Null:
+        return label.cast(pl.Boolean)
+    if given.pos_label is None:
+        cure = "Name the positive class with pos_label=, or use a metric for many classes"
+        cure += " (average= where there is one)."
+        if is_text(dtype):
+            raise rows.type_error(name, f"a binary metric needs Boolean or 0/1 labels. {cure}")
+        if dtype != pl.Boolean:
+            other = (label != 0) & (label != 1) & _is_not_nan(label, dtype)
+            rows.reject(other, name, f"holds a label other than 0 and 1. {cure}")
+        return label if dtype == pl.Boolean else label == 1
+    if _can_occur(given.pos_label, dtype):
+        return equals(label, given.pos_label, dtype == pl.Boolean)
+    if name != "y_true" and is_text(dtype) == isinstance(given.pos_label, str):
+        return label.is_null()  # A model that cannot predict the class never does.
+    raise rows.type_error(
+        name, f"`pos_label` {given.pos_label!r} cannot occur in it. Pass one of its classes."
+    )
+
+
+def equals(label: pl.Expr, value: Label, is_boolean: bool) -> pl.Expr:
+    if is_boolean:
+        return label if value else ~label
+    return label == pl.lit(value)
+
+
+def binary_pair(rows: Rows, given: LabelOptions) -> LabelPair:
+    actual = is_positive(rows, "y_true", given)
+    if "threshold" in rows.columns:
+        predicted = _meets_threshold(rows)
+    else:
+        _check_comparable(rows)
+        predicted = is_positive(rows, "y_pred", given)
+    return LabelPair(actual, predicted, (False, True), is_boolean=True)
+
+
+def is_binary(rows: Rows, given: LabelOptions) -> bool:
+    """Whether the options or the dtypes say that there are two classes."""
+    booleans = all(rows.columns[name].dtype == pl.Boolean for name in ("y_true", "y_pred"))
+    return "threshold" in rows.columns or given.pos_label is not None or booleans
+
+
+def label_pair(rows: Rows, given: LabelOptions) -> LabelPair:
+    """Truth and prediction for a metric of any number of classes."""
+    if is_binary(rows, given):
+        return binary_pair(rows, given)
+    _check_comparable(rows)
+    actual, predicted = (read_label(rows, name, given.labels) for name in ("y_true", "y_pred"))
+    dtypes = [rows.columns[name].dtype for name in ("y_true", "y_pred")]
+    if not any(map(is_text, dtypes)) and not (given.labels and isinstance(given.labels[0], str)):
+        common = _common_number(dtypes)
+        return LabelPair(actual.cast(common), predicted.cast(common), given.labels)
+    enums = [dtype.categories for dtype in dtypes if isinstance(dtype, pl.Enum)]
+    classes = given.labels
+    if classes is None and len(enums) == 2:
+        classes = tuple(dict.fromkeys([*enums[0], *enums[1]])) or None
+    if dtypes[0] != dtypes[1] or given.labels is not None:
+        actual, predicted = actual.cast(pl.String), predicted.cast(pl.String)
+    return LabelPair(actual, predicted, classes, is_text=True)
+
+
+def ordinal_pair(rows: Rows, given: LabelOptions, *, real: bool = False) -> LabelPair:
+    """Truth and prediction as numbers whose difference is the distance between the classes."""
+    names = ("y_true", "y_pred")
+    dtypes = [rows.columns[name].dtype for name in names]
+    if not is_binary(rows, given) and given.labels is None:
+        if real and all(map(is_number, dtypes)):
+            return LabelPair(*rows.pair(), None)
+        if any(map(is_text, dtypes)):
+            _check_comparable(rows)
+            given = LabelOptions(given.caller, labels=_enum_order(rows, dtypes))
+    pair = label_pair(rows, given)
+    places = None if pair.classes is None else range(len(pair.classes))
+    return LabelPair(pair.position(pair.actual), pair.position(pair.predicted), places)
+
+
+def _enum_order(rows: Rows, dtypes: list[pl.DataType]) -> tuple[str, ...]:
+    orders = [tuple(dtype.categories) for dtype in dtypes if isinstance(dtype, pl.Enum)]
+    if not orders:
+        raise rows.type_error("y_true", "text has no order. Pass labels=[...], or use an Enum.")
+    return orders[0]
+
+
+def _meets_threshold(rows: Rows) -> pl.Expr:
+    score, threshold = rows.number("y_pred"), rows.number("threshold")
+    column = rows.columns["y_pred"]
+    if column.dtype.is_float():
+        # In the score's own dtype, so that Float32 0.7 meets 0.7.
+        return column.expr >= threshold.cast(column.dtype)
+    return score >= threshold
+
+
+def _check_comparable(rows: Rows) -> None:
+    truth, prediction = rows.columns["y_true"].dtype, rows.columns["y_pred"].dtype
+    if pl.Null not in (truth, prediction) and is_text(truth) != is_text(prediction):
+        raise rows.type_error(
+            "y_pred",
+            f"cannot be compared with `y_true`, which is {truth.base_type()}. Cast one of them, "
+            "or pass threshold= and pos_label= to read the prediction as a score.",
+        )
+
+
+def _common_number(dtypes: list[pl.DataType]) -> pl.DataType:
+    if any(dtype.is_float() or dtype.is_decimal() for dtype in dtypes):
+        return pl.Float64()
+    if dtypes[0] == dtypes[1] and dtypes[0].is_integer():
+        return dtypes[0]
+    wide = any(dtype in (pl.UInt64, pl.Int128, pl.UInt128) for dtype in dtypes)
+    return pl.Int128() if wide else pl.Int64()
+
+
+def _is_not_nan(label: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    return label.is_not_nan() if dtype.is_float() else pl.lit(True)
+
+
+def _can_occur(label: Label, dtype: pl.DataType) -> bool:
+    if isinstance(label, str) != is_text(dtype):
+        return False
+    if isinstance(dtype, pl.Enum):
+        return label in dtype.categories.to_list()
+    if dtype == pl.Boolean:
+        return label in (0, 1)
+    return not dtype.is_integer() or not pl.Series([label], dtype=dtype, strict=False).has_nulls()
+
+
+def _label(caller: str, option: str, value: object) -> Label:
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, str):
+        return value
+    if isinstance(value, int) or (isinstance(value, float) and value.is_integer()):
+        return int(value)
+    raise options.invalid(caller, option, value, "text, a Boolean or a whole number")

@@ -1,0 +1,86 @@
+"""Variances that stream, and that survive a large offset or very uneven weights."""
+
+import sys
+
+import polars as pl
+
+from polars_metrics._core.rows import Rows
+from polars_metrics._core.stat import ONE, Slope, Stat, add_up, nonzero, total
+
+# A result whose rounding error may be above this share of it is refused.
+_MOST_ROUNDING = 1e-4
+# The delta method takes covariances of squares, which lose all digits past this mean^2/variance.
+_MOST_OFFSET_FOR_INTERVALS = 1e11
+
+
+def variance(rows: Rows, term: pl.Expr) -> Stat:
+    """The weighted population variance of a term."""
+    return _variance(rows, term)[0]
+
+
+def spread(rows: Rows, *terms: pl.Expr, plus: Stat | None = None) -> Stat:
+    """A sum of variances that is fit to divide by: exactly 0 for constants, and never noise."""
+    parts, errors = [] if plus is None else [plus], []
+    for term in terms:
+        # The variance of [0.1] * 3 is not always 0.
+        varies = (rows.min(term) != rows.max(term)).cast(pl.Float64)
+        part, error = _variance(rows, term)
+        parts.append(part * Stat.constant(varies))
+        errors.append(error * varies)
+    result = total(parts)
+    if rows.weight is not None:
+        rows.reject_group(
+            result.expr.is_finite() & (add_up(errors) > _MOST_ROUNDING * result.expr),
+            "weights",
+            "are too uneven for the variance to be computed in one pass. Subtract "
+            "y_true.max_by(weights) from the truth and the prediction, or drop the lightest rows.",
+        )
+    return result
+
+
+def _variance(rows: Rows, term: pl.Expr) -> tuple[Stat, pl.Expr]:
+    """The variance, and an estimate of its rounding error."""
+    if rows.weight is None:
+        value, error = rows.scope.reduce(rows.masked(term).var(ddof=0)), pl.lit(0.0)
+    else:
+        value, error = _weighted_variance(rows, term, rows.weight)
+
+    def gradient() -> list[Slope]:
+        mean = rows.mean(term).expr
+        has_digits = (value == 0) | (mean * mean < _MOST_OFFSET_FOR_INTERVALS * value)
+        scale = pl.when(has_digits).then((value != 0) / nonzero(rows.total.expr))
+        return [
+            Slope(term * term, scale),
+            Slope(term, -2 * mean * scale),
+            Slope(ONE, (mean * mean - value) * scale),
+        ]
+
+    return Stat(value, gradient), error
+
+
+def _weighted_variance(rows: Rows, x: pl.Expr, w: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+    """The better of two formulas, as Polars has no weighted variance.
+
+    Raw sums cancel under a large offset. Covariances are taken about the unweighted mean, so
+    they cancel where light rows pull that mean away from the weighted one.
+    """
+
+    def co_sum(term: pl.Expr) -> pl.Expr:
+        return rows.size * rows.scope.reduce(pl.cov(rows.masked(term), rows.masked(x), ddof=0))
+
+    weight = nonzero(rows.total.expr)
+    squares, mean = rows.sum(x * x).expr, rows.mean(x).expr
+    raw = squares - mean * mean * weight
+
+    centre = rows.scope.reduce(rows.masked(x).mean())
+    cross, tilt = co_sum(w * x), co_sum(w)
+    centred = cross - centre * tilt - tilt * (tilt / weight)
+    cancelled = cross.abs() + (centre * tilt).abs() + tilt * (tilt / weight)
+
+    value, magnitude = rows.scope.bind_all(
+        [
+            pl.when(squares <= cancelled).then(raw).otherwise(centred).clip(0) / weight,
+            pl.min_horizontal(squares, cancelled) / weight,
+        ]
+    )
+    return value, sys.float_info.epsilon * magnitude

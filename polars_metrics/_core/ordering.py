@@ -1,0 +1,164 @@
+"""The one place where scores are ordered.
+
+The scores of the positive and of the negative rows are sorted apart. A binary search in each
+then tells how much weight lies above any score, and how much ties with it. No result depends on
+the order within a tie, and plain lists of integers sort faster than rows do.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+from polars_metrics._core.scope import item, record
+
+Side = Literal["pos", "neg"]
+_SIDES: tuple[Side, Side] = ("pos", "neg")
+
+
+class Cut:
+    """The weights on either side of a score. Only those that a formula uses are computed."""
+
+    def __init__(self, ordering: "Ordering", keys: pl.Expr) -> None:
+        self._ordering, self._keys = ordering, keys
+        self.fields: dict[str, pl.Expr] = {}
+
+    @property
+    def tp(self) -> pl.Expr:
+        """The positives at this score or above."""
+        return self.use("tp", self._ordering.weight_to("pos", self._keys, "right"))
+
+    @property
+    def fp(self) -> pl.Expr:
+        return self.use("fp", self._ordering.weight_to("neg", self._keys, "right"))
+
+    @property
+    def tp_above(self) -> pl.Expr:
+        """The positives strictly above this score."""
+        return self.use("tp_above", self._ordering.weight_to("pos", self._keys, "left"))
+
+    @property
+    def fp_above(self) -> pl.Expr:
+        return self.use("fp_above", self._ordering.weight_to("neg", self._keys, "left"))
+
+    @property
+    def ahead(self) -> pl.Expr:
+        """The rows of either class strictly above this score."""
+        return self.tp_above + self.fp_above
+
+    @property
+    def tied(self) -> pl.Expr:
+        """The rows of either class at exactly this score."""
+        return (self.tp - self.tp_above) + (self.fp - self.fp_above)
+
+    @property
+    def positives(self) -> pl.Expr:
+        return self.use("positives", self._ordering.weight_of("pos"))
+
+    @property
+    def negatives(self) -> pl.Expr:
+        return self.use("negatives", self._ordering.weight_of("neg"))
+
+    @property
+    def score(self) -> pl.Expr:
+        return self.use("score", _scores(self._keys))
+
+    def use(self, name: str, value: pl.Expr) -> pl.Expr:
+        self.fields[name] = value
+        return item(name)
+
+
+def share_within(cut: Cut, top: pl.Expr | float) -> pl.Expr:
+    """The share of the tie at a score that lies within the first `top` of the weight."""
+    return pl.when(cut.ahead < top).then(((top - cut.ahead) / cut.tied).clip(0, 1)).otherwise(0.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Ordering:
+    """A group's scores in order. Each method gives an aggregate."""
+
+    score: pl.Expr
+    positive: pl.Expr
+    negative: pl.Expr
+    weight: pl.Expr | None
+
+    def mean_over_positives(self, formula: Callable[[Cut], pl.Expr]) -> pl.Expr:
+        """The weighted mean of a formula at the score of each positive row."""
+        cut = Cut(self, _listed("pos_keys"))
+        value = formula(cut)
+        if self.weight is None:
+            return self._table(cut).list.agg(value.mean())
+        weight = cut.use("weight", _listed("pos_weights"))
+        return self._table(cut).list.agg((weight * value).mean() / weight.mean())
+
+    def over_positives(self, formula: Callable[[Cut], pl.Expr]) -> pl.Expr:
+        """A formula that reduces the positive rows, which it sees from the highest score down."""
+        cut = Cut(self, _listed("pos_keys"))
+        value = formula(cut)
+        return self._table(cut).list.agg(value)
+
+    def at_each_score(self, formula: Callable[[Cut], pl.Expr]) -> pl.Expr:
+        """A List of a formula at each distinct score, from the highest down."""
+        cut = Cut(self, _listed("keys"))
+        value = formula(cut)
+        keys = _keys(self.score).filter(self.positive | self.negative).implode(maintain_order=False)
+        distinct = keys.list.sort().list.eval(pl.element().rle().struct.field("value"))
+        return self._table(cut, keys=distinct).list.eval(value)
+
+    def at_each_row(self, mask: pl.Expr, formula: Callable[[Cut], pl.Expr]) -> pl.Expr:
+        """A List of a formula at the score of each row in `mask`, in the order of the rows."""
+        cut = Cut(self, _listed("keys"))
+        value = formula(cut)
+        keys = pl.when(mask).then(_keys(self.score)).drop_nulls().implode()
+        return self._table(cut, keys=keys).list.eval(value)
+
+    def weight_to(self, side: Side, keys: pl.Expr, tie: Literal["left", "right"]) -> pl.Expr:
+        ahead = _listed(f"{side}_keys").search_sorted(keys, tie)
+        if self.weight is None:
+            return ahead.cast(pl.Float64)
+        return _listed(f"{side}_running").gather(ahead)
+
+    def weight_of(self, side: Side) -> pl.Expr:
+        if self.weight is None:
+            return item(f"{side}_keys").list.len().first().cast(pl.Float64)
+        return item(f"{side}_running").list.last().first()
+
+    def _table(self, cut: Cut, **lists: pl.Expr) -> pl.Expr:
+        """A List of Struct, with a record of the cut's fields for each of its keys."""
+        for side, mask in zip(_SIDES, (self.positive, self.negative), strict=True):
+            keys = pl.when(mask).then(_keys(self.score))
+            if self.weight is None:
+                lists[f"{side}_keys"] = keys.drop_nulls().implode(maintain_order=False).list.sort()
+            else:
+                rows = pl.struct(key=keys, weight=self.weight).filter(mask).implode()
+                lists[side] = rows.list.eval(pl.element().sort_by(item("key")))
+        sides = pl.list(record(**lists))
+        if self.weight is not None:
+            sides = sides.list.eval(pl.element().struct.with_fields(**_weighted_lists()))
+        return sides.list.eval(record(**cut.fields))
+
+
+def _weighted_lists() -> dict[str, pl.Expr]:
+    lists = {}
+    for side in _SIDES:
+        weights = pl.field(side).list.eval(item("weight"))
+        lists[f"{side}_keys"] = pl.field(side).list.eval(item("key"))
+        lists[f"{side}_weights"] = weights
+        lists[f"{side}_running"] = pl.concat_list(0.0, weights).list.eval(pl.element().cum_sum())
+    return lists
+
+
+def _listed(name: str) -> pl.Expr:
+    return item(name).explode(empty_as_null=False)
+
+
+def _keys(score: pl.Expr) -> pl.Expr:
+    """Integers that rise as the score falls, and are equal where the scores are, as 0 and -0."""
+    bits = score.reinterpret(dtype=pl.Int64)
+    return pl.when(bits < 0).then(bits & (2**63 - 1)).otherwise(-bits)
+
+
+def _scores(keys: pl.Expr) -> pl.Expr:
+    size = keys.abs().reinterpret(dtype=pl.Float64)
+    return pl.when(keys > 0).then(-size).otherwise(size)

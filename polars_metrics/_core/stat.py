@@ -1,0 +1,135 @@
+"""Arithmetic on a group's reductions.
+
+A Stat is one number for each group. It divides by zero into null, and it knows its derivative
+with respect to each sum that it was made from, which is all the delta method needs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import polars as pl
+
+
+@dataclass(frozen=True, eq=False)
+class Slope:
+    """The derivative of a Stat with respect to the weighted sum of a row-wise term."""
+
+    term: pl.Expr
+    value: pl.Expr
+
+
+Gradient: TypeAlias = Callable[[], list[Slope]]
+Operand: TypeAlias = "Stat | float"
+
+ONE = pl.lit(1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Stat:
+    expr: pl.Expr
+    # Built on demand, as most queries ask for no interval. None: not a smooth function of sums.
+    gradient: Gradient | None = None
+    # For a proportion, the weight of the rows that it is a share of.
+    trials: Stat | None = None
+
+    @staticmethod
+    def constant(value: pl.Expr | float) -> Stat:
+        return Stat(value if isinstance(value, pl.Expr) else pl.lit(float(value)), list)
+
+    def __add__(self, other: Operand) -> Stat:
+        return total([self, _stat(other)])
+
+    def __neg__(self) -> Stat:
+        return _chain(-self.expr, (self, lambda d: -d))
+
+    def __sub__(self, other: Operand) -> Stat:
+        that = _stat(other)
+        return _chain(self.expr - that.expr, (self, lambda d: d), (that, lambda d: -d))
+
+    def __rsub__(self, other: float) -> Stat:
+        return _stat(other) - self
+
+    def __mul__(self, other: Operand) -> Stat:
+        a, b = self, _stat(other)
+        return _chain(a.expr * b.expr, (a, lambda d: d * b.expr), (b, lambda d: d * a.expr))
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def __truediv__(self, other: Operand) -> Stat:
+        that = _stat(other)
+        divisor = nonzero(that.expr) if isinstance(other, Stat) else that.expr
+        ratio = self.expr / divisor
+        return _chain(ratio, (self, lambda d: d / divisor), (that, lambda d: -d * ratio / divisor))
+
+    def __pow__(self, power: float) -> Stat:
+        return _chain(self.expr**power, (self, lambda d: d * power * self.expr ** (power - 1)))
+
+    def __abs__(self) -> Stat:
+        return _chain(self.expr.abs(), (self, lambda d: d * self.expr.sign()))
+
+    def sqrt(self) -> Stat:
+        root = self.expr.sqrt()
+        return _chain(root, (self, lambda d: pl.when(root != 0).then(d / (2 * root)).otherwise(0)))
+
+    def log(self) -> Stat:
+        return _chain(self.expr.log(), (self, lambda d: d / self.expr))
+
+    def log1p(self) -> Stat:
+        return _chain(self.expr.log1p(), (self, lambda d: d / (1 + self.expr)))
+
+    def share_of(self, trials: Stat) -> Stat:
+        """This many successes as a proportion."""
+        return (self / trials).as_proportion(trials)
+
+    def as_proportion(self, trials: Stat | None) -> Stat:
+        return Stat(self.expr, self.gradient, trials)
+
+    def or_zero(self) -> Stat:
+        """Zero where undefined."""
+        defined = self.expr.is_not_null()
+        return _chain(
+            self.expr.fill_null(0.0), (self, lambda d: pl.when(defined).then(d).otherwise(0.0))
+        )
+
+
+def choose(condition: pl.Expr, then: Stat, otherwise: Stat) -> Stat:
+    return _chain(
+        pl.when(condition).then(then.expr).otherwise(otherwise.expr),
+        (then, lambda d: pl.when(condition).then(d).otherwise(0.0)),
+        (otherwise, lambda d: pl.when(condition).then(0.0).otherwise(d)),
+    )
+
+
+def total(stats: Iterable[Stat]) -> Stat:
+    parts = list(stats)
+    return _chain(add_up([part.expr for part in parts]), *((part, lambda d: d) for part in parts))
+
+
+def add_up(exprs: list[pl.Expr]) -> pl.Expr:
+    """The sum as a balanced tree, which stays shallow and keeps nulls."""
+    half = len(exprs) // 2
+    return add_up(exprs[:half]) + add_up(exprs[half:]) if half else exprs[0]
+
+
+def nonzero(expr: pl.Expr) -> pl.Expr:
+    """Null in place of zero."""
+    return expr.replace(0, None)
+
+
+def _stat(value: Operand) -> Stat:
+    return value if isinstance(value, Stat) else Stat.constant(value)
+
+
+def _chain(value: pl.Expr, *parents: tuple[Stat, Callable[[pl.Expr], pl.Expr]]) -> Stat:
+    """A Stat made from others, each with the map from its derivative to the new one's."""
+    links = [(parent.gradient, rule) for parent, rule in parents if parent.gradient is not None]
+    if len(links) < len(parents):
+        return Stat(value)
+    return Stat(
+        value,
+        lambda: [Slope(s.term, rule(s.value)) for gradient, rule in links for s in gradient()],
+    )

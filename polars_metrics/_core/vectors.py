@@ -1,0 +1,82 @@
+"""An input with several numbers in each row: class scores, samples or quantiles."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import polars as pl
+
+from polars_metrics._core.inputs import Column
+from polars_metrics._core.stat import add_up
+
+
+def is_vector(dtype: pl.DataType) -> bool:
+    return isinstance(dtype, pl.List | pl.Array | pl.Struct)
+
+
+def inner_dtypes(dtype: pl.DataType) -> list[pl.DataType]:
+    """The dtypes of a vector's entries, or the dtype itself for anything else."""
+    if isinstance(dtype, pl.Struct):
+        return [_instance(field.dtype) for field in dtype.fields]
+    return [_instance(dtype.inner)] if isinstance(dtype, pl.List | pl.Array) else [dtype]
+
+
+class Vector:
+    """Row-wise work on a List, Array or Struct. A Struct is read in place where it can be."""
+
+    def __init__(self, column: Column) -> None:
+        self._column = column
+        self._expr, dtype = column.expr, column.dtype
+        self.names = [field.name for field in dtype.fields] if isinstance(dtype, pl.Struct) else []
+        self.width = dtype.size if isinstance(dtype, pl.Array) else len(self.names) or None
+
+    def where(self, condition: pl.Expr) -> "Vector":
+        """Null in the other rows."""
+        return Vector(replace(self._column, expr=pl.when(condition).then(self._expr)))
+
+    def to_list(self) -> pl.Expr:
+        if self.names:
+            return self._across(pl.list)
+        return self._expr.cast(pl.List(pl.Float64))
+
+    def length(self) -> pl.Expr:
+        return self._expr.list.len() if self.width is None else pl.lit(self.width)
+
+    def is_complete(self) -> pl.Expr:
+        """False for a null, for an empty list, and where any entry is null."""
+        if self.names:
+            entries = self._across(pl.all_horizontal, pl.Expr.is_not_null)
+        else:
+            present = self._expr if self.width is None else self._expr.arr.to_list()
+            entries = present.list.eval(pl.element().is_not_null()).list.all() & (self.length() > 0)
+        return entries.fill_null(False)
+
+    def any(self, condition: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
+        if self.names:
+            return self._across(pl.any_horizontal, lambda x: condition(x.cast(pl.Float64)))
+        return self.to_list().list.eval(condition(pl.element())).list.any()
+
+    def sum(self, term: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
+        if self.names:
+            return self._across(add_up, lambda x: term(x.cast(pl.Float64)))
+        return self.to_list().list.eval(term(pl.element())).list.sum()
+
+    def get(self, position: pl.Expr) -> pl.Expr:
+        return self.to_list().list.get(position, null_on_oob=True)
+
+    def _across(
+        self,
+        combine: Callable[[list[pl.Expr]], pl.Expr],
+        each: Callable[[pl.Expr], pl.Expr] = lambda x: x.cast(pl.Float64),
+    ) -> pl.Expr:
+        # By position, since Polars would read a class named like "^a$" as a pattern. The Struct
+        # is written once, so the query grows with the number of fields and not with its square.
+        positions = [str(i) for i in range(len(self.names))]
+        combined = combine([each(pl.field(position)) for position in positions])
+        record = self._expr.struct.rename_fields(positions)
+        return record.struct.with_fields(combined=combined).struct.field("combined")
+
+
+def _instance(dtype: object) -> pl.DataType:
+    instance = dtype() if isinstance(dtype, type) else dtype
+    assert isinstance(instance, pl.DataType)
+    return instance

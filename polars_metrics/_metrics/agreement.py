@@ -1,0 +1,197 @@
+"""Agreement between true and predicted labels, for any number of classes."""
+
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+from polars_metrics._core import options
+from polars_metrics._core.classes import Classes, count_classes
+from polars_metrics._core.inputs import Input
+from polars_metrics._core.labels import Label, LabelOptions, label_options, label_pair, ordinal_pair
+from polars_metrics._core.moments import spread
+from polars_metrics._core.registry import Formula, metric
+from polars_metrics._core.rows import Rows
+from polars_metrics._core.stat import Stat
+from polars_metrics._metrics.rates import recall_of
+
+
+def _of_classes(formula: Callable[[Classes], Stat], given: LabelOptions) -> Callable[[Rows], Stat]:
+    return lambda rows: formula(count_classes(rows, label_pair(rows, given)))
+
+
+def _balanced_accuracy(classes: Classes) -> Stat:
+    return classes.sum(lambda c: recall_of(c).or_zero()) / classes.sum(lambda c: c.in_truth)
+
+
+def mcc_of(classes: Classes) -> Stat:
+    covariance = classes.sum(lambda c: c.tp * c.tn - c.fp * c.fn)
+    of_truth = classes.sum(lambda c: (c.tp + c.fn) * (c.tn + c.fp))
+    of_prediction = classes.sum(lambda c: (c.tp + c.fp) * (c.tn + c.fn))
+    # Not over the root of their product, which tiny weights would underflow.
+    return covariance / of_truth * (of_truth / of_prediction).sqrt()
+
+
+def _plain_kappa(classes: Classes) -> Stat:
+    by_chance = classes.sum(lambda c: (c.tp + c.fn) * (c.tn + c.fn))
+    return 1 - classes.sum(lambda c: c.fn) * classes.sum(lambda c: c.tp + c.fn) / by_chance
+
+
+def _linear_kappa(rows: Rows, given: LabelOptions) -> Stat:
+    pair = ordinal_pair(rows, given)
+    distance = rows.sum((pair.actual - pair.predicted).abs())
+    return 1 - distance * rows.total / count_classes(rows, pair).disagreement()
+
+
+def _quadratic_kappa(rows: Rows, given: LabelOptions, *, real: bool) -> Stat:
+    pair = ordinal_pair(rows, given, real=real)
+    distance = pair.actual - pair.predicted
+    by_chance = spread(rows, pair.actual, pair.predicted, plus=rows.mean(distance) ** 2)
+    return 1 - rows.mean(distance**2) / by_chance
+
+
+@metric("labels", better="higher", streams=True)
+def accuracy(
+    y_true: Input,
+    y_pred: Input,
+    *,
+    pos_label: Label | None = None,
+    threshold: Input | None = None,
+    labels: Sequence[Label] | None = None,
+    weights: Input | None = None,
+) -> Formula:
+    """Share of rows whose label is right.
+
+    Null with no rows. Always predicting the common class scores well: prefer `balanced_accuracy`
+    or `mcc` where classes are uneven.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": ["a", "a", "b", "c"], "yhat": ["a", "b", "b", "c"]})
+    >>> df.select(pm.accuracy("y", "yhat")).item()
+    0.75
+    """
+    given = label_options("accuracy", pos_label, labels, threshold)
+
+    def compute(rows: Rows) -> Stat:
+        pair = label_pair(rows, given)
+        return rows.proportion(pair.actual == pair.predicted)
+
+    return Formula(compute, y_true=y_true, y_pred=y_pred, threshold=threshold, weights=weights)
+
+
+@metric("labels", better="higher", streams=True)
+def balanced_accuracy(
+    y_true: Input,
+    y_pred: Input,
+    *,
+    pos_label: Label | None = None,
+    threshold: Input | None = None,
+    labels: Sequence[Label] | None = None,
+    weights: Input | None = None,
+) -> Formula:
+    """Mean recall over the classes in the group's truth.
+
+    Null with no rows. A class with few rows makes it noisy: prefer `mcc` there.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": ["a", "a", "b", "c"], "yhat": ["a", "b", "b", "c"]})
+    >>> df.select(pm.balanced_accuracy("y", "yhat")).item()
+    0.833
+    """
+    given = label_options("balanced_accuracy", pos_label, labels, threshold)
+    compute = _of_classes(_balanced_accuracy, given)
+    return Formula(compute, y_true=y_true, y_pred=y_pred, threshold=threshold, weights=weights)
+
+
+@metric("labels", better="higher", streams=True)
+def mcc(
+    y_true: Input,
+    y_pred: Input,
+    *,
+    pos_label: Label | None = None,
+    threshold: Input | None = None,
+    labels: Sequence[Label] | None = None,
+    weights: Input | None = None,
+) -> Formula:
+    """Matthews correlation between truth and prediction, for two classes or many.
+
+    For two: (TP * TN - FP * FN) / sqrt((TP + FP) (TP + FN) (TN + FP) (TN + FN)).
+    Read it as a correlation: 1 is perfect, 0 is chance, and -1 is always wrong. It is high only
+    if all four cells are good, however uneven the classes. Null if the truth or the prediction
+    has one class. For ordered classes, prefer `qwk`.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [1, 1, 1, 0, 0], "yhat": [1, 1, 0, 0, 0]})
+    >>> df.select(pm.mcc("y", "yhat")).item()
+    0.667
+    """
+    given = label_options("mcc", pos_label, labels, threshold)
+    compute = _of_classes(mcc_of, given)
+    return Formula(compute, y_true=y_true, y_pred=y_pred, threshold=threshold, weights=weights)
+
+
+@metric("labels", better="higher", streams=True)
+def cohen_kappa(
+    y_true: Input,
+    y_pred: Input,
+    *,
+    weighting: Literal["linear", "quadratic"] | None = None,
+    pos_label: Label | None = None,
+    threshold: Input | None = None,
+    labels: Sequence[Label] | None = None,
+    weights: Input | None = None,
+) -> Formula:
+    """Agreement beyond chance: 1 - disagreement / the disagreement of independent raters.
+
+    `weighting` counts a disagreement as 1 (None), as the distance between the classes ("linear")
+    or as its square ("quadratic"); `qwk` says what the distance is. Null if both use one and the
+    same class. For uneven classes without an order, prefer `mcc`.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": ["a", "a", "b", "c"], "yhat": ["a", "b", "b", "c"]})
+    >>> df.select(pm.cohen_kappa("y", "yhat")).item()
+    0.636
+    """
+    options.one_of("cohen_kappa", "weighting", weighting, (None, "linear", "quadratic"))
+    given = label_options("cohen_kappa", pos_label, labels, threshold)
+
+    def compute(rows: Rows) -> Stat:
+        if weighting == "quadratic":
+            return _quadratic_kappa(rows, given, real=False)
+        if weighting == "linear":
+            return _linear_kappa(rows, given)
+        return _plain_kappa(count_classes(rows, label_pair(rows, given)))
+
+    return Formula(compute, y_true=y_true, y_pred=y_pred, threshold=threshold, weights=weights)
+
+
+@metric("labels", better="higher", streams=True)
+def qwk(
+    y_true: Input,
+    y_pred: Input,
+    *,
+    pos_label: Label | None = None,
+    threshold: Input | None = None,
+    labels: Sequence[Label] | None = None,
+    weights: Input | None = None,
+) -> Formula:
+    """Quadratic weighted kappa: 1 - MSE / (var(y) + var(yhat) + (mean(y) - mean(yhat))^2).
+
+    1 is perfect and 0 is chance; 0.85 and up is very good. Distance is the difference of the
+    values for numbers, which may be fractional, and of the positions for an Enum or with
+    `labels`. Null if both are the same constant. For classes without an order, use `mcc`.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [1, 2, 3] * 3, "yhat": [2, 1, 2, 1, 2, 3, 3, 1, 2]})
+    >>> df.select(pm.qwk("y", "yhat")).item()
+    0.182
+    """
+    given = label_options("qwk", pos_label, labels, threshold)
+
+    def compute(rows: Rows) -> Stat:
+        return _quadratic_kappa(rows, given, real=True)
+
+    return Formula(compute, y_true=y_true, y_pred=y_pred, threshold=threshold, weights=weights)

@@ -1,0 +1,118 @@
+"""The four cells of a binary confusion matrix."""
+
+from collections.abc import Callable, Sequence
+
+from polars_metrics._core.classes import count_positives
+from polars_metrics._core.inputs import Input
+from polars_metrics._core.labels import Label, LabelOptions, binary_pair, label_options
+from polars_metrics._core.registry import Formula, metric
+from polars_metrics._core.rows import Rows
+from polars_metrics._core.stat import Stat
+
+
+def _cell(given: LabelOptions, *, actual: bool, predicted: bool) -> Callable[[Rows], Stat]:
+    return lambda rows: count_positives(rows, binary_pair(rows, given)).cell(actual, predicted)
+
+
+@metric("labels", better="higher", streams=True, shape="count")
+def true_positives(
+    y_true: Input,
+    y_pred: Input,
+    *,
+    pos_label: Label | None = None,
+    threshold: Input | None = None,
+    labels: Sequence[Label] | None = None,
+    weights: Input | None = None,
+) -> Formula:
+    """Number of positives that are predicted positive.
+
+    Int64, or Float64 with weights; 0 with no rows, and null if a row holds NaN.
+    To compare groups of different sizes, prefer a rate such as `recall`.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [1, 1, 1, 0, 0], "yhat": [1, 1, 0, 0, 0]})
+    >>> df.select(pm.true_positives("y", "yhat")).item()
+    2
+    """
+    given = label_options("true_positives", pos_label, labels, threshold)
+    compute = _cell(given, actual=True, predicted=True)
+    return Formula(compute, y_true=y_true, y_pred=y_pred, threshold=threshold, weights=weights)
+
+
+@metric("labels", better="lower", streams=True, shape="count")
+def false_positives(
+    y_true: Input,
+    y_pred: Input,
+    *,
+    pos_label: Label | None = None,
+    threshold: Input | None = None,
+    labels: Sequence[Label] | None = None,
+    weights: Input | None = None,
+) -> Formula:
+    """Number of negatives that are predicted positive.
+
+    Int64, or Float64 with weights; 0 with no rows, and null if a row holds NaN.
+    To compare groups of different sizes, prefer a rate such as `precision`.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [1, 1, 1, 0, 0], "yhat": [1, 1, 0, 0, 0]})
+    >>> df.select(pm.false_positives("y", "yhat")).item()
+    0
+    """
+    given = label_options("false_positives", pos_label, labels, threshold)
+    compute = _cell(given, actual=False, predicted=True)
+    return Formula(compute, y_true=y_true, y_pred=y_pred, threshold=threshold, weights=weights)
+
+
+@metric("labels", better="higher", streams=True, shape="count")
+def true_negatives(
+    y_true: Input,
+    y_pred: Input,
+    *,
+    pos_label: Label | None = None,
+    threshold: Input | None = None,
+    labels: Sequence[Label] | None = None,
+    weights: Input | None = None,
+) -> Formula:
+    """Number of negatives that are predicted negative.
+
+    Int64, or Float64 with weights; 0 with no rows, and null if a row holds NaN.
+    To compare groups of different sizes, prefer a rate such as `specificity`.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [1, 1, 1, 0, 0], "yhat": [1, 1, 0, 0, 0]})
+    >>> df.select(pm.true_negatives("y", "yhat")).item()
+    2
+    """
+    given = label_options("true_negatives", pos_label, labels, threshold)
+    compute = _cell(given, actual=False, predicted=False)
+    return Formula(compute, y_true=y_true, y_pred=y_pred, threshold=threshold, weights=weights)
+
+
+@metric("labels", better="lower", streams=True, shape="count")
+def false_negatives(
+    y_true: Input,
+    y_pred: Input,
+    *,
+    pos_label: Label | None = None,
+    threshold: Input | None = None,
+    labels: Sequence[Label] | None = None,
+    weights: Input | None = None,
+) -> Formula:
+    """Number of positives that are predicted negative.
+
+    Int64, or Float64 with weights; 0 with no rows, and null if a row holds NaN.
+    To compare groups of different sizes, prefer a rate such as `recall`.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [1, 1, 1, 0, 0], "yhat": [1, 1, 0, 0, 0]})
+    >>> df.select(pm.false_negatives("y", "yhat")).item()
+    1
+    """
+    given = label_options("false_negatives", pos_label, labels, threshold)
+    compute = _cell(given, actual=True, predicted=False)
+    return Formula(compute, y_true=y_true, y_pred=y_pred, threshold=threshold, weights=weights)

@@ -1,0 +1,88 @@
+"""Tables by class, as a List of Struct for each group."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from polars_metrics._core.classes import TABLE_COUNTS, class_table
+from polars_metrics._core.inputs import Input
+from polars_metrics._core.labels import Label, label_options, label_pair
+from polars_metrics._core.registry import Formula, metric
+from polars_metrics._core.rows import Rows
+from polars_metrics._core.scope import item
+from polars_metrics._core.stat import Stat
+from polars_metrics._core.tally import tally
+from polars_metrics._metrics.rates import fbeta_of, precision_of, recall_of
+
+
+@metric("labels", better=None, streams=False, shape="table")
+def confusion_matrix(
+    y_true: Input,
+    y_pred: Input,
+    *,
+    pos_label: Label | None = None,
+    threshold: Input | None = None,
+    labels: Sequence[Label] | None = None,
+    weights: Input | None = None,
+) -> Formula:
+    """Count of each pair of labels that occurs: List of Struct {actual, predicted, count}.
+
+    The pairs are in the order of the classes. Null with no rows or with a NaN.
+    For two classes, `true_positives` and its kin stream.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": ["a", "a"], "yhat": ["b", "b"]})
+    >>> df.select(pm.confusion_matrix("y", "yhat")).item().to_list()
+    [{'actual': 'a', 'predicted': 'b', 'count': 2}]
+    """
+    given = label_options("confusion_matrix", pos_label, labels, threshold)
+
+    def compute(rows: Rows) -> Stat:
+        pair = label_pair(rows, given)
+        records = rows.gather(actual=pair.actual, predicted=pair.predicted)
+        cells = tally(records, ["actual", "predicted"], ["weight"])
+        actual, predicted = item("actual"), item("predicted")
+        cell = pl.struct(actual, predicted, count=rows.as_count(item("weight")))
+        in_order = cell.sort_by(pair.position(actual), pair.position(predicted))
+        return rows.table(cells.list.eval(in_order))
+
+    return Formula(compute, y_true=y_true, y_pred=y_pred, threshold=threshold, weights=weights)
+
+
+@metric("labels", better=None, streams=False, shape="table")
+def class_report(
+    y_true: Input,
+    y_pred: Input,
+    *,
+    pos_label: Label | None = None,
+    threshold: Input | None = None,
+    labels: Sequence[Label] | None = None,
+    weights: Input | None = None,
+) -> Formula:
+    """Scores of each class seen: List of Struct {label, precision, recall, f1, support}.
+
+    A ratio of 0/0 is null. The whole is null with no rows or with a NaN.
+    For one number, use `f1` with `average`.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": ["a", "a"], "yhat": ["a", "b"]})
+    >>> df.select(pm.class_report("y", "yhat")).item()[0]
+    {'label': 'a', 'precision': 1.0, 'recall': 0.5, 'f1': 0.667, 'support': 2}
+    """
+    given = label_options("class_report", pos_label, labels, threshold)
+
+    def compute(rows: Rows) -> Stat:
+        pair, c = label_pair(rows, given), TABLE_COUNTS
+        line = pl.struct(
+            label=item("label"),
+            precision=precision_of(c).expr,
+            recall=recall_of(c).expr,
+            f1=fbeta_of(c).expr,
+            support=rows.as_count((c.tp + c.fn).expr),
+        )
+        in_order = line.sort_by(pair.position(item("label")))
+        return rows.table(class_table(rows, pair).list.eval(in_order))
+
+    return Formula(compute, y_true=y_true, y_pred=y_pred, threshold=threshold, weights=weights)

@@ -1,0 +1,252 @@
+"""Every registered metric as calls on the columns of one frame, with its twin's answer.
+
+A new metric is picked up from the registry, and called as its family's metrics are. List it in
+OPTIONS or INPUTS if it has options to cover or takes other inputs.
+"""
+
+import inspect
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+import polars_metrics as pm
+from polars_metrics import reference
+from polars_metrics._core.registry import METRICS
+
+CLASSES = ["ash", "elm", "oak", "yew"]
+TREES = pl.Enum(["oak", "ash", "yew", "elm"])
+REGISTRY = {metric.name: metric for metric in METRICS.values()}
+
+
+def make_frame(seed, n=60, groups=4, holes=0.0):
+    """Valid data with negatives, zeros, ties and a one-row group; `holes` is the share of nulls."""
+    rng = np.random.default_rng(seed)
+    real = rng.integers(-8, 9, n) / 2
+    shares = rng.integers(1, 4, (n, 4))
+    frame = pl.DataFrame(
+        {
+            "real": real,
+            "real_hat": real + rng.integers(-6, 7, n) / 4,
+            "other_hat": rng.normal(size=n),
+            "amount": rng.integers(1, 9, n) / 2,
+            "amount_hat": rng.uniform(0.2, 5, n),
+            "scale": rng.integers(1, 4, n) / 2,
+            "low": real - rng.integers(-1, 3, n),
+            "high": real + rng.integers(1, 3, n),
+            "time": rng.permutation(n),
+            "train": rng.random(n) < 0.8,
+            "samples": rng.integers(-8, 9, (n, 3)) / 2,
+            "flag": rng.integers(0, 2, n),
+            "flag_hat": rng.integers(0, 2, n),
+            "prob": rng.integers(0, 11, n) / 10,
+            "score": rng.integers(-3, 4, n) / 2,
+            "grade": rng.choice([0, 1, 2, 5], n),
+            "grade_hat": rng.choice([0, 1, 2, 5], n),
+            "tree": rng.choice(CLASSES, n),
+            "tree_hat": rng.choice(CLASSES, n),
+            "probs": shares / shares.sum(axis=1, keepdims=True),
+            "w": rng.integers(0, 4, n),
+            "fraction": rng.uniform(0.01, 3, n),
+        }
+    ).with_columns(
+        pl.col("samples", "probs").cast(pl.List(pl.Float64)),
+        pl.col("tree", "tree_hat").cast(TREES).name.prefix("enum_"),
+        pl.col("flag", "flag_hat").cast(pl.Boolean).name.prefix("bool_"),
+    )
+    frame = frame.with_columns(
+        pl.when(pl.Series(rng.random(n) >= holes)).then(name).alias(name) for name in frame.columns
+    )
+    keys = rng.integers(0, groups, n)
+    keys[:1] = groups
+    return frame.with_columns(g=keys)
+
+
+@dataclass(frozen=True)
+class Call:
+    name: str
+    inputs: tuple
+    options: dict = field(default_factory=dict)
+
+    def __str__(self):
+        return "-".join([self.name, *self.inputs, *(f"{k}={v}" for k, v in self.options.items())])
+
+    @property
+    def metric(self):
+        return REGISTRY[self.name]
+
+    @property
+    def function(self):
+        return getattr(pm, self.name)
+
+    @property
+    def takes_weights(self):
+        return "weights" in inspect.signature(self.function).parameters
+
+    @property
+    def column_options(self):
+        named = ("scale", "baseline", "order_by", "where", "threshold", "weights")
+        return {k: v for k, v in self.options.items() if k in named and isinstance(v, str)}
+
+    @property
+    def columns(self):
+        return list(dict.fromkeys([*self.inputs, *self.column_options.values()]))
+
+    def weighted(self, weights="w"):
+        return Call(self.name, self.inputs, {**self.options, "weights": weights})
+
+    def expr(self, column=pl.col):
+        options = {**self.options, **{k: column(v) for k, v in self.column_options.items()}}
+        return self.function(*map(column, self.inputs), **options)
+
+    def twin(self, frame):
+        """The twin's answer, with None where it is undefined."""
+        options = dict(self.options)
+        if "order_by" in options:
+            frame = frame.drop_nulls(options["order_by"])
+            inside = frame[self.inputs[0]].is_not_null()
+            if "where" in options:
+                inside &= frame[options["where"]].fill_null(False)
+            options |= {"where": inside.to_numpy(), "order_by": frame["time"].to_numpy()}
+        else:
+            frame = frame.drop_nulls(self.columns)
+            options |= {k: _array(frame[v]) for k, v in self.column_options.items()}
+        ordered = self.name in ("qwk", "cohen_kappa", "confusion_matrix", "class_report")
+        if ordered and frame.schema[self.inputs[0]] == TREES:
+            options.setdefault("labels", TREES.categories.to_list())
+        twin = getattr(reference, self.name)
+        return nan_as_none(twin(*(_array(frame[name]) for name in self.inputs), **options))
+
+
+def _array(series):
+    if series.dtype == pl.List:
+        width = {"samples": 3, "probs": 4}[series.name]
+        return np.array(series.to_list()).reshape(-1, width)
+    return series.cast(pl.String).to_numpy() if series.dtype == TREES else series.to_numpy()
+
+
+def nan_as_none(value):
+    if isinstance(value, dict):
+        return {key: nan_as_none(entry) for key, entry in value.items()}
+    if isinstance(value, list):
+        return [nan_as_none(entry) for entry in value]
+    return None if isinstance(value, float) and math.isnan(value) else value
+
+
+def same(got, want, rel=1e-9):
+    """Equality within rounding, through lists and dicts. NaN equals NaN, but not None."""
+    if isinstance(want, dict) and isinstance(got, dict):
+        return got.keys() == want.keys() and all(same(got[k], want[k], rel) for k in want)
+    if isinstance(want, list | tuple) and isinstance(got, list | tuple):
+        return len(got) == len(want) and all(map(same, got, want, [rel] * len(want)))
+    if isinstance(want, int | float) and isinstance(got, int | float):
+        close = math.isclose(got, want, rel_tol=rel, abs_tol=1e-12)
+        return close or (math.isnan(got) and math.isnan(want))
+    return got == want
+
+
+def assert_same(got, want, rel=1e-9):
+    assert same(got, want, rel), f"\n got: {got}\nwant: {want}"
+
+
+def by_group(frame, expr, engine="streaming"):
+    return dict(frame.lazy().group_by("g").agg(expr).collect(engine=engine).iter_rows())
+
+
+def value(frame, expr, engine="streaming"):
+    [[only]] = frame.lazy().select(expr).collect(engine=engine).rows()
+    return only
+
+
+def falls_back(query):
+    graph = query.show_graph(plan_stage="physical", engine="streaming", raw_output=True)
+    return 'fillcolor="0.0 0.3 1.0"' in graph
+
+
+FAMILY_INPUTS = {
+    "rowwise": ("real", "real_hat"),
+    "regression": ("real", "real_hat"),
+    "forecasting": ("real", "real_hat"),
+    "labels": ("bool_flag", "bool_flag_hat"),
+    "probabilities": ("flag", "prob"),
+    "scores": ("flag", "score"),
+    "curves": ("flag", "prob"),
+    "ranking": ("grade", "score"),
+}
+INPUTS = {
+    **dict.fromkeys(
+        ["msle", "rmsle", "poisson_deviance", "gamma_deviance", "tweedie_deviance", "d2_tweedie"],
+        ("amount", "amount_hat"),
+    ),
+    **dict.fromkeys(["naive_mae", "naive_mse"], ("real",)),
+    **dict.fromkeys(["coverage", "interval_score"], ("real", "low", "high")),
+    **dict.fromkeys(["crps", "quantile_score"], ("real", "samples")),
+    "top_k_accuracy": ("tree", "probs"),
+}
+_NAIVE = [
+    {"order_by": "time"},
+    {"order_by": "time", "season": 2, "where": "train", "skip_leading_zeros": True},
+]
+_BINS = [{}, {"n_bins": 4, "strategy": "quantile"}, {"n_bins": 150}]
+OPTIONS = {
+    "adjusted_r2": [{"n_features": 2}],
+    "huber": [{"delta": 0.75}],
+    "fbeta": [{"beta": 2}],
+    "lift": [{}, {"top": 0.35}],
+    "roc_auc": [{}, {"max_fpr": 0.3}],
+    "cohen_kappa": [{"weighting": w} for w in (None, "linear", "quadratic")],
+    "best_threshold": [{"metric": m} for m in ("f1", "mcc", "youden", "accuracy")],
+    "interval_score": [{"level": 0.8}],
+    "top_k_accuracy": [{"k": 2, "labels": CLASSES}],
+    "quantile_score": [{"quantiles": [0.1, 0.5, 0.8], "normalize": n} for n in (False, True)],
+    **{name: [{"zeros": "skip"}, {}] for name in ("mpe", "mape")},
+    **{name: [{"quantile": 0.8}] for name in ("pinball", "d2_pinball")},
+    **{
+        n: [{"power": p} for p in (1.5, -1, 0, 1, 2, 3)] for n in ("tweedie_deviance", "d2_tweedie")
+    },
+    **{name: [{"scale": "scale"}] for name in ("mase", "rmsse")},
+    **{name: [{"baseline": "other_hat"}] for name in ("relative_mae", "relative_rmse")},
+    **{name: [{"k": 3}, {"gain": "exponential"}] for name in ("dcg", "ndcg")},
+    **dict.fromkeys(["naive_mae", "naive_mse"], _NAIVE),
+    **dict.fromkeys(["ece", "calibration_curve"], _BINS),
+}
+
+
+def _basic_calls(metric):
+    inputs = INPUTS.get(metric.name, FAMILY_INPUTS[metric.family])
+    default = {"ranking": [{"k": 3}, {}], "curves": [{}, {"max_points": 4}]}.get(metric.family)
+    return [Call(metric.name, inputs, o) for o in OPTIONS.get(metric.name, default or [{}])]
+
+
+def _other_inputs(call):
+    """The same call on the other kinds of label and score that its signature allows."""
+    takes = inspect.signature(call.function).parameters
+    variants = []
+    if "threshold" in takes:
+        variants += [
+            (("flag", "prob"), {"threshold": 0.5}),
+            (("tree", "tree_hat"), {"pos_label": "elm"}),
+        ]
+        many = [(("grade", "grade_hat"), {}), (("enum_tree", "enum_tree_hat"), {})]
+        if "average" in takes:
+            averages = ("macro", "micro", "weighted")
+            variants += [(inputs, {"average": a}) for inputs, _ in many for a in averages]
+        elif call.metric.shape != "count" and "likelihood" not in call.name:
+            variants += [*many, (("tree", "enum_tree_hat"), {"labels": CLASSES})]
+    elif "labels" in takes and "pos_label" in takes and "max_fpr" not in call.options:
+        averages = [{"average": a} for a in ("macro", "weighted")] if "average" in takes else [{}]
+        schemes = [{}, {"multi_class": "ovo"}] if "multi_class" in takes else [{}]
+        variants += [
+            (("tree", "probs"), {"labels": CLASSES, **a, **s}) for a in averages for s in schemes
+        ]
+    return [Call(call.name, inputs, {**call.options, **options}) for inputs, options in variants]
+
+
+_BASIC = [call for metric in REGISTRY.values() for call in _basic_calls(metric)]
+_ALL = [variant for call in _BASIC for variant in (call, *_other_inputs(call))]
+ROWWISE = [call for call in _ALL if call.metric.shape == "rows"]
+UNWEIGHTED = [call for call in _ALL if call.metric.shape != "rows"]
+CALLS = UNWEIGHTED + [call.weighted() for call in UNWEIGHTED if call.takes_weights]
+# One call for each metric.
+FIRST = [_basic_calls(metric)[0] for metric in REGISTRY.values() if metric.shape != "rows"]

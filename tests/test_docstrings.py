@@ -1,0 +1,31 @@
+"""Every public function has an example, and it gives what it says."""
+
+import doctest
+import inspect
+import re
+
+import polars as pl
+import pytest
+
+import polars_metrics as pm
+
+FUNCTIONS = [name for name in pm.__all__ if inspect.isfunction(getattr(pm, name))]
+DECIMAL = re.compile(r"-?\d+\.\d+(?:e-?\d+)?")
+
+
+class ToThreePlaces(doctest.OutputChecker):
+    """Examples show floats rounded to three decimal places."""
+
+    def check_output(self, want, got, optionflags):
+        want, got = (DECIMAL.sub(lambda m: f"{float(m[0]):.3f}", text) for text in (want, got))
+        return super().check_output(want, got, optionflags)
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_example(name):
+    doc = getattr(pm, name).__doc__
+    test = doctest.DocTestParser().get_doctest(doc, {"pl": pl, "pm": pm}, name, None, 0)
+    report = []
+    result = doctest.DocTestRunner(ToThreePlaces()).run(test, out=report.append)
+    assert result.attempted > 0
+    assert not result.failed, "".join(report)

@@ -1,0 +1,106 @@
+"""Large offsets, uneven weights and large counts, against exact arithmetic or an invariance."""
+
+import math
+from decimal import Decimal, localcontext
+
+import numpy as np
+import polars as pl
+import pytest
+from calls import UNWEIGHTED, assert_same, by_group, make_frame, value
+
+import polars_metrics as pm
+from polars_metrics import reference
+
+FRAME = make_frame(5, 120)
+WEIGHTS = [{}, {"weights": "fraction"}]
+SCALE_FREE = [
+    call
+    for call in UNWEIGHTED
+    if call.takes_weights and call.metric.shape == "number" and "strategy" not in call.options
+]
+
+
+@pytest.mark.parametrize("weights", WEIGHTS, ids=str)
+@pytest.mark.parametrize(
+    "name", ["r2", "explained_variance", "qwk", "rmse", "d2_tweedie", "d2_absolute_error"]
+)
+def test_an_offset_leaves_six_digits(name, weights):
+    expr = getattr(pm, name)("real", "real_hat", **weights)
+    shifted = FRAME.with_columns(pl.col("real", "real_hat") + 2e9)
+    for engine in ("streaming", "in-memory"):
+        assert_same(by_group(shifted, expr, engine), by_group(FRAME, expr), rel=1e-6)
+
+
+def _exact_deviance(y, mu, power):
+    if power == 1:
+        return 2 * (y * (y / mu).ln() - y + mu)
+    if power == 2:
+        return 2 * ((mu / y).ln() + y / mu - 1)
+    a, b = 1 - Decimal(power), 2 - Decimal(power)
+    return 2 * (y**b / (a * b) - y * mu**a / a + mu**b / b)
+
+
+@pytest.mark.parametrize("offset", [10, 1e3, 5e3, 1e5, 1e9])
+@pytest.mark.parametrize("power", [-1, 1, 1.5, 2, 3])
+def test_deviances_keep_six_digits_at_any_offset(power, offset):
+    frame = FRAME.head(40).select(pl.col("amount", "amount_hat") + offset)
+    with localcontext(prec=60):
+        y, mu = ([Decimal(x) for x in column] for column in frame)
+        model = sum(_exact_deviance(a, b, power) for a, b in zip(y, mu, strict=True))
+        of_mean = sum(_exact_deviance(a, sum(y) / len(y), power) for a in y)
+    got = value(frame, pm.tweedie_deviance("amount", "amount_hat", power=power))
+    assert got == pytest.approx(float(model / len(y)), rel=1e-6, abs=0)
+    got = value(frame, pm.d2_tweedie("amount", "amount_hat", power=power))
+    assert 1 - got == pytest.approx(float(model / of_mean), rel=1e-6)
+
+
+def test_log_losses_keep_their_digits():
+    frame = pl.DataFrame({"y": [1e12], "near": [1e12 + 1], "tiny": [1e-9]})
+    assert value(frame, pm.rmsle("y", "near")) == pytest.approx(1e-12, rel=1e-9, abs=0)
+    assert value(frame, pm.log_cosh("tiny", 0)) == pytest.approx(5e-19, rel=1e-9, abs=0)
+    assert value(frame, pm.log_cosh("y", 0)) == 1e12 - math.log(2)
+
+
+@pytest.mark.parametrize("call", SCALE_FREE, ids=str)
+def test_the_scale_of_the_weights_does_not_matter(call):
+    expr = call.weighted("fraction").expr()
+    for scale in (1e-100, 1e100):
+        scaled = FRAME.with_columns(pl.col("fraction") * scale)
+        assert_same(by_group(scaled, expr), by_group(FRAME, expr))
+
+
+@pytest.mark.parametrize("call", SCALE_FREE, ids=str)
+def test_very_uneven_weights(call):
+    exponents = np.random.default_rng(0).choice([-20, -8, 0, 0, 0], len(FRAME))
+    frame = FRAME.with_columns(pl.col("fraction") * 10.0**exponents)
+    call = call.weighted("fraction")
+    assert_same(value(frame, call.expr()), call.twin(frame))
+
+
+def test_a_variance_lost_to_rounding_is_refused_and_the_cure_works():
+    frame = pl.DataFrame({"y": [5.0, 7.0], "p": [5.0, 6.0], "w": [1.0, 1e-20]})
+    with pytest.raises(pl.exceptions.InvalidOperationError, match="r2: `weights` are too uneven"):
+        value(frame, pm.r2("y", "p", weights="w"))
+    pivot = pl.col("y").max_by("w")
+    assert_same(value(frame, pm.r2(pl.col("y") - pivot, pl.col("p") - pivot, weights="w")), 0.75)
+
+
+@pytest.mark.parametrize("name", ["mcc", "cohen_kappa", "qwk", "roc_auc", "d2_brier", "gini"])
+def test_products_of_counts_do_not_wrap(name):
+    counts = pl.DataFrame(
+        {"y": [1, 1, 0, 0], "p": [1, 0, 1, 0], "n": [150_000, 70_000, 80_000, 90_000]}
+    )
+    frame = counts.select(pl.col("y", "p").repeat_by("n").explode().cast(pl.Int8))
+    want = getattr(reference, name)(counts["y"], counts["p"], weights=counts["n"])
+    assert_same(value(frame, getattr(pm, name)("y", "p")), want)
+
+
+def test_one_predicted_class_is_undefined_under_fractional_weights():
+    frame = pl.DataFrame({"y": ["a", "b", "c"], "p": ["a"] * 3, "w": [0.1, 0.2, 0.7]})
+    assert value(frame, pm.mcc("y", "p", weights="w")) is None
+
+
+def test_infinity_minus_infinity_is_not_skipped():
+    frame = pl.DataFrame({"y": [1, 2, math.inf], "p": [1, 2, math.inf]}, strict=False)
+    for metric in (pm.mae, pm.max_error, pm.median_absolute_error):
+        assert math.isnan(value(frame, metric("y", "p")))
