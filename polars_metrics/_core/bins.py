@@ -80,7 +80,7 @@ class Bins:
 
         def value_at(whole: pl.Expr) -> pl.Expr:
             row = running.search_sorted(whole, "right")
-            return item("value").gather(row, null_on_oob=True).fill_null(item("value").last())
+            return item("value").append(item("value").last()).gather(row)
 
         below, above = value_at(place.floor()), value_at(place.floor() + 1)
         return (below + (above - below) * (place % 1)).fill_null(0.0)

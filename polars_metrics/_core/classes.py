@@ -14,7 +14,7 @@ import polars as pl
 from polars_metrics._core.labels import Label, LabelPair, equals
 from polars_metrics._core.rows import Rows
 from polars_metrics._core.scope import item
-from polars_metrics._core.stat import Stat, choose, total
+from polars_metrics._core.stat import ZERO, Stat, choose, total
 from polars_metrics._core.tally import tally
 
 MAX_STREAMING_CLASSES = 32
@@ -85,8 +85,8 @@ def class_table(rows: Rows, pair: LabelPair) -> pl.Expr:
     """An aggregate: List of Struct {label, tp, fp, fn} of the classes seen, in no order."""
     right = item("actual") == item("predicted")
     hit, miss = item("weight") * right, item("weight") * ~right
-    as_actual = pl.struct(label=item("actual"), tp=hit, fp=0.0, fn=miss)
-    as_predicted = pl.struct(label=item("predicted"), tp=0.0, fp=miss, fn=0.0).filter(~right)
+    as_actual = pl.struct(label=item("actual"), tp=hit, fp=ZERO, fn=miss)
+    as_predicted = pl.struct(label=item("predicted"), tp=ZERO, fp=miss, fn=ZERO).filter(~right)
     records = rows.gather(actual=pair.actual, predicted=pair.predicted)
     return tally(records.list.eval(as_actual.append(as_predicted)), ["label"], ["tp", "fp", "fn"])
 

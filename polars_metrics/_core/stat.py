@@ -24,7 +24,7 @@ class Slope:
 Gradient: TypeAlias = Callable[[], list[Slope]]
 Operand: TypeAlias = "Stat | float"
 
-ONE = pl.lit(1.0)
+ZERO, ONE = pl.lit(0.0, pl.Float64), pl.lit(1.0, pl.Float64)
 
 
 @dataclass(frozen=True, eq=False)

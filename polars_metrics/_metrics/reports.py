@@ -44,7 +44,7 @@ def confusion_matrix(
         cells = tally(records, ["actual", "predicted"], ["weight"])
         actual, predicted = item("actual"), item("predicted")
         cell = pl.struct(actual, predicted, count=rows.as_count(item("weight")))
-        in_order = cell.sort_by(pair.position(actual), pair.position(predicted))
+        in_order = cell.sort_by(pl.struct(row=pair.position(actual), col=pair.position(predicted)))
         return rows.table(cells.list.eval(in_order))
 
     return Formula(compute, y_true=y_true, y_pred=y_pred, threshold=threshold, weights=weights)
