@@ -34,8 +34,8 @@ class Bins:
 
     def of(self, p: pl.Expr) -> list[pl.Expr]:
         """For each uniform bin, whether a row is in it."""
-        edges = [-1.0, *(i / self.count for i in range(1, self.count + 1))]
-        return [(p > lower) & (p <= upper) for lower, upper in pairwise(edges)]
+        above = [pl.lit(True), *(p > i / self.count for i in range(1, self.count)), pl.lit(False)]
+        return [lower ^ upper for lower, upper in pairwise(above)]
 
     def table(self, rows: Rows, p: pl.Expr, positive: pl.Expr) -> pl.Expr:
         """An aggregate: List of Struct {lower, upper, weight, predicted, observed} of sums."""

@@ -90,7 +90,8 @@ def order_scores(rows: Rows, given: LabelOptions) -> Ordering:
     """The order of a binary score."""
     score, positive = rows.number("y_pred"), is_positive(rows, "y_true", given)
     rows.support = lambda: pl.min_horizontal(rows.count(positive).expr, rows.count(~positive).expr)
-    return Ordering(score, rows.counted & positive, rows.counted & ~positive, rows.weight)
+    sides = rows.counted & positive, rows.counted & ~positive
+    return Ordering(score, *sides, rows.weight, rows.scope.hold)
 
 
 def mean_over_classes(

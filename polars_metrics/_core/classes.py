@@ -5,6 +5,7 @@ become plain sums, which stream. Any others are tallied from the data, in one ta
 group, so the query is the same size for three classes as for a thousand.
 """
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -69,9 +70,16 @@ def count_classes(rows: Rows, pair: LabelPair) -> Classes:
 
 
 def count_binary(rows: Rows, actual: pl.Expr, predicted: pl.Expr) -> Counts:
-    return Counts(
-        lambda a, p: rows.count((actual if a else ~actual) & (predicted if p else ~predicted))
-    )
+    @functools.cache
+    def cell(a: bool, p: bool) -> Stat:
+        if rows.weight is not None or (a and p):
+            return rows.count((actual if a else ~actual) & (predicted if p else ~predicted))
+        # Whole numbers subtract exactly, and a margin is cheaper to count than a cell.
+        if a or p:
+            return rows.count(actual if a else predicted) - cell(True, True)
+        return rows.total - rows.count(actual) - cell(False, True)
+
+    return Counts(cell)
 
 
 def count_positives(rows: Rows, pair: LabelPair) -> Counts:

@@ -110,7 +110,8 @@ def is_positive(rows: Rows, name: str, given: LabelOptions) -> pl.Expr:
         if is_text(dtype):
             raise rows.type_error(name, f"a binary metric needs Boolean or 0/1 labels. {cure}")
         if dtype != pl.Boolean:
-            other = (label != 0) & (label != 1) & _is_not_nan(label, dtype)
+            # A fraction between the two is refused as no label at all.
+            other = ~label.is_between(0, 1) & _is_not_nan(label, dtype)
             rows.reject(other, name, f"holds a label other than 0 and 1. {cure}")
         return label if dtype == pl.Boolean else label == 1
     if _can_occur(given.pos_label, dtype):

@@ -9,8 +9,6 @@ from polars_metrics._core.stat import ONE, Slope, Stat, add_up, nonzero, total
 
 # A result whose rounding error may be above this share of it is refused.
 _MOST_ROUNDING = 1e-4
-# The delta method takes covariances of squares, which lose all digits past this mean^2/variance.
-_MOST_OFFSET_FOR_INTERVALS = 1e11
 
 
 def variance(rows: Rows, term: pl.Expr) -> Stat:
@@ -47,8 +45,7 @@ def _variance(rows: Rows, term: pl.Expr) -> tuple[Stat, pl.Expr]:
 
     def gradient() -> list[Slope]:
         mean = rows.mean(term).expr
-        has_digits = (value == 0) | (mean * mean < _MOST_OFFSET_FOR_INTERVALS * value)
-        scale = pl.when(has_digits).then((value != 0) / nonzero(rows.total.expr))
+        scale = (value != 0) / nonzero(rows.total.expr)
         return [
             Slope(term * term, scale),
             Slope(term, -2 * mean * scale),

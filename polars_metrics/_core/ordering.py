@@ -76,12 +76,14 @@ def share_within(cut: Cut, top: pl.Expr | float) -> pl.Expr:
 
 @dataclass(frozen=True, eq=False)
 class Ordering:
-    """A group's scores in order. Each method gives an aggregate."""
+    """A group's scores in order. Each method gives one value for the group."""
 
     score: pl.Expr
     positive: pl.Expr
     negative: pl.Expr
     weight: pl.Expr | None
+    # Turns an aggregate into a reference, so that all formulas in a Scope share its sort.
+    hold: Callable[[pl.Expr], pl.Expr] = lambda aggregate: aggregate
 
     def mean_over_positives(self, formula: Callable[[Cut], pl.Expr]) -> pl.Expr:
         """The weighted mean of a formula at the score of each positive row."""
@@ -133,7 +135,7 @@ class Ordering:
             else:
                 rows = pl.struct(key=keys, weight=self.weight).filter(mask).implode()
                 lists[side] = rows.list.eval(pl.element().sort_by(item("key")))
-        sides = pl.list(record(**lists))
+        sides = pl.list(record(**{name: self.hold(held) for name, held in lists.items()}))
         if self.weight is not None:
             sides = sides.list.eval(pl.element().struct.with_fields(**_weighted_lists()))
         return sides.list.eval(record(**cut.fields))

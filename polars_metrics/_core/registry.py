@@ -11,6 +11,7 @@ import polars as pl
 
 from polars_metrics._core.inputs import Column, with_dtypes
 from polars_metrics._core.rows import Rows
+from polars_metrics._core.scope import Scope
 from polars_metrics._core.stat import Stat
 
 P = ParamSpec("P")
@@ -37,11 +38,12 @@ class Metric:
     define: Callable[..., Formula]
 
     def build(self, formula: Formula, columns: Mapping[str, Column]) -> pl.Expr:
-        rows = Rows(self.name, columns)
+        rows = Rows(self.name, columns, Scope())
         value = formula.compute(rows).expr
         if self.shape == "rows":
             return value
-        return rows.close(rows.as_count(value) if self.shape == "count" else value, self.if_nan)
+        value = rows.as_count(value) if self.shape == "count" else value
+        return rows.scope.close(rows.checked(value, self.if_nan))
 
     @property
     def if_nan(self) -> pl.Expr:

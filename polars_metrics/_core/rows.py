@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import copy
 import operator
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import reduce
 
 import polars as pl
 
 from polars_metrics._core.inputs import Column
 from polars_metrics._core.scope import Scope, record
-from polars_metrics._core.stat import ONE, Slope, Stat, nonzero
+from polars_metrics._core.stat import ONE, Slope, Stat, nonzero, total
 from polars_metrics._core.vectors import Vector, inner_dtypes, is_vector
 
 
@@ -26,10 +26,10 @@ class Rows:
     each reduction leaves out those that are not counted.
     """
 
-    def __init__(self, metric: str, columns: Mapping[str, Column]) -> None:
+    def __init__(self, metric: str, columns: Mapping[str, Column], scope: Scope) -> None:
         self.metric = metric
         self.columns = dict(columns)
-        self.scope = Scope()
+        self.scope = scope
         # The weight of the rows that bear on the result, where a rare class makes it small.
         self.support: Callable[[], pl.Expr] | None = None
         self._guards: dict[str, list[pl.Expr]] = {}
@@ -37,7 +37,7 @@ class Rows:
         self._nan_flags: list[pl.Expr] = []
         self._undefined: list[pl.Expr] = []
         self._roles: dict[str, str] = {}
-        self._kept: list[pl.Expr] = []
+        self._kept: dict[object, pl.Expr] = {}
         self._present = {name: _is_present(column) for name, column in columns.items()}
         self._may_be_nan = {name for name, column in columns.items() if _holds_floats(column.dtype)}
         self.weight = self.number("weights") if "weights" in columns else None
@@ -108,7 +108,7 @@ class Rows:
 
     def keep(self, condition: pl.Expr) -> None:
         """Count only the rows that meet a condition."""
-        self._kept.append(condition)
+        self._kept[condition.meta] = condition
 
     @property
     def complete(self) -> pl.Expr:
@@ -120,7 +120,7 @@ class Rows:
 
     @property
     def counted(self) -> pl.Expr:
-        return _all([self.complete, *self._kept])
+        return _all([self.complete, *self._kept.values()])
 
     @property
     def streams(self) -> bool:
@@ -156,7 +156,7 @@ class Rows:
         return self.masked(term if self.weight is None else self.weight * term)
 
     def any(self, condition: pl.Expr) -> pl.Expr:
-        return self.scope.reduce((self.counted & condition).any())
+        return self._how_many(self.counted & condition) > 0
 
     def min(self, term: pl.Expr) -> pl.Expr:
         return self.scope.reduce(self.masked(term).min())
@@ -167,7 +167,7 @@ class Rows:
     @property
     def size(self) -> pl.Expr:
         """The number of counted rows, whatever their weights."""
-        return self.scope.reduce(self.counted.sum()).cast(pl.Float64)
+        return self._how_many(self.counted).cast(pl.Float64)
 
     @property
     def total(self) -> Stat:
@@ -179,12 +179,21 @@ class Rows:
     def sum(self, term: pl.Expr) -> Stat:
         return Stat(self.scope.reduce(self.weighted(term).sum()), lambda: [Slope(term, ONE)])
 
+    def sums(self, term: pl.Expr, parts: Sequence[pl.Expr]) -> list[Stat]:
+        """The sum of a term in each of some parts, which between them hold each row once."""
+        sums = [self._sum_where(term, part) for part in parts[:-1]]
+        # Polars computes a shared term just once only if that term is itself summed.
+        return [*sums, self.sum(term) - total([Stat.constant(0), *sums])]
+
     def count(self, condition: pl.Expr) -> Stat:
         """The weight of the counted rows that meet a condition."""
-        if self.weight is not None:
-            return self.sum(condition.cast(pl.Float64))
-        count = self.scope.reduce((self.counted & condition).sum()).cast(pl.Float64)
-        return Stat(count, lambda: [Slope(condition.cast(pl.Float64), ONE)])
+        if self.weight is None:
+            count = self._how_many(self.counted & condition).cast(pl.Float64)
+        else:
+            count = self.scope.reduce(
+                pl.when(self.counted & condition).then(self.weight).otherwise(0.0).sum()
+            )
+        return Stat(count, lambda: [Slope(condition, ONE, is_condition=True)])
 
     def proportion(self, condition: pl.Expr) -> Stat:
         return self.count(condition).share_of(self.total)
@@ -220,8 +229,8 @@ class Rows:
         return record(**terms, weight=weight).filter(self.counted).implode()
 
     def table(self, records: pl.Expr) -> Stat:
-        """An aggregate that gives a List of Struct, as a result: null if it is empty."""
-        table = self.scope.hold(records)
+        """A List of Struct, as a result: null if it is empty."""
+        table = self.scope.bind(records)
         self.undefined_if(table.list.len() == 0)
         return Stat(table)
 
@@ -230,8 +239,8 @@ class Rows:
 
     # The result
 
-    def close(self, value: pl.Expr, if_nan: pl.Expr) -> pl.Expr:
-        """The finished aggregate. Bad data beats NaN, and NaN beats undefined."""
+    def checked(self, value: pl.Expr, if_nan: pl.Expr) -> pl.Expr:
+        """The value under all the rules. Bad data beats NaN, and NaN beats undefined."""
         if self._undefined:
             value = pl.when(_any(self._undefined)).then(None).otherwise(value)
         unseen = [_is_nan(self.columns[name]) for name in sorted(self._may_be_nan)]
@@ -243,7 +252,15 @@ class Rows:
             # Polars has no assert. A strict cast of the message fails, and quotes it.
             raised = pl.coalesce(pl.when(bad).then(pl.lit(message)) for bad, message in guards)
             value = pl.when(raised.cast(pl.Float64).is_null()).then(value)
-        return self.scope.close(value)
+        return value
+
+    def _sum_where(self, term: pl.Expr, part: pl.Expr) -> Stat:
+        value = self.scope.reduce(pl.when(part).then(self.weighted(term)).otherwise(0.0).sum())
+        return Stat(value, lambda: [Slope(pl.when(part).then(term).otherwise(0.0), ONE)])
+
+    def _how_many(self, condition: pl.Expr) -> pl.Expr:
+        # `count` is faster than `any`, and past 2^32 rows it raises where a Boolean `sum` wraps.
+        return self.scope.reduce((condition | pl.lit(None, pl.Boolean)).count())
 
     def _message(self, name: str, problem: str) -> str:
         return f"{self.metric}: `{self.columns[name].argument}` {problem}"

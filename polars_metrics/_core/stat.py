@@ -7,7 +7,7 @@ with respect to each sum that it was made from, which is all the delta method ne
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import polars as pl
@@ -19,6 +19,8 @@ class Slope:
 
     term: pl.Expr
     value: pl.Expr
+    # Whether the term is Boolean, and so can be counted rather than summed.
+    is_condition: bool = False
 
 
 Gradient: TypeAlias = Callable[[], list[Slope]]
@@ -131,5 +133,5 @@ def _chain(value: pl.Expr, *parents: tuple[Stat, Callable[[pl.Expr], pl.Expr]]) 
         return Stat(value)
     return Stat(
         value,
-        lambda: [Slope(s.term, rule(s.value)) for gradient, rule in links for s in gradient()],
+        lambda: [replace(s, value=rule(s.value)) for gradient, rule in links for s in gradient()],
     )

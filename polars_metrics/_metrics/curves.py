@@ -220,7 +220,7 @@ def calibration_curve(
         table = bins.table(rows, read_probability(rows), is_positive(rows, "y_true", given))
         means = (item(name) / item("weight") for name in ("predicted", "observed"))
         point = pl.struct(item("lower"), item("upper"), *means, count=rows.as_count(item("weight")))
-        return rows.table(table.list.eval(point))
+        return rows.table(rows.scope.hold(table).list.eval(point))
 
     return Formula(compute, y_true=y_true, y_pred=y_pred, weights=weights)
 
@@ -256,6 +256,6 @@ def best_threshold(
         )
         # Equal fractions can differ in their last bit.
         is_best = item("value") >= item("value").max() - 1e-14
-        return Stat(rows.scope.hold(points.list.agg(pl.element().filter(is_best).first())))
+        return Stat(rows.scope.bind(points.list.agg(pl.element().filter(is_best).first())))
 
     return Formula(compute, y_true=y_true, y_pred=y_pred, weights=weights)

@@ -40,7 +40,7 @@ def _read(rows: Rows, given: LabelOptions) -> _Forecast:
         return _Forecast(right, squared, read.truth_alone)
     positive, p = is_positive(rows, "y_true", given), read_probability(rows)
     truth = LabelPair(positive, positive, (False, True), is_boolean=True)
-    right = ((~positive).cast(pl.Float64) - p).abs()
+    right = pl.when(positive).then(p).otherwise(1 - p)
     return _Forecast(right, (positive.cast(pl.Float64) - p) ** 2, truth)
 
 
@@ -194,8 +194,7 @@ def ece(
     def compute(rows: Rows) -> Stat:
         positive, p = is_positive(rows, "y_true", given), read_probability(rows)
         if bins.streams:
-            gap = positive.cast(pl.Float64) - p
-            gaps = (rows.sum(pl.when(inside).then(gap).otherwise(0.0)) for inside in bins.of(p))
+            gaps = rows.sums(positive.cast(pl.Float64) - p, bins.of(p))
             return total(map(abs, gaps)) / rows.total
         off = (item("observed") - item("predicted")).abs().sum()
         return Stat(rows.scope.hold(bins.table(rows, p, positive).list.agg(off))) / rows.total

@@ -25,11 +25,12 @@ def _order(rows: Rows) -> Ordering:
     relevance, score = rows.pair()
     rows.reject(relevance < 0, "y_true", "holds a negative relevance. Use 0 for irrelevant.")
     rows.undefined_if(rows.size == 0)
-    return Ordering(score, rows.counted & (relevance > 0), rows.counted & (relevance == 0), None)
+    relevant, irrelevant = rows.counted & (relevance > 0), rows.counted & (relevance == 0)
+    return Ordering(score, relevant, irrelevant, None, rows.scope.hold)
 
 
 def _over_relevant(rows: Rows, formula: Callable[[Cut], pl.Expr]) -> Stat:
-    return Stat(rows.scope.hold(_order(rows).over_positives(formula)))
+    return Stat(rows.scope.bind(_order(rows).over_positives(formula)))
 
 
 def _if_any_relevant(rows: Rows, value: Stat) -> Stat:
@@ -52,7 +53,7 @@ def _discount(rank: pl.Expr) -> pl.Expr:
 def _gains(rows: Rows, gain: Gain) -> pl.Expr:
     relevance = rows.masked(rows.number("y_true"))
     worth = relevance if gain == "linear" else 2**relevance - 1
-    return worth.filter(relevance > 0).implode()
+    return rows.scope.hold(worth.filter(relevance > 0).implode())
 
 
 def _dcg(rows: Rows, k: int, gain: Gain) -> Stat:
@@ -60,7 +61,7 @@ def _dcg(rows: Rows, k: int, gain: Gain) -> Stat:
     discounts = ordering.at_each_row(
         ordering.positive, lambda cut: _sum_over_ranks(_discount, cut, k) / cut.tied
     )
-    return Stat(rows.scope.hold((_gains(rows, gain) * discounts).list.sum()))
+    return Stat(rows.scope.bind((_gains(rows, gain) * discounts).list.sum()))
 
 
 def _at_first_relevant(cut: Cut, k: int, worth: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
@@ -126,7 +127,7 @@ def ndcg(
         found = _dcg(rows, depth, gain)
         best = _gains(rows, gain).list.sort(descending=True).list.head(depth)
         ideal = best.list.agg((pl.element() * _discount(pl.element().cum_count())).sum())
-        return found / Stat(rows.scope.hold(ideal))
+        return found / Stat(rows.scope.bind(ideal))
 
     return Formula(compute, y_true=y_true, y_pred=y_pred)
 

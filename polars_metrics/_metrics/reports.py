@@ -45,7 +45,7 @@ def confusion_matrix(
         actual, predicted = item("actual"), item("predicted")
         cell = pl.struct(actual, predicted, count=rows.as_count(item("weight")))
         in_order = cell.sort_by(pl.struct(row=pair.position(actual), col=pair.position(predicted)))
-        return rows.table(cells.list.eval(in_order))
+        return rows.table(rows.scope.hold(cells).list.eval(in_order))
 
     return Formula(compute, y_true=y_true, y_pred=y_pred, threshold=threshold, weights=weights)
 
@@ -83,6 +83,6 @@ def class_report(
             support=rows.as_count((c.tp + c.fn).expr),
         )
         in_order = line.sort_by(pair.position(item("label")))
-        return rows.table(class_table(rows, pair).list.eval(in_order))
+        return rows.table(rows.scope.hold(class_table(rows, pair)).list.eval(in_order))
 
     return Formula(compute, y_true=y_true, y_pred=y_pred, threshold=threshold, weights=weights)

@@ -53,7 +53,7 @@ def _ks(ordering: Ordering) -> pl.Expr:
 
 
 def _binary(formula: Callable[[Ordering], pl.Expr], given: LabelOptions) -> Callable[[Rows], Stat]:
-    return lambda rows: Stat(rows.scope.hold(formula(order_scores(rows, given))))
+    return lambda rows: Stat(rows.scope.bind(formula(order_scores(rows, given))))
 
 
 @metric("scores", better="higher", streams=False)
