@@ -1,7 +1,10 @@
 """Model-evaluation metrics as lazy Polars expressions. Importing registers `Expr.metrics`."""
 
 from polars_metrics import _namespace as _namespace
-from polars_metrics import reference
+from polars_metrics import plot, reference
+from polars_metrics._analysis.compare import compare
+from polars_metrics._analysis.evaluate import evaluate
+from polars_metrics._analysis.worst_segments import worst_segments
 from polars_metrics._core.registry import catalog
 from polars_metrics._metrics.agreement import accuracy, balanced_accuracy, cohen_kappa, mcc, qwk
 from polars_metrics._metrics.counts import (
@@ -73,6 +76,7 @@ from polars_metrics._metrics.relative import mape, mpe, msle, rmsle, smape, wape
 from polars_metrics._metrics.reports import class_report, confusion_matrix
 from polars_metrics._metrics.rowwise import absolute_error, error
 from polars_metrics._metrics.scores import average_precision, gini, ks, lift, roc_auc
+from polars_metrics._uncertainty.intervals import confidence_interval, difference
 
 __all__ = [
     "absolute_error",
@@ -87,6 +91,8 @@ __all__ = [
     "catalog",
     "class_report",
     "cohen_kappa",
+    "compare",
+    "confidence_interval",
     "confusion_matrix",
     "coverage",
     "crps",
@@ -97,8 +103,10 @@ __all__ = [
     "d2_tweedie",
     "dcg",
     "det_curve",
+    "difference",
     "ece",
     "error",
+    "evaluate",
     "explained_variance",
     "f1",
     "false_negatives",
@@ -132,6 +140,7 @@ __all__ = [
     "negative_likelihood_ratio",
     "npv",
     "pinball",
+    "plot",
     "poisson_deviance",
     "positive_likelihood_ratio",
     "pr_curve",
@@ -158,4 +167,5 @@ __all__ = [
     "true_positives",
     "tweedie_deviance",
     "wape",
+    "worst_segments",
 ]

@@ -21,6 +21,7 @@ from polars_metrics._metrics import (
     rowwise,
     scores,
 )
+from polars_metrics._uncertainty import intervals
 
 
 @pl.api.register_expr_namespace("metrics")
@@ -108,3 +109,6 @@ class Metrics(Subject):
     hit_at_k = ranking.hit_at_k
     average_precision_at_k = ranking.average_precision_at_k
     reciprocal_rank = ranking.reciprocal_rank
+
+    confidence_interval = intervals.confidence_interval
+    difference = intervals.difference

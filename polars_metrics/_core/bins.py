@@ -9,7 +9,7 @@ import polars as pl
 from polars_metrics._core import options
 from polars_metrics._core.quantiles import sorted_rows
 from polars_metrics._core.rows import Rows
-from polars_metrics._core.scope import item, record
+from polars_metrics._core.scope import item, listed, record
 from polars_metrics._core.tally import tally
 
 Strategy = Literal["uniform", "quantile"]
@@ -51,10 +51,7 @@ class Bins:
                 **{name: item(name).implode() for name in ("value", "outcome", "weight")},
             )
         )
-        edges, value, outcome, weight = (
-            item(name).explode(empty_as_null=False)
-            for name in ("edges", "value", "outcome", "weight")
-        )
+        edges, value, outcome, weight = map(listed, ("edges", "value", "outcome", "weight"))
         upper = edges.search_sorted(value, "left").clip(1, self.count)
         binned = pl.struct(
             bin=upper,

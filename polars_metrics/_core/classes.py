@@ -106,6 +106,7 @@ TABLE_COUNTS = Counts(lambda actual, predicted: Stat(item(TABLE_CELLS[actual, pr
 
 class _KnownClasses:
     def __init__(self, rows: Rows, pair: LabelPair, classes: Sequence[Label]) -> None:
+        self._scope = rows.scope
         if pair.is_boolean:
             positive = count_positives(rows, pair)
             self._counts = [Counts(lambda a, p: positive.cell(not a, not p)), positive]
@@ -116,7 +117,8 @@ class _KnownClasses:
             ]
 
     def sum(self, term: Callable[[Counts], Stat]) -> Stat:
-        return total(map(term, self._counts))
+        summed = total(map(term, self._counts))
+        return Stat(self._scope.bind(summed.expr), summed.gradient)
 
     def disagreement(self) -> Stat:
         actual = [c.tp + c.fn for c in self._counts]
@@ -127,7 +129,8 @@ class _KnownClasses:
             + total(predicted[:cut]) * total(actual[cut:])
             for cut in range(1, len(actual))
         ]
-        return total([Stat.constant(0), *steps])
+        summed = total([Stat.constant(0), *steps])
+        return Stat(self._scope.bind(summed.expr), summed.gradient)
 
 
 class _TalliedClasses:

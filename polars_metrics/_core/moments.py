@@ -44,12 +44,12 @@ def _variance(rows: Rows, term: pl.Expr) -> tuple[Stat, pl.Expr]:
         value, error = _weighted_variance(rows, term, rows.weight)
 
     def gradient() -> list[Slope]:
-        mean = rows.mean(term).expr
-        scale = (value != 0) / nonzero(rows.total.expr)
+        mean, weight = rows.mean(term).expr, nonzero(rows.total.expr)
+        scale = (value != 0) / weight
         return [
-            Slope(term * term, scale),
-            Slope(term, -2 * mean * scale),
-            Slope(ONE, (mean * mean - value) * scale),
+            Slope(term * term, (value + mean * mean) * weight, scale),
+            Slope(term, mean * weight, -2 * mean * scale),
+            Slope(ONE, weight, (mean * mean - value) * scale),
         ]
 
     return Stat(value, gradient), error

@@ -11,7 +11,7 @@ from typing import Literal
 
 import polars as pl
 
-from polars_metrics._core.scope import item, record
+from polars_metrics._core.scope import item, listed, record
 
 Side = Literal["pos", "neg"]
 _SIDES: tuple[Side, Side] = ("pos", "neg")
@@ -87,22 +87,22 @@ class Ordering:
 
     def mean_over_positives(self, formula: Callable[[Cut], pl.Expr]) -> pl.Expr:
         """The weighted mean of a formula at the score of each positive row."""
-        cut = Cut(self, _listed("pos_keys"))
+        cut = Cut(self, listed("pos_keys"))
         value = formula(cut)
         if self.weight is None:
             return self._table(cut).list.agg(value.mean())
-        weight = cut.use("weight", _listed("pos_weights"))
+        weight = cut.use("weight", listed("pos_weights"))
         return self._table(cut).list.agg((weight * value).mean() / weight.mean())
 
     def over_positives(self, formula: Callable[[Cut], pl.Expr]) -> pl.Expr:
         """A formula that reduces the positive rows, which it sees from the highest score down."""
-        cut = Cut(self, _listed("pos_keys"))
+        cut = Cut(self, listed("pos_keys"))
         value = formula(cut)
         return self._table(cut).list.agg(value)
 
     def at_each_score(self, formula: Callable[[Cut], pl.Expr]) -> pl.Expr:
         """A List of a formula at each distinct score, from the highest down."""
-        cut = Cut(self, _listed("keys"))
+        cut = Cut(self, listed("keys"))
         value = formula(cut)
         keys = _keys(self.score).filter(self.positive | self.negative).implode(maintain_order=False)
         distinct = keys.list.sort().list.eval(pl.element().rle().struct.field("value"))
@@ -110,24 +110,33 @@ class Ordering:
 
     def at_each_row(self, mask: pl.Expr, formula: Callable[[Cut], pl.Expr]) -> pl.Expr:
         """A List of a formula at the score of each row in `mask`, in the order of the rows."""
-        cut = Cut(self, _listed("keys"))
+        cut = Cut(self, listed("keys"))
         value = formula(cut)
         keys = pl.when(mask).then(_keys(self.score)).drop_nulls().implode()
         return self._table(cut, keys=keys).list.eval(value)
 
     def weight_to(self, side: Side, keys: pl.Expr, tie: Literal["left", "right"]) -> pl.Expr:
-        ahead = _listed(f"{side}_keys").search_sorted(keys, tie)
+        ahead = listed(f"{side}_keys").search_sorted(keys, tie)
         if self.weight is None:
             return ahead.cast(pl.Float64)
-        return _listed(f"{side}_running").gather(ahead)
+        return listed(f"{side}_running").gather(ahead)
 
     def weight_of(self, side: Side) -> pl.Expr:
         if self.weight is None:
             return item(f"{side}_keys").list.len().first().cast(pl.Float64)
         return item(f"{side}_running").list.last().first()
 
-    def _table(self, cut: Cut, **lists: pl.Expr) -> pl.Expr:
+    def _table(self, cut: Cut, keys: pl.Expr | None = None) -> pl.Expr:
         """A List of Struct, with a record of the cut's fields for each of its keys."""
+        sides = self.hold(self._sorted_sides())
+        if keys is not None:
+            sides = pl.list(record(sides=sides.list.first(), keys=self.hold(keys)))
+            sides = sides.list.eval(pl.struct(item("sides").struct.unnest(), item("keys")))
+        return sides.list.eval(record(**cut.fields))
+
+    def _sorted_sides(self) -> pl.Expr:
+        """An aggregate: a List of one Struct, which holds the sorted lists of both sides."""
+        lists = {}
         for side, mask in zip(_SIDES, (self.positive, self.negative), strict=True):
             keys = pl.when(mask).then(_keys(self.score))
             if self.weight is None:
@@ -135,10 +144,10 @@ class Ordering:
             else:
                 rows = pl.struct(key=keys, weight=self.weight).filter(mask).implode()
                 lists[side] = rows.list.eval(pl.element().sort_by(item("key")))
-        sides = pl.list(record(**{name: self.hold(held) for name, held in lists.items()}))
-        if self.weight is not None:
-            sides = sides.list.eval(pl.element().struct.with_fields(**_weighted_lists()))
-        return sides.list.eval(record(**cut.fields))
+        sides = pl.list(record(**lists))
+        if self.weight is None:
+            return sides
+        return sides.list.eval(pl.element().struct.with_fields(**_weighted_lists()))
 
 
 def _weighted_lists() -> dict[str, pl.Expr]:
@@ -151,14 +160,10 @@ def _weighted_lists() -> dict[str, pl.Expr]:
     return lists
 
 
-def _listed(name: str) -> pl.Expr:
-    return item(name).explode(empty_as_null=False)
-
-
 def _keys(score: pl.Expr) -> pl.Expr:
     """Integers that rise as the score falls, and are equal where the scores are, as 0 and -0."""
     bits = score.reinterpret(dtype=pl.Int64)
-    return pl.when(bits < 0).then(bits & (2**63 - 1)).otherwise(-bits)
+    return pl.when(score > 0).then(-bits).otherwise(bits & (2**63 - 1))
 
 
 def _scores(keys: pl.Expr) -> pl.Expr:

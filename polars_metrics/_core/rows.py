@@ -156,6 +156,7 @@ class Rows:
         return self.masked(term if self.weight is None else self.weight * term)
 
     def any(self, condition: pl.Expr) -> pl.Expr:
+        # Dropping the other rows first is faster, but makes Polars buffer the stream.
         return self._how_many(self.counted & condition) > 0
 
     def min(self, term: pl.Expr) -> pl.Expr:
@@ -170,14 +171,19 @@ class Rows:
         return self._how_many(self.counted).cast(pl.Float64)
 
     @property
+    def missing(self) -> pl.Expr:
+        """The number of rows with a null in some input."""
+        return self._how_many(~self.complete)
+
+    @property
     def total(self) -> Stat:
         """The weight of all counted rows."""
         if self.weight is None:
-            return Stat(self.size, lambda: [Slope(ONE, ONE)])
-        return Stat(self.scope.reduce(self.masked(self.weight).sum()), lambda: [Slope(ONE, ONE)])
+            return Stat.of_sum(ONE, self.size)
+        return Stat.of_sum(ONE, self.scope.reduce(self.masked(self.weight).sum()))
 
     def sum(self, term: pl.Expr) -> Stat:
-        return Stat(self.scope.reduce(self.weighted(term).sum()), lambda: [Slope(term, ONE)])
+        return Stat.of_sum(term, self.scope.reduce(self.weighted(term).sum()))
 
     def sums(self, term: pl.Expr, parts: Sequence[pl.Expr]) -> list[Stat]:
         """The sum of a term in each of some parts, which between them hold each row once."""
@@ -193,7 +199,7 @@ class Rows:
             count = self.scope.reduce(
                 pl.when(self.counted & condition).then(self.weight).otherwise(0.0).sum()
             )
-        return Stat(count, lambda: [Slope(condition, ONE, is_condition=True)])
+        return Stat.of_sum(condition, count, is_condition=True)
 
     def proportion(self, condition: pl.Expr) -> Stat:
         return self.count(condition).share_of(self.total)
@@ -202,10 +208,12 @@ class Rows:
         if self.weight is not None:
             return self.sum(term) / self.total
         mean = self.scope.reduce(self.masked(term).mean())
-        return Stat(
-            mean,
-            lambda: [Slope(term, 1 / nonzero(self.size)), Slope(ONE, -mean / nonzero(self.size))],
-        )
+
+        def gradient() -> list[Slope]:
+            n = nonzero(self.size)
+            return [Slope(term, mean * n, 1 / n), Slope(ONE, n, -mean / n)]
+
+        return Stat(mean, gradient)
 
     def mean_loss(self, loss: pl.Expr, of: Iterable[str] = ("y_true", "y_pred")) -> Stat:
         """The mean of a term that is NaN wherever one of the inputs `of` is.
@@ -256,10 +264,10 @@ class Rows:
 
     def _sum_where(self, term: pl.Expr, part: pl.Expr) -> Stat:
         value = self.scope.reduce(pl.when(part).then(self.weighted(term)).otherwise(0.0).sum())
-        return Stat(value, lambda: [Slope(pl.when(part).then(term).otherwise(0.0), ONE)])
+        return Stat.of_sum(pl.when(part).then(term).otherwise(0.0), value)
 
     def _how_many(self, condition: pl.Expr) -> pl.Expr:
-        # `count` is faster than `any`, and past 2^32 rows it raises where a Boolean `sum` wraps.
+        # Past 2^32 rows `count` raises, where a Boolean `sum` would wrap.
         return self.scope.reduce((condition | pl.lit(None, pl.Boolean)).count())
 
     def _message(self, name: str, problem: str) -> str:

@@ -72,3 +72,8 @@ def record(**fields: pl.Expr) -> pl.Expr:
 def item(name: str) -> pl.Expr:
     """A field of the Structs in a list, inside `list.eval` or `list.agg`."""
     return pl.element().struct.field(name)
+
+
+def listed(name: str) -> pl.Expr:
+    """The entries of a List that is a field of the one Struct in a list."""
+    return item(name).explode(empty_as_null=False)

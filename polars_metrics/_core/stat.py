@@ -6,11 +6,14 @@ with respect to each sum that it was made from, which is all the delta method ne
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import polars as pl
+
+ZERO, ONE = pl.lit(0.0, pl.Float64), pl.lit(1.0, pl.Float64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +21,7 @@ class Slope:
     """The derivative of a Stat with respect to the weighted sum of a row-wise term."""
 
     term: pl.Expr
+    sum: pl.Expr
     value: pl.Expr
     # Whether the term is Boolean, and so can be counted rather than summed.
     is_condition: bool = False
@@ -25,8 +29,6 @@ class Slope:
 
 Gradient: TypeAlias = Callable[[], list[Slope]]
 Operand: TypeAlias = "Stat | float"
-
-ZERO, ONE = pl.lit(0.0, pl.Float64), pl.lit(1.0, pl.Float64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +42,10 @@ class Stat:
     @staticmethod
     def constant(value: pl.Expr | float) -> Stat:
         return Stat(value if isinstance(value, pl.Expr) else pl.lit(float(value)), list)
+
+    @staticmethod
+    def of_sum(term: pl.Expr, value: pl.Expr, *, is_condition: bool = False) -> Stat:
+        return Stat(value, lambda: [Slope(term, value, ONE, is_condition)])
 
     def __add__(self, other: Operand) -> Stat:
         return total([self, _stat(other)])
@@ -131,7 +137,15 @@ def _chain(value: pl.Expr, *parents: tuple[Stat, Callable[[pl.Expr], pl.Expr]]) 
     links = [(parent.gradient, rule) for parent, rule in parents if parent.gradient is not None]
     if len(links) < len(parents):
         return Stat(value)
-    return Stat(
-        value,
-        lambda: [replace(s, value=rule(s.value)) for gradient, rule in links for s in gradient()],
-    )
+
+    @functools.cache
+    def gradient() -> list[Slope]:
+        by_term: dict[object, list[Slope]] = {}
+        for slopes, rule in links:
+            for slope in slopes():
+                by_term.setdefault(slope.term.meta, []).append(
+                    replace(slope, value=rule(slope.value))
+                )
+        return [replace(s[0], value=add_up([one.value for one in s])) for s in by_term.values()]
+
+    return Stat(value, gradient)

@@ -37,13 +37,13 @@ def _curve(
         if start is not None:
             points = points.list.eval(start.append(pl.element()))
         if most is not None:
-            points = points.list.eval(pl.element().gather(evenly_spaced(pl.element().len(), most)))
+            points = points.list.eval(pl.element().gather(_evenly_spaced(pl.element().len(), most)))
         return rows.table(points)
 
     return compute
 
 
-def evenly_spaced(length: pl.Expr, most: int) -> pl.Expr:
+def _evenly_spaced(length: pl.Expr, most: int) -> pl.Expr:
     """At most `most` indices below `length`, with the first and the last."""
     length = length.cast(pl.Int64)
     kept = length.clip(upper_bound=most)

@@ -97,6 +97,7 @@ from polars_metrics.reference.scores import (
     roc_curve,
     top_k_accuracy,
 )
+from polars_metrics.reference.uncertainty import delong
 
 __all__ = [
     "absolute_error",
@@ -119,6 +120,7 @@ __all__ = [
     "d2_pinball",
     "d2_tweedie",
     "dcg",
+    "delong",
     "det_curve",
     "ece",
     "error",

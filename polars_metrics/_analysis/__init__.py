@@ -1,0 +1,1 @@
+"""Tables about whole frames, made from metrics and their uncertainty."""

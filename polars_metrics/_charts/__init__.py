@@ -1,0 +1,1 @@
+"""The charts behind `polars_metrics.plot`."""

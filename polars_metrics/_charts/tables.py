@@ -1,0 +1,108 @@
+"""Charts of the tables from `evaluate` and `compare`, with a panel for each metric."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from polars_metrics._charts.common import TABLE_ORDER, Table, altair, chart_of, collected, label
+from polars_metrics._core.inputs import column
+
+if TYPE_CHECKING:
+    from polars_metrics._charts.common import Chart
+
+_EVALUATED = "the result of pm.evaluate", ("model", "metric", "value", "n")
+_VERDICTS = {"domain": ["better", "unclear", "worse"], "range": ["#0072b2", "#999999", "#d55e00"]}
+
+
+def by_segment(table: Table) -> Chart:
+    """Each model's metric in each segment, with its interval if `evaluate` was given `ci`."""
+    rows = collected("by_segment", table, *_EVALUATED)
+    keys = _keys(rows)
+    segment = label(keys)
+    if "is_total" in rows.columns[len(keys) :]:
+        segment = pl.when("is_total").then(pl.lit("(total)")).otherwise(segment)
+    marks = rows.select("model", "metric", "value", "n", *_bounds(rows), segment=segment)
+    base = chart_of("by_segment", marks).encode(
+        y=_segment_axis(keys),
+        yOffset=altair().YOffset("model:N", sort=TABLE_ORDER),
+        color=altair().Color("model:N", sort=TABLE_ORDER),
+    )
+    layers = _dots(base, "value", marks)
+    return _panels(layers.properties(width=240, height={"step": 9, "for": "offset"}), "column", "x")
+
+
+def over_time(table: Table, time: str | None = None) -> Chart:
+    """Each model's metric along the key `time`, which is the first by default.
+
+    Any other keys get a line each, and an interval becomes a band.
+    """
+    rows = collected("over_time", table, *_EVALUATED)
+    keys, alt = _keys(rows), altair()
+    time = next(iter(keys), None) if time is None else time
+    if time is None or time not in keys:
+        raise ValueError(f"plot.over_time: `time` must be one of the table's keys, {keys}.")
+    others, dtype = [key for key in keys if key != time], rows.schema[time]
+    if dtype in (pl.Date, pl.Datetime):
+        # As wall-clock time on a UTC scale, so that no viewer's time zone moves a date.
+        wall_clock = column(time).cast(pl.Datetime) if dtype == pl.Date else column(time)
+        when = wall_clock.dt.replace_time_zone(None).dt.epoch("ms")
+        x = alt.X("time:T", title=time, scale={"type": "utc"})
+    elif dtype.is_numeric():
+        when, x = column(time).cast(pl.Float64), alt.X("time:Q", title=time, scale={"zero": False})
+    else:
+        when, x = label([time]), alt.X("time:O", title=time, sort=TABLE_ORDER)
+    marks = rows.filter(column(time).is_not_null()).select(
+        "metric", "value", "n", *_bounds(rows), time=when, line=label(["model", *others])
+    )
+    color = alt.Color("line:N", sort=TABLE_ORDER, title=", ".join(["model", *others]))
+    base = chart_of("over_time", marks).encode(x=x, color=color)
+    y = alt.Y("value:Q", title=None, scale={"zero": False})
+    layers = base.mark_line(point=True).encode(y=y, tooltip=["line:N", "value:Q", "n:Q"])
+    if _bounds(rows):
+        layers = base.mark_area(opacity=0.2).encode(y="lower:Q", y2="upper:Q") + layers
+    return _panels(layers.properties(width=520, height=170), "row", "y")
+
+
+def differences(table: Table) -> Chart:
+    """Each model's difference from the baseline, with its interval, coloured by the verdict."""
+    shown = ("model", "metric", "difference", "lower", "upper", "p_adjusted", "verdict", "n")
+    rows = collected("differences", table, "the result of pm.compare", shown)
+    keys = _keys(rows) + ["model"] * (rows["model"].n_unique() > 1)
+    marks = rows.select(*shown, segment=label(keys))
+    chart = chart_of("differences", marks)
+    color = altair().Color("verdict:N", scale=_VERDICTS)
+    layers = _dots(chart.encode(y=_segment_axis(keys), color=color), "difference", marks)
+    zero = chart.mark_rule(color="#444444").encode(x=altair().datum(0))
+    return _panels((zero + layers).properties(width=240, height={"step": 17}), "column", "x")
+
+
+def _keys(rows: pl.DataFrame) -> list[str]:
+    return rows.columns[: rows.get_column_index("model")]
+
+
+def _bounds(rows: pl.DataFrame) -> list[str]:
+    return [name for name in ("lower", "upper") if name in rows.columns[len(_keys(rows)) :]]
+
+
+def _segment_axis(keys: list[str]) -> Any:
+    return altair().Y("segment:N", sort=TABLE_ORDER, title=", ".join(keys))
+
+
+def _dots(base: Any, field: str, marks: pl.DataFrame) -> Any:
+    """A dot for each row, on a line between its bounds if it has any."""
+    x = altair().X(f"{field}:Q", title=field, scale={"zero": False})
+    tooltip = [f"{name}:{'Q' if t.is_numeric() else 'N'}" for name, t in marks.schema.items()]
+    dots = base.mark_point(filled=True, opacity=1, size=40).encode(x=x, tooltip=tooltip)
+    if "lower" not in marks.columns:
+        return dots
+    return base.mark_rule(strokeWidth=1.5).encode(x="lower:Q", x2="upper:Q") + dots
+
+
+def _panels(layers: Any, along: str, own_scale: str) -> Chart:
+    header = {"labelFontSize": 12, "labelFontWeight": "bold"}
+    panel = {"field": "metric", "type": "nominal", "sort": TABLE_ORDER, "title": None}
+    faceted = layers.facet(**{along: {**panel, "header": header}})
+    chart: Chart = faceted.resolve_scale(**{own_scale: "independent"})
+    return chart

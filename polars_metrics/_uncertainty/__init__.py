@@ -1,0 +1,1 @@
+"""Intervals and paired tests: expressions made from metrics."""

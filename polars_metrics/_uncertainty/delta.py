@@ -1,0 +1,63 @@
+"""The delta method: the variance of any smooth function of sums, from its gradient."""
+
+import sys
+from dataclasses import replace
+from itertools import combinations
+
+import polars as pl
+
+from polars_metrics._core.stat import ONE, Slope, add_up, nonzero
+from polars_metrics._uncertainty.sample import Sample, small_sample_factor
+
+# Streaming takes a covariance for each pair of sums. Past this many sums, the rows are held.
+MAX_STREAMING_SUMS = 24
+_ROUNDING = 64 * sys.float_info.epsilon
+
+
+def delta_variance(sample: Sample, gradient: list[Slope]) -> tuple[pl.Expr, pl.Expr]:
+    """The variance, and an estimate of its rounding error."""
+    if sample.cluster is None and not sample.has_sampling_weights:
+        gradient = [slope for slope in gradient if slope.term is not ONE]  # It does not vary.
+    values = sample.rows.scope.bind_all(slope.value for slope in gradient)
+    slopes = [replace(s, value=v) for s, v in zip(gradient, values, strict=True)]
+    if sample.cluster is None and len(slopes) <= MAX_STREAMING_SUMS:
+        return _from_covariances(sample, slopes)
+    return _from_rows(sample, slopes)
+
+
+def _from_covariances(sample: Sample, slopes: list[Slope]) -> tuple[pl.Expr, pl.Expr]:
+    spreads = sample.rows.scope.bind_all(_co_sum(sample, s, s) for s in slopes)
+    own = list(zip(slopes, spreads, strict=True))
+    squares = [s.value * s.value * spread for s, spread in own]
+    products = [2 * a.value * b.value * _co_sum(sample, a, b) for a, b in combinations(slopes, 2)]
+    variance = add_up(squares + products) * small_sample_factor(sample.size)
+
+    centred = add_up([s.value.abs() * spread.abs().sqrt() for s, spread in own])
+    raw = centred + add_up([(s.value * s.sum).abs() for s in slopes]) / sample.size.sqrt()
+    return variance, _ROUNDING * raw * (raw if sample.has_repeats else centred)
+
+
+def _co_sum(sample: Sample, a: Slope, b: Slope) -> pl.Expr:
+    """The sum of the products of two terms about their means."""
+    rows = sample.rows
+    if a.is_condition and b.is_condition and not sample.has_sampling_weights:
+        products = a.sum if a is b else rows.count(a.term & b.term).expr
+    elif sample.has_repeats:
+        products = rows.sum(_number(a) * _number(b)).expr
+    else:
+        x, y = rows.weighted(_number(a)), rows.weighted(_number(b))
+        return rows.size * rows.scope.reduce(x.var(ddof=0) if a is b else pl.cov(x, y, ddof=0))
+    return products - a.sum * b.sum / nonzero(sample.size)
+
+
+def _from_rows(sample: Sample, slopes: list[Slope]) -> tuple[pl.Expr, pl.Expr]:
+    rows = sample.rows
+    terms = [(s.value, sample.column(_number(s), rows.counted)) for s in slopes]
+    influence = rows.scope.bind(add_up([term * slope for slope, term in terms]))
+    magnitude = add_up([(s.value * s.sum).abs() for s in slopes])
+    noise = (_ROUNDING * magnitude) ** 2 / sample.units
+    return sample.variance_of_total((rows.counted, influence)), noise
+
+
+def _number(slope: Slope) -> pl.Expr:
+    return slope.term.cast(pl.Float64) if slope.is_condition else slope.term

@@ -1,0 +1,17 @@
+"""Altair charts of the tables and curves. They need the `plot` extra.
+
+Each takes a DataFrame or a LazyFrame, and gives a chart to show, restyle or `.save()`.
+"""
+
+from polars_metrics._charts.curves import calibration_curve, confusion_matrix, pr_curve, roc_curve
+from polars_metrics._charts.tables import by_segment, differences, over_time
+
+__all__ = [
+    "by_segment",
+    "calibration_curve",
+    "confusion_matrix",
+    "differences",
+    "over_time",
+    "pr_curve",
+    "roc_curve",
+]

@@ -1,0 +1,198 @@
+"""`evaluate` and `compare`."""
+
+import math
+from functools import partial
+
+import numpy as np
+import polars as pl
+import polars.selectors as cs
+import pytest
+from calls import UNWEIGHTED, assert_same, by_group, falls_back, make_frame, value
+from polars.testing import assert_frame_equal
+from statsmodels.stats.multitest import multipletests
+
+import polars_metrics as pm
+
+FRAME = make_frame(5, n=200, holes=0.05).with_columns(
+    m_a="real_hat", m_b="other_hat", os=pl.Series(["web", None, "ios", "ios"] * 50)
+)
+NUMBERS = [c for c in UNWEIGHTED if c.metric.shape in ("number", "count") and len(c.inputs) == 2]
+
+
+def unread(frame):
+    """A LazyFrame that fails if it is collected."""
+    return pl.defer(lambda: 1 / 0, schema=frame.schema)
+
+
+@pytest.mark.parametrize("inputs", sorted({call.inputs for call in NUMBERS}), ids="-".join)
+def test_all_metrics_in_one_table_equal_the_single_calls(inputs):
+    calls = {str(call): call for call in NUMBERS if call.inputs == inputs}
+    metrics = {name: partial(call.function, **call.options) for name, call in calls.items()}
+    table = pm.evaluate(FRAME, *inputs, metrics, by="g")
+    for name, call in calls.items():
+        got = table.filter(metric=name).select("g", "value")
+        assert_same(dict(got.iter_rows()), by_group(FRAME, call.expr()))
+
+
+def test_layout_counts_and_totals():
+    metrics = ["rmse", "median_absolute_error", pm.mae]
+    table = pm.evaluate(FRAME, "real", ["m_b", "m_a"], metrics, by="os", total=True, weights="w")
+    assert table.columns == ["os", "model", "metric", "value", "n", "n_missing", "is_total"]
+    assert table.select("os", "is_total", "model", "metric").rows() == [
+        (*key, model, metric)
+        for key in [("ios", False), ("web", False), (None, False), (None, True)]
+        for model in ("m_b", "m_a")
+        for metric in ("rmse", "median_absolute_error", "mae")
+    ]
+    for row in table.iter_rows(named=True):
+        rows = FRAME if row["is_total"] else FRAME.filter(pl.col("os").eq_missing(row["os"]))
+        complete = rows.drop_nulls(["real", row["model"], "w"])
+        assert row["n"] == len(complete.filter(pl.col("w") > 0))
+        assert row["n_missing"] == len(rows) - len(complete)
+        metric = getattr(pm, row["metric"])
+        assert_same(row["value"], value(rows, metric("real", row["model"], weights="w")))
+
+
+def test_intervals_are_those_of_the_expression():
+    metrics, options = ["brier", "roc_auc", "ks"], {"n_resamples": 20, "seed": 3, "cluster": "time"}
+    table = pm.evaluate(FRAME, "flag", "prob", metrics, by="g", ci=0.8, **options)
+    for metric in metrics:
+        want = by_group(FRAME, pm.confidence_interval("flag", "prob", metric, level=0.8, **options))
+        got = table.filter(metric=metric).select("g", pl.struct("value", "lower", "upper"))
+        assert_same(dict(got.iter_rows()), want)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        lambda frame: pm.evaluate(frame, "real", cs.starts_with("m_"), "mae", by="os", total=True),
+        lambda frame: pm.evaluate(frame, "real", "m_a", ["mae", "median_absolute_error"]),
+        lambda frame: pm.compare(frame, "real", "m_a", "m_b", ["mae", "r2"], by=["os", "g"]),
+        lambda frame: pm.worst_segments(frame, "real", "m_b", "mae", by=["os", "real"], min_rows=5),
+    ],
+)
+def test_lazy_in_gives_lazy_out_with_nothing_collected(table):
+    want = table(FRAME)
+    assert table(unread(FRAME)).collect_schema() == want.schema
+    assert table(FRAME.clear()).schema == want.schema
+    for engine in ("streaming", "in-memory"):
+        assert_frame_equal(table(FRAME.lazy()).collect(engine=engine), want)
+
+
+def test_streaming_metrics_are_kept_apart_from_the_others():
+    assert not falls_back(
+        pm.evaluate(FRAME.lazy(), "flag", "prob", ["brier", "mae"], by="g", ci=0.9)
+    )
+    mixed = pm.evaluate(FRAME.lazy(), "flag", "prob", ["log_loss", "median_absolute_error"], by="g")
+    aggregations = mixed.explain().split("AGGREGATE")[1:]
+    assert sorted(("log" in a, "median" in a.split("FROM")[0]) for a in aggregations) == [
+        (False, True),
+        (True, False),
+    ]
+
+
+def test_scores_are_sorted_once():
+    table = pm.evaluate(
+        FRAME.lazy(), "flag", "prob", ["roc_auc", "average_precision", "ks"], by="g"
+    )
+    alone = pm.evaluate(FRAME.lazy(), "flag", "prob", ["roc_auc"], by="g")
+    assert table.explain().count("list.sort") == alone.explain().count("list.sort") > 0
+
+
+def test_names_stay_text():
+    frame = pl.DataFrame({"^k.*$": [1, 2], "*": [1.0, 2], "y": [2.0, 5], "key": 0})
+    table = pm.evaluate(frame, "y", "*", {"^m$": "mae"}, by="^k.*$", total=True)
+    assert table.rows()[1] == (2, "*", "^m$", 3.0, 1, 0, False)
+
+
+def test_keys_and_models_as_expressions():
+    models = {"zero": 0, "mean": pl.col("real").mean()}
+    table = pm.evaluate(FRAME, "real", models, "r2", by=(pl.col("g") > 1).alias("late"))
+    assert table.select("late", "model").rows()[:2] == [(False, "zero"), (False, "mean")]
+    assert_same(table.filter(model="mean")["value"].to_list(), [0, 0])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"metrics": ["log_los"]}, "Did you mean 'log_loss'"),
+        ({"metrics": []}, "no metric"),
+        ({"metrics": ["mae", pm.mae]}, "mapping"),
+        ({"metrics": ["confusion_matrix"]}, "one number"),
+        ({"metrics": ["ndcg"], "total": True}, "mean of `value`"),
+        ({"y_pred": cs.starts_with("nothing")}, "`y_pred` matches no column"),
+        ({"y_pred": ["m_a", "m_a"]}, "twice"),
+        ({"y_true": cs.starts_with("m_")}, "one column"),
+        ({"by": cs.starts_with("nothing")}, "`by` matches no column"),
+        ({"by": pl.col("g").alias("model")}, "name of an output column"),
+        ({"ci": 95}, "`ci`"),
+        ({"ci": 0.9, "weights": "w"}, "weight_kind"),
+    ],
+)
+def test_bad_arguments_raise_at_the_call(arguments, message):
+    given = {"y_true": "real", "y_pred": "m_a", "metrics": ["mae"], "by": "g", **arguments}
+    with pytest.raises(ValueError, match=f"evaluate: .*{message}"):
+        pm.evaluate(unread(FRAME), **given)
+
+
+def _rivals():
+    rng = np.random.default_rng(0)
+    spread = np.repeat([0.3, 1.0, 3.0, 1.0], [200, 200, 200, 1])
+    y = rng.normal(0, 5, 601)
+    return pl.DataFrame(
+        {
+            "g": np.repeat(list("abcd"), [200, 200, 200, 1]),
+            "y": y,
+            "m_new": y + rng.normal(0, spread),
+            "m_old": y + rng.normal(0, 1, 601),
+        }
+    )
+
+
+def test_verdicts_follow_each_metrics_direction():
+    table = pm.compare(_rivals(), "y", cs.starts_with("m_"), "m_old", ["mae", "r2"], by="g")
+    assert table.columns == [
+        *("g", "model", "metric", "value", "baseline", "difference", "lower", "upper"),
+        *("p_value", "p_adjusted", "verdict", "n"),
+    ]
+    assert (
+        table["verdict"].to_list()
+        == np.repeat(["better", "unclear", "worse", "unclear"], 2).tolist()
+    )
+    want = by_group(_rivals(), pm.difference("y", "m_new", "m_old", "r2"))
+    fields = pl.struct(value="difference", lower="lower", upper="upper", p_value="p_value")
+    assert_same(dict(table.filter(metric="r2").select("g", fields).iter_rows()), want)
+    assert_same(table["difference"].to_list(), (table["value"] - table["baseline"]).to_list())
+
+
+def test_holm_is_over_the_rows_that_have_a_p_value():
+    frame = FRAME.with_columns(m_c=pl.when(pl.col("g") == 0).then(math.nan).otherwise("m_b"))
+    compare = partial(pm.compare, frame, "real", ["m_b", "m_c"], "m_a", ["mae", "mse"], by="g")
+    tested = compare().filter(pl.col("p_value").is_not_nan())
+    assert_same(
+        tested["p_adjusted"].to_list(), list(multipletests(tested["p_value"], method="holm")[1])
+    )
+    assert set(compare().filter(pl.col("p_value").is_nan())["verdict"]) == {"unclear"}
+    assert compare(adjust=None)["p_adjusted"].equals(compare()["p_value"])
+
+
+def test_best_at_zero_compares_absolute_values():
+    frame = _rivals().with_columns(m_new=pl.col("m_old") + 3, m_old=pl.col("m_old") - 1)
+    row = pm.compare(frame, "y", "m_new", "m_old", "mean_error").row(0, named=True)
+    assert row["value"] < 0 < row["baseline"]
+    assert_same(row["difference"], -row["value"] - row["baseline"])
+    assert row["lower"] < row["difference"] < row["upper"]
+    assert row["verdict"] == "worse"
+
+
+def test_a_direction_is_needed_where_the_catalogue_has_none():
+    def closeness(y_true, y_pred, *, weights):
+        return -(y_true - y_pred).abs().mean()
+
+    rows = _rivals().filter(g="a")
+    compare = partial(pm.compare, rows, "y", "m_new", "m_old", ["mae", closeness], n_resamples=50)
+    with pytest.raises(ValueError, match="`closeness` has no direction"):
+        compare()
+    assert compare(better="higher")["verdict"].to_list() == ["better", "better"]
+    flipped = compare(better={"mae": "higher", "closeness": "lower"})
+    assert flipped["verdict"].to_list() == ["worse", "worse"]
