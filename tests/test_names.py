@@ -46,7 +46,7 @@ def test_constants_alone_count_every_row():
 
 def test_every_metric_is_listed_everywhere():
     assert pm.catalog()["name"].to_list() == list(REGISTRY)
-    assert set(pm.reference.__all__) == set(REGISTRY) <= set(pm.__all__)
+    assert set(pm.reference.__all__) - {"delong"} == set(REGISTRY) <= set(pm.__all__)
     assert set(REGISTRY) <= set(dir(pl.col("y").metrics))
 
 

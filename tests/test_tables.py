@@ -173,7 +173,8 @@ def test_holm_is_over_the_rows_that_have_a_p_value():
         tested["p_adjusted"].to_list(), list(multipletests(tested["p_value"], method="holm")[1])
     )
     assert set(compare().filter(pl.col("p_value").is_nan())["verdict"]) == {"unclear"}
-    assert compare(adjust=None)["p_adjusted"].equals(compare()["p_value"])
+    plain = compare(adjust=None)
+    assert plain["p_adjusted"].equals(plain["p_value"])
 
 
 def test_best_at_zero_compares_absolute_values():

@@ -58,7 +58,9 @@ def confusion_matrix(table: Table) -> Chart:
     )
     alt = altair()
     base = chart_of("confusion_matrix", marks).encode(
-        x=alt.X("predicted:N", sort={"field": places["predicted"], "op": "min"}),
+        x=alt.X(
+            "predicted:N", sort={"field": places["predicted"], "op": "min"}, axis={"labelAngle": 0}
+        ),
         y=alt.Y("actual:N", sort={"field": places["actual"], "op": "min"}),
     )
     shade = alt.Color("share:Q", scale={**_UNIT, "scheme": "blues"}, title="share of actual")

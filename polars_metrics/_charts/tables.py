@@ -56,7 +56,8 @@ def over_time(table: Table, time: str | None = None) -> Chart:
     marks = rows.filter(column(time).is_not_null()).select(
         "metric", "value", "n", *_bounds(rows), time=when, line=label(["model", *others])
     )
-    color = alt.Color("line:N", sort=TABLE_ORDER, title=", ".join(["model", *others]))
+    legend = {"title": ", ".join(["model", *others]), "symbolOpacity": 1}
+    color = alt.Color("line:N", sort=TABLE_ORDER, legend=legend)
     base = chart_of("over_time", marks).encode(x=x, color=color)
     y = alt.Y("value:Q", title=None, scale={"zero": False})
     layers = base.mark_line(point=True).encode(y=y, tooltip=["line:N", "value:Q", "n:Q"])

@@ -69,22 +69,28 @@ def count_classes(rows: Rows, pair: LabelPair) -> Classes:
     return _TalliedClasses(rows, pair)
 
 
-def count_binary(rows: Rows, actual: pl.Expr, predicted: pl.Expr) -> Counts:
+def count_class(rows: Rows, pair: LabelPair, label: Label) -> Counts:
+    actual, predicted = (equals(x, label, pair.is_boolean) for x in (pair.actual, pair.predicted))
+    in_truth: dict[object, object] = {pair.actual.meta: label}
+    in_prediction: dict[object, object] = {pair.predicted.meta: label}
+
     @functools.cache
     def cell(a: bool, p: bool) -> Stat:
+        within = (in_truth if a else {}) | (in_prediction if p else {})
         if rows.weight is not None or (a and p):
-            return rows.count((actual if a else ~actual) & (predicted if p else ~predicted))
+            inside = (actual if a else ~actual) & (predicted if p else ~predicted)
+            return rows.count(inside, within)
         # Whole numbers subtract exactly, and a margin is cheaper to count than a cell.
         if a or p:
-            return rows.count(actual if a else predicted) - cell(True, True)
-        return rows.total - rows.count(actual) - cell(False, True)
+            return rows.count(actual if a else predicted, within) - cell(True, True)
+        return rows.total - rows.count(actual, in_truth) - cell(False, True)
 
     return Counts(cell)
 
 
 def count_positives(rows: Rows, pair: LabelPair) -> Counts:
     """The counts of a binary pair's positive class."""
-    counts = count_binary(rows, pair.actual, pair.predicted)
+    counts = count_class(rows, pair, True)
     rows.support = lambda: (counts.tp + counts.fp + counts.fn).expr
     return counts
 
@@ -111,10 +117,7 @@ class _KnownClasses:
             positive = count_positives(rows, pair)
             self._counts = [Counts(lambda a, p: positive.cell(not a, not p)), positive]
         else:
-            self._counts = [
-                count_binary(rows, equals(pair.actual, x, False), equals(pair.predicted, x, False))
-                for x in classes
-            ]
+            self._counts = [count_class(rows, pair, label) for label in classes]
 
     def sum(self, term: Callable[[Counts], Stat]) -> Stat:
         summed = total(map(term, self._counts))

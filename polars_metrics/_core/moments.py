@@ -1,11 +1,12 @@
 """Variances that stream, and that survive a large offset or very uneven weights."""
 
 import sys
+from collections.abc import Sequence
 
 import polars as pl
 
 from polars_metrics._core.rows import Rows
-from polars_metrics._core.stat import ONE, Slope, Stat, add_up, nonzero, total
+from polars_metrics._core.stat import ONE, ZERO, Slope, Stat, add_up, nonzero
 
 # A result whose rounding error may be above this share of it is refused.
 _MOST_ROUNDING = 1e-4
@@ -13,19 +14,22 @@ _MOST_ROUNDING = 1e-4
 
 def variance(rows: Rows, term: pl.Expr) -> Stat:
     """The weighted population variance of a term."""
-    return _variance(rows, term)[0]
+    value, _ = _variance(rows, term)
+    return Stat(value, lambda: _gradient(rows, [term], value))
 
 
 def spread(rows: Rows, *terms: pl.Expr, plus: Stat | None = None) -> Stat:
     """A sum of variances that is fit to divide by: exactly 0 for constants, and never noise."""
-    parts, errors = [] if plus is None else [plus], []
+    parts, errors = [], []
     for term in terms:
         # The variance of [0.1] * 3 is not always 0.
         varies = (rows.min(term) != rows.max(term)).cast(pl.Float64)
         part, error = _variance(rows, term)
-        parts.append(part * Stat.constant(varies))
+        parts.append(part * varies)
         errors.append(error * varies)
-    result = total(parts)
+    value = add_up(parts)
+    result = Stat(value, lambda: _gradient(rows, terms, value))
+    result = result if plus is None else result + plus
     if rows.weight is not None:
         rows.reject_group(
             result.expr.is_finite() & (add_up(errors) > _MOST_ROUNDING * result.expr),
@@ -36,23 +40,22 @@ def spread(rows: Rows, *terms: pl.Expr, plus: Stat | None = None) -> Stat:
     return result
 
 
-def _variance(rows: Rows, term: pl.Expr) -> tuple[Stat, pl.Expr]:
+def _gradient(rows: Rows, terms: Sequence[pl.Expr], variances: pl.Expr) -> list[Slope]:
+    """The slopes of a sum of variances, each of which is mean(x^2) - mean(x)^2."""
+    means, weight = [rows.mean(x).expr for x in terms], nonzero(rows.total.expr)
+    squared_means = add_up([mean * mean for mean in means])
+    return [
+        Slope(add_up([x * x for x in terms]), (variances + squared_means) * weight, 1 / weight),
+        *(Slope(x, m * weight, -2 * m / weight) for x, m in zip(terms, means, strict=True)),
+        Slope(ONE, weight, (squared_means - variances) / weight),
+    ]
+
+
+def _variance(rows: Rows, term: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
     """The variance, and an estimate of its rounding error."""
     if rows.weight is None:
-        value, error = rows.scope.reduce(rows.masked(term).var(ddof=0)), pl.lit(0.0)
-    else:
-        value, error = _weighted_variance(rows, term, rows.weight)
-
-    def gradient() -> list[Slope]:
-        mean, weight = rows.mean(term).expr, nonzero(rows.total.expr)
-        scale = (value != 0) / weight
-        return [
-            Slope(term * term, (value + mean * mean) * weight, scale),
-            Slope(term, mean * weight, -2 * mean * scale),
-            Slope(ONE, weight, (mean * mean - value) * scale),
-        ]
-
-    return Stat(value, gradient), error
+        return rows.scope.reduce(rows.masked(term).var(ddof=0)), ZERO
+    return _weighted_variance(rows, term, rows.weight)
 
 
 def _weighted_variance(rows: Rows, x: pl.Expr, w: pl.Expr) -> tuple[pl.Expr, pl.Expr]:

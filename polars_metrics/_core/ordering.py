@@ -108,6 +108,12 @@ class Ordering:
         distinct = keys.list.sort().list.eval(pl.element().rle().struct.field("value"))
         return self._table(cut, keys=distinct).list.eval(value)
 
+    def at_each_of(self, side: Side, formula: Callable[[Cut], pl.Expr]) -> pl.Expr:
+        """A List of a formula at the score of each row of one side, from the highest down."""
+        cut = Cut(self, listed(f"{side}_keys"))
+        value = formula(cut)
+        return self._table(cut).list.eval(value)
+
     def at_each_row(self, mask: pl.Expr, formula: Callable[[Cut], pl.Expr]) -> pl.Expr:
         """A List of a formula at the score of each row in `mask`, in the order of the rows."""
         cut = Cut(self, listed("keys"))

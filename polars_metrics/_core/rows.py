@@ -11,7 +11,7 @@ import polars as pl
 
 from polars_metrics._core.inputs import Column
 from polars_metrics._core.scope import Scope, record
-from polars_metrics._core.stat import ONE, Slope, Stat, nonzero, total
+from polars_metrics._core.stat import ONE, ZERO, Slope, Stat, add_up, nonzero
 from polars_metrics._core.vectors import Vector, inner_dtypes, is_vector
 
 
@@ -187,11 +187,16 @@ class Rows:
 
     def sums(self, term: pl.Expr, parts: Sequence[pl.Expr]) -> list[Stat]:
         """The sum of a term in each of some parts, which between them hold each row once."""
-        sums = [self._sum_where(term, part) for part in parts[:-1]]
+        whole, partition = self.weighted(term), object()
+        sums = [self.scope.reduce(pl.when(p).then(whole).otherwise(0.0).sum()) for p in parts[:-1]]
         # Polars computes a shared term just once only if that term is itself summed.
-        return [*sums, self.sum(term) - total([Stat.constant(0), *sums])]
+        sums.append(self.sum(term).expr - add_up([ZERO, *sums]))
+        return [
+            Stat.of_sum(pl.when(part).then(term).otherwise(0.0), value, within={partition: place})
+            for place, (part, value) in enumerate(zip(parts, sums, strict=True))
+        ]
 
-    def count(self, condition: pl.Expr) -> Stat:
+    def count(self, condition: pl.Expr, within: Mapping[object, object] | None = None) -> Stat:
         """The weight of the counted rows that meet a condition."""
         if self.weight is None:
             count = self._how_many(self.counted & condition).cast(pl.Float64)
@@ -199,7 +204,7 @@ class Rows:
             count = self.scope.reduce(
                 pl.when(self.counted & condition).then(self.weight).otherwise(0.0).sum()
             )
-        return Stat.of_sum(condition, count, is_condition=True)
+        return Stat.of_sum(condition, count, is_condition=True, within=within)
 
     def proportion(self, condition: pl.Expr) -> Stat:
         return self.count(condition).share_of(self.total)
@@ -261,10 +266,6 @@ class Rows:
             raised = pl.coalesce(pl.when(bad).then(pl.lit(message)) for bad, message in guards)
             value = pl.when(raised.cast(pl.Float64).is_null()).then(value)
         return value
-
-    def _sum_where(self, term: pl.Expr, part: pl.Expr) -> Stat:
-        value = self.scope.reduce(pl.when(part).then(self.weighted(term)).otherwise(0.0).sum())
-        return Stat.of_sum(pl.when(part).then(term).otherwise(0.0), value)
 
     def _how_many(self, condition: pl.Expr) -> pl.Expr:
         # Past 2^32 rows `count` raises, where a Boolean `sum` would wrap.

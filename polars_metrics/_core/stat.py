@@ -7,8 +7,8 @@ with respect to each sum that it was made from, which is all the delta method ne
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 import polars as pl
@@ -25,6 +25,11 @@ class Slope:
     value: pl.Expr
     # Whether the term is Boolean, and so can be counted rather than summed.
     is_condition: bool = False
+    # Where the term may be other than 0, such as {bin: 3}. Terms that disagree have no product.
+    within: Mapping[object, object] = field(default_factory=dict)
+
+    def excludes(self, other: Slope) -> bool:
+        return any(other.within.get(name, value) != value for name, value in self.within.items())
 
 
 Gradient: TypeAlias = Callable[[], list[Slope]]
@@ -44,8 +49,14 @@ class Stat:
         return Stat(value if isinstance(value, pl.Expr) else pl.lit(float(value)), list)
 
     @staticmethod
-    def of_sum(term: pl.Expr, value: pl.Expr, *, is_condition: bool = False) -> Stat:
-        return Stat(value, lambda: [Slope(term, value, ONE, is_condition)])
+    def of_sum(
+        term: pl.Expr,
+        value: pl.Expr,
+        *,
+        is_condition: bool = False,
+        within: Mapping[object, object] | None = None,
+    ) -> Stat:
+        return Stat(value, lambda: [Slope(term, value, ONE, is_condition, within or {})])
 
     def __add__(self, other: Operand) -> Stat:
         return total([self, _stat(other)])

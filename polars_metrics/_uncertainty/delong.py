@@ -1,10 +1,12 @@
 """DeLong's variance of a binary AUC, or of the difference of two."""
 
+from collections.abc import Callable
+
 import polars as pl
 
 from polars_metrics._core.class_scores import has_class_scores, order_scores
 from polars_metrics._core.labels import label_options
-from polars_metrics._core.ordering import Cut
+from polars_metrics._core.ordering import Cut, Side
 from polars_metrics._core.stat import nonzero
 from polars_metrics._metrics.scores import negatives_beaten
 from polars_metrics._uncertainty.measurement import Measurement
@@ -12,6 +14,12 @@ from polars_metrics._uncertainty.sample import Sample
 
 # The metrics that are linear in AUC, with their values at AUC 0 and 1.
 RANGES = {"roc_auc": (0.0, 1.0), "gini": (-1.0, 1.0)}
+
+# For a row of each side, the share of the other side that it is on the right side of.
+_PLACEMENTS: dict[Side, Callable[[Cut], pl.Expr]] = {
+    "pos": negatives_beaten,
+    "neg": lambda cut: (cut.tp_above + cut.tp) / nonzero(2 * cut.positives),
+}
 
 
 def delong_applies(measurement: Measurement) -> bool:
@@ -26,17 +34,18 @@ def delong_variance(measurement: Measurement, sample: Sample) -> pl.Expr:
     name, options = scorer.metric.name, scorer.options
     given = label_options(name, options.get("pos_label"), options.get("labels"))
     orderings = [order_scores(view, given) for view in measurement.views]
-    sides = (orderings[0].positive, negatives_beaten), (orderings[0].negative, _positives_above)
+    # Searching in the order of the scores is faster, where nothing has to line up with the rows.
+    stands_alone = not measurement.is_paired and rows.weight is None and sample.cluster is None
     strata = []
-    for mask, placement in sides:
-        own, *rival = (ordering.at_each_row(mask, placement) for ordering in orderings)
+    for side, placement in _PLACEMENTS.items():
+        mask = orderings[0].positive if side == "pos" else orderings[0].negative
+        own, *rival = (
+            o.at_each_of(side, placement) if stands_alone else o.at_each_row(mask, placement)
+            for o in orderings
+        )
         placements = rows.scope.bind(own - rival[0] if rival else own)
         size = nonzero(rows.count(mask).expr)
         mean = sample.weighted(mask, placements).list.sum() / size
         strata.append((mask, rows.scope.bind((placements - mean) / size)))
     low, high = RANGES[name]
     return (high - low) ** 2 * sample.variance_of_total(*strata)
-
-
-def _positives_above(cut: Cut) -> pl.Expr:
-    return (cut.tp_above + cut.tp) / nonzero(2 * cut.positives)

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import polars as pl
 
-from polars_metrics._core.stat import ONE, Slope, add_up, nonzero
+from polars_metrics._core.stat import ONE, ZERO, Slope, add_up, nonzero
 from polars_metrics._uncertainty.sample import Sample, small_sample_factor
 
 # Streaming takes a covariance for each pair of sums. Past this many sums, the rows are held.
@@ -40,7 +40,9 @@ def _from_covariances(sample: Sample, slopes: list[Slope]) -> tuple[pl.Expr, pl.
 def _co_sum(sample: Sample, a: Slope, b: Slope) -> pl.Expr:
     """The sum of the products of two terms about their means."""
     rows = sample.rows
-    if a.is_condition and b.is_condition and not sample.has_sampling_weights:
+    if a.excludes(b):
+        products = ZERO
+    elif a.is_condition and b.is_condition and not sample.has_sampling_weights:
         products = a.sum if a is b else rows.count(a.term & b.term).expr
     elif sample.has_repeats:
         products = rows.sum(_number(a) * _number(b)).expr
