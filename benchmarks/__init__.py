@@ -1,0 +1,1 @@
+"""Speed, memory and coverage. Run `python -m benchmarks --help`."""

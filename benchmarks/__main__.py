@@ -1,0 +1,38 @@
+"""Run the benchmarks and print their tables as Markdown. Progress goes to stderr."""
+
+import argparse
+import os
+import platform
+from importlib.metadata import version
+from pathlib import Path
+
+from benchmarks import backtest, coverage, grid, intervals, memory, planning
+
+SECTIONS = {
+    "grid": grid.run,
+    "backtest": backtest.run,
+    "intervals": intervals.run,
+    "planning": planning.run,
+    "memory": memory.run,
+    "coverage": coverage.run,
+}
+PACKAGES = ["polars", "polarbearings", "polars-ds", "utilsforecast", "duckdb", "scikit-learn"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; default: all")
+    parser.add_argument("--quick", action="store_true", help="small sizes, in under two minutes")
+    parser.add_argument("--out", type=Path, help="a folder for the grid's CSV and chart")
+    options = parser.parse_args()
+    if unknown := set(options.sections) - set(SECTIONS):
+        parser.error(f"no section is named {min(unknown)}")
+    print(f"{os.cpu_count()} cores, Python {platform.python_version()},", end=" ")
+    print(", ".join(f"{package} {version(package)}" for package in PACKAGES))
+    for name in options.sections or SECTIONS:
+        print(f"\n## {name}\n", flush=True)
+        SECTIONS[name](options)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,76 @@
+"""MAE, sMAPE and MASE for three models over many series, beside utilsforecast."""
+
+from argparse import Namespace
+from functools import partial
+
+import numpy as np
+import polars as pl
+from polars.testing import assert_frame_equal
+from utilsforecast import evaluation, losses
+
+import polars_metrics as pm
+from benchmarks.measure import figure, progress, race, show
+
+MODELS, HISTORY, HORIZON, SEASON = ["a", "b", "c"], 200, 28, 7
+
+
+def run(options: Namespace) -> None:
+    series = 1000 if options.quick else 10_000
+    train, test = _series(series)
+    models = pl.col(MODELS)
+    exprs = {
+        "mae": pm.mae("y", models),
+        "smape": pm.smape("y", models),
+        "mase": pm.mase("y", models, scale="scale"),
+    }
+    theirs = {
+        "mae": losses.mae,
+        "smape": losses.smape,
+        "mase": partial(losses.mase, seasonality=SEASON),
+    }
+
+    def ours(*names: str) -> pl.DataFrame:
+        rows = test.lazy()
+        if "mase" in names:
+            scale = pm.naive_mae("y", order_by="ds", season=SEASON)
+            rows = rows.join(train.lazy().group_by("unique_id").agg(scale=scale), on="unique_id")
+        return rows.group_by("unique_id").agg(exprs[name] for name in names).collect()
+
+    def peer(name: str) -> pl.DataFrame:
+        return theirs[name](test, MODELS, **({"train_df": train} if name == "mase" else {}))
+
+    contests = {name: (partial(ours, name), partial(peer, name)) for name in exprs}
+    for name, (mine, other) in contests.items():
+        # Its sMAPE runs from 0 to 1.
+        want = other().with_columns(models * (2 if name == "smape" else 1))
+        got = mine().rename({f"{model}_{name}": model for model in MODELS})
+        assert_frame_equal(got, want, check_row_order=False)
+    whole = partial(evaluation.evaluate, test, list(theirs.values()), MODELS, train)
+    contests["all three"] = partial(ours, *exprs), whole
+
+    table = []
+    for name, (mine, other) in contests.items():
+        progress(f"backtest: {name}")
+        best = race({"ours": mine, "theirs": other}, 3 if options.quick else 15)
+        ratio = f"{figure(best['theirs'] / best['ours'])}x"
+        table.append(
+            {"metric": name, "ours, ms": figure(1000 * best["ours"]), "utilsforecast": ratio}
+        )
+    print(f"{series:,} series, {HISTORY} steps of history and {HORIZON} of forecast\n")
+    show(table)
+
+
+def _series(count: int) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Sorted by series and time, as utilsforecast needs."""
+    rng, length = np.random.default_rng(0), HISTORY + HORIZON
+    y = rng.poisson(np.repeat(rng.uniform(1, 50, count), length)).astype(float)
+    frame = pl.DataFrame(
+        {
+            "unique_id": np.repeat(np.arange(count), length),
+            "ds": np.tile(np.arange(length), count),
+            "y": y,
+            **{model: y + rng.normal(0, 3, len(y)) for model in MODELS},
+        }
+    )
+    is_history = pl.col("ds") < HISTORY
+    return frame.filter(is_history).drop(MODELS), frame.remove(is_history)

@@ -1,0 +1,122 @@
+"""Each family of metrics beside its peers, over sizes, groups and weights."""
+
+import tempfile
+import time
+import warnings
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass
+from itertools import product
+from pathlib import Path
+
+import polars as pl
+
+from benchmarks import grid_report
+from benchmarks.contenders import CASES, CONTENDERS, FLOOR, OURS
+from benchmarks.data import GROUPS, key, predictions
+from benchmarks.measure import Worker, peak_mb, progress, seconds
+
+
+@dataclass(frozen=True)
+class Setting:
+    rows: int
+    groups: int
+    weighted: bool
+
+
+def run(options: Namespace) -> None:
+    if options.quick:
+        settings, cutoff, budget = [Setting(200_000, 100, False)], 3.0, 0.1
+    else:
+        sizes = [(2_000_000, False), (2_000_000, True), (20_000_000, False)]
+        settings = [Setting(n, groups, w) for (n, w), groups in product(sizes, (1, *GROUPS))]
+        cutoff, budget = 8.0, 0.4
+    results = []
+    with tempfile.TemporaryDirectory() as folder:
+        files = {s.rows: Path(folder) / f"{s.rows}.arrow" for s in settings}
+        for rows, path in files.items():
+            predictions(rows).write_ipc(path)
+        for done, (case, setting) in enumerate(product(CASES, settings)):
+            progress(f"grid {done + 1}/{len(CASES) * len(settings)}: {case}, {setting}")
+            if not (setting.weighted and case == "ndcg"):
+                slow = _hopeless(results, case, setting, cutoff)
+                results += _compete(case, setting, files[setting.rows], slow, cutoff, budget)
+    grid_report.report(pl.DataFrame(results, infer_schema_length=None), options.out)
+
+
+def _hopeless(results: list[dict], case: str, setting: Setting, cutoff: float) -> set[str]:
+    """The peers that an easier setting shows would be cut off in this one."""
+    return {
+        r["contender"]
+        for r in results
+        if r["case"] == case and r["contender"] != OURS
+        if r["groups"] <= setting.groups and r["weighted"] <= setting.weighted
+        if r["seconds"] is not None and r["seconds"] * _growth(r, setting) >= cutoff
+    }
+
+
+def _growth(easier: dict, setting: Setting) -> float:
+    loops_over_groups = easier["contender"] == "scikit-learn" and easier["groups"] >= 10_000
+    if loops_over_groups:
+        return setting.groups / easier["groups"]
+    return setting.rows / easier["rows"] if easier["groups"] == setting.groups else 1
+
+
+def _compete(
+    case: str, setting: Setting, path: Path, slow: set[str], cutoff: float, budget: float
+) -> list[dict]:
+    results, workers, ours = {}, {}, None
+    with ExitStack() as stack:
+        for name, (_, offered, takes_weights) in CONTENDERS.items():
+            if case not in offered or (setting.weighted and not takes_weights):
+                continue
+            result = results[name] = {"case": case, **asdict(setting), "contender": name}
+            result |= {"seconds": None, "mb": None, "status": "not run"}
+            if name in slow:
+                continue
+            worker = stack.enter_context(Worker(_trial, name, case, setting, path))
+            worker.next()
+            try:
+                took, mb, values = worker.next(None if name == OURS else cutoff)
+            except TimeoutError:
+                worker.__exit__()
+                result |= {"seconds": cutoff, "status": "cut off"}
+                continue
+            ours = values if name == OURS else ours
+            is_right = name == FLOOR or _agree(ours, values)
+            result |= {"seconds": took, "mb": mb, "status": "ok" if is_right else "wrong"}
+            if took < 3 * budget or name == OURS:
+                workers[name] = worker
+            else:
+                worker.__exit__()
+        # They take turns, so that a slow spell of the machine hits all alike.
+        for turn, (name, worker) in product(range(12), workers.items()):
+            if turn == 0 or turn * results[name]["seconds"] < budget:
+                results[name]["seconds"] = min(results[name]["seconds"], worker.next())
+    return list(results.values())
+
+
+def _trial(name: str, case: str, setting: Setting, path: Path) -> Iterator[object]:
+    warnings.simplefilter("ignore")
+    by, w = key(setting.groups), "w" if setting.weighted else None
+    columns = [column for column in (*CASES[case], by, w) if column is not None]
+    frame = pl.read_ipc(path, columns=columns).rechunk()
+    work = CONTENDERS[name][0](case, frame, by, w)
+    loaded = peak_mb()
+    yield "ready"
+    start = time.perf_counter()
+    table = work()
+    took, mb = time.perf_counter() - start, peak_mb() - loaded
+    in_order = table if by is None else table.sort(table.columns[0])
+    yield took, mb, in_order.to_series(-1).cast(pl.Float64)
+    while True:
+        yield seconds(work)
+
+
+def _agree(ours: pl.Series, theirs: pl.Series) -> bool:
+    """Equal to six digits, in every group where the metric is defined."""
+    if len(ours) != len(theirs):
+        return False
+    close = ours.is_close(theirs, rel_tol=1e-6, abs_tol=1e-9).fill_null(False)
+    return close.filter(ours.is_not_null()).all()

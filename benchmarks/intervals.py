@@ -1,0 +1,67 @@
+"""What an interval costs over its metric, and the bootstrap beside polarbearings'."""
+
+import time
+from argparse import Namespace
+from collections.abc import Iterator
+from functools import partial
+
+import polarbearings as pb
+import polars as pl
+
+import polars_metrics as pm
+from benchmarks.data import aggregate, key, predictions
+from benchmarks.measure import Worker, figure, peak_mb, progress, race, show
+
+METRICS = {
+    "mae": ("y", "y_hat", pm.mae),
+    "mape": ("y", "y_hat", pm.mape),
+    "r2": ("y", "y_hat", pm.r2),
+    "f1": ("label", "p", partial(pm.f1, threshold=0.5)),
+    "mcc": ("label", "p", partial(pm.mcc, threshold=0.5)),
+    "qwk": ("grade", "grade_hat", pm.qwk),
+    "macro f1": ("grade", "grade_hat", partial(pm.f1, average="macro", labels=range(5))),
+    "brier": ("label", "p", pm.brier),
+    "ece": ("label", "p", pm.ece),
+    "roc_auc": ("label", "p", pm.roc_auc),
+}
+
+
+def run(options: Namespace) -> None:
+    frame = predictions(200_000 if options.quick else 2_000_000)
+    table = []
+    for name, (y, p, metric) in METRICS.items():
+        progress(f"intervals: {name}")
+        exprs = {"metric": metric(y, p), "interval": pm.confidence_interval(y, p, metric)}
+        table.append({"metric": name})
+        for groups in (100,) if options.quick else (1, 100, 10_000):
+            work = {kind: partial(aggregate, frame, key(groups), e) for kind, e in exprs.items()}
+            best = race(work, 2 if options.quick else 5)
+            table[-1][f"{groups:,} groups"] = f"{figure(best['interval'] / best['metric'])}x"
+    print(f"The time of an interval over that of its metric, {len(frame):,} rows\n")
+    show(table)
+    _bootstraps(100 if options.quick else 1000)
+
+
+def _bootstraps(resamples: int) -> None:
+    table, widths = [], []
+    for library in ("polars_metrics", "polarbearings"):
+        progress(f"intervals: bootstrap, {library}")
+        with Worker(_bootstrap, library, resamples) as worker:
+            took, mb, width = worker.next()
+        widths.append(width)
+        table.append({"library": library, "seconds": figure(took), "peak MB": figure(mb)})
+    # The draws differ, so the two can agree only roughly.
+    assert abs(widths[0] / widths[1] - 1) < 0.1, widths
+    print(f"A bootstrap of MAE: {resamples:,} resamples of 100,000 rows in 100 groups\n")
+    show(table)
+
+
+def _bootstrap(library: str, resamples: int) -> Iterator[tuple[float, float, float]]:
+    frame, start = predictions(100_000), time.perf_counter()
+    if library == "polars_metrics":
+        ci = pm.confidence_interval("y", "y_hat", "mae", method="bootstrap", n_resamples=resamples)
+        width = aggregate(frame, "g100", ci).unnest("mae").select(pl.col("upper") - pl.col("lower"))
+    else:
+        found = pb.bootstrap_ci(frame, pb.mae, "y", "y_hat", n_resamples=resamples, by="g100")
+        width = found.select(pl.col("high") - pl.col("low"))
+    yield time.perf_counter() - start, peak_mb(), width.mean().item()

@@ -1,0 +1,75 @@
+"""Timing, peak memory and reporting."""
+
+import multiprocessing
+import resource
+import sys
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import polars as pl
+
+_PROCESSES = multiprocessing.get_context("forkserver")
+_PROCESSES.set_forkserver_preload(["benchmarks.contenders"])
+
+
+def progress(text: str) -> None:
+    print(f"[{time.strftime('%H:%M:%S')}] {text}", file=sys.stderr, flush=True)
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def race(work: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
+    """The best time of each. They take turns, so that a slow spell of the machine hits all."""
+    times = [{name: seconds(one) for name, one in work.items()} for _ in range(rounds)]
+    return {name: min(turn[name] for turn in times) for name in work}
+
+
+def peak_mb() -> float:
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak / 1e6 * (1 if sys.platform == "darwin" else 1024)
+
+
+class Worker:
+    """A new process, which sends back what a generator yields, one item at each request."""
+
+    def __init__(self, steps: Callable[..., Any], *arguments: object) -> None:
+        self._pipe, theirs = _PROCESSES.Pipe()
+        self._process = _PROCESSES.Process(target=_serve, args=(theirs, steps, arguments))
+        self._process.start()
+
+    def next(self, timeout: float | None = None) -> Any:
+        self._pipe.send(None)
+        if not self._pipe.poll(timeout):
+            raise TimeoutError
+        return self._pipe.recv()
+
+    def __enter__(self) -> "Worker":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._process.kill()
+        self._process.join()
+
+
+def _serve(pipe: Any, steps: Callable[..., Any], arguments: tuple[object, ...]) -> None:
+    generator = steps(*arguments)
+    while True:
+        pipe.recv()
+        pipe.send(next(generator))
+
+
+def show(rows: list[dict[str, object]] | pl.DataFrame) -> None:
+    table = pl.DataFrame(rows, infer_schema_length=None).cast(pl.String).fill_null("")
+    for line in [table.columns, ["---"] * table.width, *table.rows()]:
+        print("| " + " | ".join(line) + " |")
+    print(flush=True)
+
+
+def figure(number: float) -> str:
+    """Two or three significant digits."""
+    return f"{number:,.{0 if number >= 10 else 1 if number >= 2 else 2}f}"

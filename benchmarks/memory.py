@@ -1,0 +1,75 @@
+"""Peak memory over Parquet, as one file scanned many times."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from argparse import Namespace
+from pathlib import Path
+
+import polars as pl
+
+import polars_metrics as pm
+from benchmarks.data import aggregate, predictions
+from benchmarks.measure import figure, peak_mb, progress, show
+
+KEY = "g10000"
+
+
+def streaming(rows: pl.LazyFrame) -> pl.DataFrame:
+    return aggregate(
+        rows,
+        KEY,
+        pm.mape("y", "y_hat"),
+        pm.r2("y", "y_hat"),
+        pm.qwk("grade", "grade_hat"),
+        pm.mcc("label", "p", threshold=0.5),
+    )
+
+
+def exact_auc(rows: pl.LazyFrame) -> pl.DataFrame:
+    return aggregate(rows, "g100", pm.roc_auc("label", "p"))
+
+
+def auc_from_counts(rows: pl.LazyFrame, decimals: int = 3) -> pl.DataFrame:
+    counts = rows.group_by("g100", "label", pl.col("p").round(decimals)).len()
+    return aggregate(counts, "g100", pm.roc_auc("label", "p", weights="len"))
+
+
+def run(options: Namespace) -> None:
+    size = 1_000_000 if options.quick else 10_000_000
+    scans = {streaming: (1, 10, 100), exact_auc: (1, 10), auc_from_counts: (1, 10, 100)}
+    table = []
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "predictions.parquet"
+        predictions(size).write_parquet(path)
+        for query, repeats in scans.items():
+            for times in repeats[: 2 if options.quick else None]:
+                progress(f"memory: {query.__name__}, {times * size:,} rows")
+                took, mb = _in_a_new_process(query.__name__, path, times)
+                rows = f"{times * size:,}"
+                table.append(
+                    {"query": query.__name__, "rows": rows, "seconds": took, "peak MB": mb}
+                )
+        show(table)
+        exact = exact_auc(pl.scan_parquet(path)).sort("g100")["roc_auc"]
+        errors = []
+        for decimals in (2, 3, 4):
+            rough = auc_from_counts(pl.scan_parquet(path), decimals).sort("g100")["roc_auc"]
+            errors.append(
+                {"decimals": decimals, "largest error": f"{(rough - exact).abs().max():.1e}"}
+            )
+    print("AUC from counts of rounded scores, against exact AUC, over 100 groups\n")
+    show(errors)
+
+
+def _in_a_new_process(query: str, path: Path, times: int) -> list[str]:
+    command = [sys.executable, "-m", __name__, query, str(path), str(times)]
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()
+
+
+if __name__ == "__main__":
+    query, path, times = sys.argv[1:]
+    start = time.perf_counter()
+    globals()[query](pl.scan_parquet([path] * int(times)))
+    print(figure(time.perf_counter() - start), figure(peak_mb()))
