@@ -6,10 +6,11 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import backtest, coverage, grid, intervals, memory, planning
+from benchmarks import backtest, coverage, grid, intervals, memory, planning, ungrouped
 
 SECTIONS = {
     "grid": grid.run,
+    "ungrouped": ungrouped.run,
     "backtest": backtest.run,
     "intervals": intervals.run,
     "planning": planning.run,

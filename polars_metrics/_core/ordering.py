@@ -114,6 +114,11 @@ class Ordering:
         value = formula(cut)
         return self._table(cut).list.eval(value)
 
+    def of_positives(self, term: pl.Expr) -> pl.Expr:
+        """A List of a term in the positive rows, which lines up with `at_each_of`."""
+        rows = pl.struct(key=_keys(self.score), term=term).filter(self.positive).implode()
+        return self.hold(rows).list.eval(item("term").sort_by(item("key")))
+
     def at_each_row(self, mask: pl.Expr, formula: Callable[[Cut], pl.Expr]) -> pl.Expr:
         """A List of a formula at the score of each row in `mask`, in the order of the rows."""
         cut = Cut(self, listed("keys"))

@@ -19,13 +19,15 @@ def seasonal_changes(rows: Rows, season: int, skip_leading_zeros: bool) -> pl.Ex
     # Rows without a time go first, as gaps, where they change nothing.
     times = rows.scope.hold(time.expr.implode())
     values = rows.scope.hold(y.sort_by(time.expr).implode())
+    value = pl.element()
     rows.reject_group(
-        times.list.drop_nulls().list.agg(pl.element().n_unique() < pl.element().len()),
+        times.list.agg(value.n_unique() - value.has_nulls() < value.count()),
         "order_by",
         "repeats within a group, so the rows have no order. Group by the series as well.",
     )
-    value = pl.element()
     if skip_leading_zeros:
-        values = values.list.eval(pl.when((value != 0).cum_sum() > 0).then(value))
-    # Polars allocates the whole of a shift, however short the series.
-    return values.list.eval(value - value.shift(pl.min_horizontal(season, value.len())))
+        started = (value != 0).cum_sum() > 0
+        values = rows.scope.bind(values.list.eval(pl.when(started).then(value)))
+    # Not a shift, which Polars allocates in whole, however short the series.
+    pairs = (values.list.len().cast(pl.Int64) - season).clip(0)
+    return values.list.slice(values.list.len() - pairs) - values.list.head(pairs)

@@ -15,18 +15,22 @@ from polars_metrics._core.stat import Stat
 Gain = Literal["linear", "exponential"]
 
 _ALL_ROWS = 10**18
+_WORTH_PRUNING = 1000
 
 
 def _depth(caller: str, k: int | None) -> int:
     return _ALL_ROWS if k is None else options.whole(caller, "k", k, 1)
 
 
-def _order(rows: Rows) -> Ordering:
+def _order(rows: Rows, top: int = _ALL_ROWS) -> Ordering:
+    """The rows by score, of which those behind the `top` and their ties may be left out."""
     relevance, score = rows.pair()
     rows.reject(relevance < 0, "y_true", "holds a negative relevance. Use 0 for irrelevant.")
     rows.undefined_if(rows.size == 0)
-    relevant, irrelevant = rows.counted & (relevance > 0), rows.counted & (relevance == 0)
-    return Ordering(score, relevant, irrelevant, None, rows.scope.hold)
+    kept = rows.counted
+    if top <= _WORTH_PRUNING:
+        kept &= score >= rows.masked(score).top_k(top).min()
+    return Ordering(score, kept & (relevance > 0), kept & (relevance == 0), None, rows.scope.hold)
 
 
 def _over_relevant(rows: Rows, formula: Callable[[Cut], pl.Expr]) -> Stat:
@@ -52,16 +56,16 @@ def _discount(rank: pl.Expr) -> pl.Expr:
 
 def _gains(rows: Rows, gain: Gain) -> pl.Expr:
     relevance = rows.masked(rows.number("y_true"))
-    worth = relevance if gain == "linear" else 2**relevance - 1
-    return rows.scope.hold(worth.filter(relevance > 0).implode())
+    return relevance if gain == "linear" else 2**relevance - 1
 
 
 def _dcg(rows: Rows, k: int, gain: Gain) -> Stat:
-    ordering = _order(rows)
-    discounts = ordering.at_each_row(
-        ordering.positive, lambda cut: _sum_over_ranks(_discount, cut, k) / cut.tied
+    ordering = _order(rows, top=k)
+    discounts = ordering.at_each_of(
+        "pos", lambda cut: _sum_over_ranks(_discount, cut, k) / cut.tied
     )
-    return Stat(rows.scope.bind((_gains(rows, gain) * discounts).list.sum()))
+    gains = ordering.of_positives(_gains(rows, gain))
+    return Stat(rows.scope.bind((gains * discounts).list.sum()))
 
 
 def _at_first_relevant(cut: Cut, k: int, worth: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
@@ -125,7 +129,9 @@ def ndcg(
 
     def compute(rows: Rows) -> Stat:
         found = _dcg(rows, depth, gain)
-        best = _gains(rows, gain).list.sort(descending=True).list.head(depth)
+        gains = _gains(rows, gain).drop_nulls()
+        best = gains.top_k(depth) if depth <= _WORTH_PRUNING else gains
+        best = rows.scope.hold(best.implode()).list.sort(descending=True).list.head(depth)
         ideal = best.list.agg((pl.element() * _discount(pl.element().cum_count())).sum())
         return found / Stat(rows.scope.bind(ideal))
 
