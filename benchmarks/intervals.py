@@ -46,7 +46,7 @@ def _bootstraps(resamples: int) -> None:
     table, widths = [], []
     for library in ("polars_metrics", "polarbearings"):
         progress(f"intervals: bootstrap, {library}")
-        with Worker(_bootstrap, library, resamples) as worker:
+        with Worker(_bootstrap, library, resamples, bare=True) as worker:
             took, mb, width = worker.next()
         widths.append(width)
         table.append({"library": library, "seconds": figure(took), "peak MB": figure(mb)})

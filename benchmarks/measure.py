@@ -1,16 +1,16 @@
 """Timing, peak memory and reporting."""
 
 import multiprocessing
-import resource
+import re
 import sys
 import time
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-_PROCESSES = multiprocessing.get_context("forkserver")
-_PROCESSES.set_forkserver_preload(["benchmarks.contenders"])
+multiprocessing.set_forkserver_preload(["benchmarks.grid"])
 
 
 def progress(text: str) -> None:
@@ -30,16 +30,21 @@ def race(work: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, flo
 
 
 def peak_mb() -> float:
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return peak / 1e6 * (1 if sys.platform == "darwin" else 1024)
+    """From Linux's /proc, since `ru_maxrss` would include the peak of the parent process."""
+    status = Path("/proc/self/status").read_text()
+    return int(re.findall(r"VmHWM:\s+(\d+) kB", status)[0]) * 1024 / 1e6
 
 
 class Worker:
-    """A new process, which sends back what a generator yields, one item at each request."""
+    """A new process, which sends back what a generator yields, one item at each request.
 
-    def __init__(self, steps: Callable[..., Any], *arguments: object) -> None:
-        self._pipe, theirs = _PROCESSES.Pipe()
-        self._process = _PROCESSES.Process(target=_serve, args=(theirs, steps, arguments))
+    It starts with the peers imported, unless it is to be `bare`.
+    """
+
+    def __init__(self, steps: Callable[..., Any], *arguments: object, bare: bool = False) -> None:
+        processes = multiprocessing.get_context("spawn" if bare else "forkserver")
+        self._pipe, theirs = processes.Pipe()
+        self._process = processes.Process(target=_serve, args=(theirs, steps, arguments))
         self._process.start()
 
     def next(self, timeout: float | None = None) -> Any:

@@ -1,17 +1,15 @@
 """Peak memory over Parquet, as one file scanned many times."""
 
-import subprocess
-import sys
 import tempfile
-import time
 from argparse import Namespace
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import polars as pl
 
 import polars_metrics as pm
 from benchmarks.data import aggregate, predictions
-from benchmarks.measure import figure, peak_mb, progress, show
+from benchmarks.measure import Worker, figure, peak_mb, progress, seconds, show
 
 KEY = "g10000"
 
@@ -46,7 +44,8 @@ def run(options: Namespace) -> None:
         for query, repeats in scans.items():
             for times in repeats[: 2 if options.quick else None]:
                 progress(f"memory: {query.__name__}, {times * size:,} rows")
-                took, mb = _in_a_new_process(query.__name__, path, times)
+                with Worker(_scan, query, path, times, bare=True) as worker:
+                    took, mb = worker.next()
                 rows = f"{times * size:,}"
                 table.append(
                     {"query": query.__name__, "rows": rows, "seconds": took, "peak MB": mb}
@@ -63,13 +62,6 @@ def run(options: Namespace) -> None:
     show(errors)
 
 
-def _in_a_new_process(query: str, path: Path, times: int) -> list[str]:
-    command = [sys.executable, "-m", __name__, query, str(path), str(times)]
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()
-
-
-if __name__ == "__main__":
-    query, path, times = sys.argv[1:]
-    start = time.perf_counter()
-    globals()[query](pl.scan_parquet([path] * int(times)))
-    print(figure(time.perf_counter() - start), figure(peak_mb()))
+def _scan(query: Callable[..., object], path: Path, times: int) -> Iterator[tuple[str, str]]:
+    took = seconds(lambda: query(pl.scan_parquet([path] * times)))
+    yield figure(took), figure(peak_mb())

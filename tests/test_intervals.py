@@ -82,6 +82,11 @@ def test_a_mean_loss_has_the_t_interval_and_the_paired_t_test(n):
     assert_same(list(got.values()), [(loss - old).mean(), *test.confidence_interval(), test.pvalue])
 
 
+def test_a_root_is_tested_by_its_square():
+    got = value(FRAME, pm.difference("y", "new", "old", "rmse"))["p_value"]
+    assert_same(got, stats.ttest_rel(LOSS**2, OLD_LOSS**2).pvalue)
+
+
 @pytest.mark.parametrize(("hits", "n"), [(0, 7), (7, 7), (1, 1), (3, 10), (180, 200)])
 def test_wilson(hits, n):
     frame = pl.DataFrame({"y": [1] * n + [0] * 5, "p": [1] * hits + [0] * (n - hits + 5), "w": 2.5})

@@ -14,7 +14,7 @@ import polars as pl
 
 from polars_metrics._core.labels import Label, LabelPair, equals
 from polars_metrics._core.rows import Rows
-from polars_metrics._core.scope import item
+from polars_metrics._core.scope import item, record
 from polars_metrics._core.stat import ZERO, Stat, choose, total
 from polars_metrics._core.tally import tally
 
@@ -95,14 +95,25 @@ def count_positives(rows: Rows, pair: LabelPair) -> Counts:
     return counts
 
 
+def confusion_cells(rows: Rows, pair: LabelPair) -> pl.Expr:
+    """An aggregate: List of Struct {actual, predicted, weight} of the pairs seen, in no order."""
+    if rows.weight is not None:
+        records = rows.gather(actual=pair.actual, predicted=pair.predicted)
+        return tally(records, ["actual", "predicted"], ["weight"])
+    pairs = record(actual=rows.masked(pair.actual), predicted=rows.masked(pair.predicted))
+    counts = pairs.filter(rows.counted).alias("pair").value_counts().implode()
+    cell = pl.struct(item("pair").struct.unnest(), weight=item("count").cast(pl.Float64))
+    return counts.list.eval(cell)
+
+
 def class_table(rows: Rows, pair: LabelPair) -> pl.Expr:
     """An aggregate: List of Struct {label, tp, fp, fn} of the classes seen, in no order."""
     right = item("actual") == item("predicted")
     hit, miss = item("weight") * right, item("weight") * ~right
     as_actual = pl.struct(label=item("actual"), tp=hit, fp=ZERO, fn=miss)
     as_predicted = pl.struct(label=item("predicted"), tp=ZERO, fp=miss, fn=ZERO).filter(~right)
-    records = rows.gather(actual=pair.actual, predicted=pair.predicted)
-    return tally(records.list.eval(as_actual.append(as_predicted)), ["label"], ["tp", "fp", "fn"])
+    by_class = confusion_cells(rows, pair).list.eval(as_actual.append(as_predicted))
+    return tally(by_class, ["label"], ["tp", "fp", "fn"])
 
 
 TABLE_CELLS = {(True, True): "tp", (False, True): "fp", (True, False): "fn", (False, False): "tn"}

@@ -37,8 +37,8 @@ class LabelPair:
     def position(self, label: pl.Expr) -> pl.Expr:
         """Where a label sorts: its place among the known classes, or else its own value."""
         if self.classes is None or self.is_boolean:
-            return label.cast(pl.String if self.is_text else pl.Float64)
-        return index_in(label, self.classes).cast(pl.Float64)
+            return label.cast(pl.String) if self.is_text else label
+        return index_in(label, self.classes)
 
 
 def label_options(
@@ -176,7 +176,8 @@ def ordinal_pair(rows: Rows, given: LabelOptions, *, real: bool = False) -> Labe
             given = LabelOptions(given.caller, labels=_enum_order(rows, dtypes))
     pair = label_pair(rows, given)
     places = None if pair.classes is None else range(len(pair.classes))
-    return LabelPair(pair.position(pair.actual), pair.position(pair.predicted), places)
+    actual, predicted = (pair.position(x).cast(pl.Float64) for x in (pair.actual, pair.predicted))
+    return LabelPair(actual, predicted, places)
 
 
 def _enum_order(rows: Rows, dtypes: list[pl.DataType]) -> tuple[str, ...]:

@@ -96,9 +96,8 @@ class Rows:
     def per_group(self, name: str) -> Stat:
         """An input that is an aggregate, computed once rather than for each use."""
         self._present.pop(name, None)
-        self._may_be_nan.discard(name)
         value = self.scope.reduce(self.number(name))
-        self._nan_flags.append(value.is_nan())
+        self.nan_if(value.is_nan(), of=[name])
         return Stat.constant(value)
 
     def allow_nulls(self, name: str) -> None:
@@ -145,6 +144,11 @@ class Rows:
     def undefined_if(self, condition: pl.Expr) -> None:
         """Give null if a condition on a group's reductions holds."""
         self._undefined.append(condition)
+
+    def nan_if(self, condition: pl.Expr, of: Iterable[str]) -> None:
+        """Give NaN if a condition on the reductions holds, which shows any NaN in inputs `of`."""
+        self._may_be_nan.difference_update(self._roles.get(name, name) for name in of)
+        self._nan_flags.append(condition)
 
     # Reductions
 
@@ -226,8 +230,7 @@ class Rows:
         The mean then shows a NaN by itself, which saves the pass that would look for one.
         """
         mean = self.mean(loss)
-        self._may_be_nan.difference_update(self._roles.get(name, name) for name in of)
-        self._nan_flags.append(mean.expr.is_nan())
+        self.nan_if(mean.expr.is_nan(), of)
         return mean
 
     def without_nan(self, term: pl.Expr) -> pl.Expr:

@@ -5,8 +5,8 @@ import polars as pl
 from polars_metrics._core.rows import Rows
 
 
-def seasonal_changes(rows: Rows, season: int, skip_leading_zeros: bool) -> pl.Expr:
-    """A reference to the List of y[t] - y[t - season], with a null where either is a gap."""
+def series_of(rows: Rows, skip_leading_zeros: bool) -> pl.Expr:
+    """A reference to the List of `y` in the order of time, with a null for each gap."""
     time = rows.columns["order_by"]
     if time.dtype.is_nested():
         raise rows.type_error("order_by", "must be a time, a number or text. Pass one column.")
@@ -20,6 +20,7 @@ def seasonal_changes(rows: Rows, season: int, skip_leading_zeros: bool) -> pl.Ex
     times = rows.scope.hold(time.expr.implode())
     values = rows.scope.hold(y.sort_by(time.expr).implode())
     value = pl.element()
+    rows.nan_if(values.list.agg(value.is_nan().any()), of=["y"])
     rows.reject_group(
         times.list.agg(value.n_unique() - value.has_nulls() < value.count()),
         "order_by",
@@ -28,6 +29,10 @@ def seasonal_changes(rows: Rows, season: int, skip_leading_zeros: bool) -> pl.Ex
     if skip_leading_zeros:
         started = (value != 0).cum_sum() > 0
         values = rows.scope.bind(values.list.eval(pl.when(started).then(value)))
-    # Not a shift, which Polars allocates in whole, however short the series.
-    pairs = (values.list.len().cast(pl.Int64) - season).clip(0)
-    return values.list.slice(values.list.len() - pairs) - values.list.head(pairs)
+    return values
+
+
+def seasonal_changes(y: pl.Expr, season: int) -> pl.Expr:
+    """y[t] - y[t - season]. Not by a shift, which Polars allocates however short the series."""
+    pairs = (y.len().cast(pl.Int64) - season).clip(0)
+    return y.tail(pairs) - y.head(pairs)

@@ -43,6 +43,8 @@ class Stat:
     gradient: Gradient | None = None
     # For a proportion, the weight of the rows that it is a share of.
     trials: Stat | None = None
+    # For a square root, what it is the root of.
+    square: Stat | None = None
 
     @staticmethod
     def constant(value: pl.Expr | float) -> Stat:
@@ -92,7 +94,8 @@ class Stat:
 
     def sqrt(self) -> Stat:
         root = self.expr.sqrt()
-        return _chain(root, (self, lambda d: pl.when(root != 0).then(d / (2 * root)).otherwise(0)))
+        stat = _chain(root, (self, lambda d: pl.when(root != 0).then(d / (2 * root)).otherwise(0)))
+        return replace(stat, square=self)
 
     def log(self) -> Stat:
         return _chain(self.expr.log(), (self, lambda d: d / self.expr))

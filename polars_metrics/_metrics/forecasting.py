@@ -8,7 +8,7 @@ from polars_metrics._core import options
 from polars_metrics._core.inputs import Input
 from polars_metrics._core.registry import Formula, metric
 from polars_metrics._core.rows import Rows
-from polars_metrics._core.series import seasonal_changes
+from polars_metrics._core.series import seasonal_changes, series_of
 from polars_metrics._core.stat import Stat
 
 _NEGATIVE_SCALE = "is negative. A scale is a mean loss, such as naive_mae or naive_mse."
@@ -34,8 +34,8 @@ def _naive(
     options.flag(caller, "skip_leading_zeros", skip_leading_zeros)
 
     def compute(rows: Rows) -> Stat:
-        changes = seasonal_changes(rows, season, skip_leading_zeros)
-        return Stat(changes.list.eval(loss(pl.element())).list.mean())
+        mean = loss(seasonal_changes(pl.element(), season)).mean()
+        return Stat(series_of(rows, skip_leading_zeros).list.agg(mean))
 
     return compute
 

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from polars_metrics._core.classes import TABLE_COUNTS, class_table
+from polars_metrics._core.classes import TABLE_COUNTS, class_table, confusion_cells
 from polars_metrics._core.inputs import Input
 from polars_metrics._core.labels import Label, label_options, label_pair
 from polars_metrics._core.registry import Formula, metric
 from polars_metrics._core.rows import Rows
 from polars_metrics._core.scope import item
 from polars_metrics._core.stat import Stat
-from polars_metrics._core.tally import tally
 from polars_metrics._metrics.rates import fbeta_of, precision_of, recall_of
 
 
@@ -40,12 +39,10 @@ def confusion_matrix(
 
     def compute(rows: Rows) -> Stat:
         pair = label_pair(rows, given)
-        records = rows.gather(actual=pair.actual, predicted=pair.predicted)
-        cells = tally(records, ["actual", "predicted"], ["weight"])
         actual, predicted = item("actual"), item("predicted")
         cell = pl.struct(actual, predicted, count=rows.as_count(item("weight")))
         in_order = cell.sort_by(pl.struct(row=pair.position(actual), col=pair.position(predicted)))
-        return rows.table(rows.scope.hold(cells).list.eval(in_order))
+        return rows.table(rows.scope.hold(confusion_cells(rows, pair)).list.eval(in_order))
 
     return Formula(compute, y_true=y_true, y_pred=y_pred, threshold=threshold, weights=weights)
 

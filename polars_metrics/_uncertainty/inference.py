@@ -59,6 +59,11 @@ class Inference:
     def p_value(self) -> pl.Expr:
         """Two-sided, against no difference."""
         t = self._bind(self.estimate.abs() / self.variance().sqrt())
+        squares = self._measurement.difference_of_squares()
+        if self.method == "normal" and squares is not None and squares.gradient is not None:
+            # Equal roots have equal squares, whose test stays honest under skewed errors.
+            variance, noise = delta_variance(self.sample, squares.gradient())
+            t = self._bind(squares.expr.abs() / variance.clip(noise).sqrt())
         # With no spread at all, the only evidence is that every observation agrees in sign.
         by_sign = 0.5**self.sample.degrees_of_freedom
         p = pl.when(t > 1e6).then(by_sign).otherwise(t_tails(t, self._df()))

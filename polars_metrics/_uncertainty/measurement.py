@@ -9,6 +9,7 @@ from polars_metrics._core.inputs import Column
 from polars_metrics._core.registry import Formula
 from polars_metrics._core.rows import Rows
 from polars_metrics._core.scope import Scope
+from polars_metrics._core.stat import Stat
 from polars_metrics._uncertainty.scorers import Scorer
 
 # The input that a prediction is compared with. Some metrics have a `baseline` of their own.
@@ -47,6 +48,11 @@ class Measurement:
     @property
     def is_paired(self) -> bool:
         return len(self.views) == 2
+
+    def difference_of_squares(self) -> Stat | None:
+        """For a pair of roots such as RMSE, the difference of what they are the roots of."""
+        own, rival = (stat.square for stat in self._stats)
+        return None if own is None or rival is None else own - rival
 
     def values(self) -> list[pl.Expr]:
         """The metric of each prediction, under all the rules."""
