@@ -31,7 +31,7 @@ def run(options: Namespace) -> None:
     else:
         sizes = [(2_000_000, False), (2_000_000, True), (20_000_000, False)]
         settings = [Setting(n, groups, w) for (n, w), groups in product(sizes, (1, *GROUPS))]
-        cutoff, budget = 8.0, 0.4
+        cutoff, budget = 9.0, 0.3
     results = []
     with tempfile.TemporaryDirectory() as folder:
         files = {s.rows: Path(folder) / f"{s.rows}.arrow" for s in settings}
@@ -51,8 +51,8 @@ def _hopeless(results: list[dict], case: str, setting: Setting, cutoff: float) -
         r["contender"]
         for r in results
         if r["case"] == case and r["contender"] != OURS
-        if r["groups"] <= setting.groups and r["weighted"] <= setting.weighted
-        if r["seconds"] is not None and r["seconds"] * _growth(r, setting) >= cutoff
+        if r["groups"] <= setting.groups and (r["groups"] > 1 or setting.groups == 1)
+        if r["status"] == "cut off" or (r["seconds"] or 0) * _growth(r, setting) >= cutoff
     }
 
 
@@ -77,11 +77,18 @@ def _compete(
                 continue
             worker = stack.enter_context(Worker(_trial, name, case, setting, path))
             worker.next()
+            # Long enough to show a ratio of 200, within bounds.
+            patience = min(cutoff, max(cutoff / 3, 200 * (results[OURS]["seconds"] or 0)))
             try:
-                took, mb, values = worker.next(None if name == OURS else cutoff)
+                took, mb, values = worker.next(None if name == OURS else patience)
             except TimeoutError:
                 worker.__exit__()
-                result |= {"seconds": cutoff, "status": "cut off"}
+                result |= {"seconds": patience, "status": "cut off"}
+                continue
+            except EOFError:
+                if name == OURS:
+                    raise
+                result["status"] = "fails"
                 continue
             ours = values if name == OURS else ours
             is_right = name == FLOOR or _agree(ours, values)

@@ -31,8 +31,8 @@ def report(results: pl.DataFrame, out: Path | None) -> None:
 
 
 def _cell(result: dict) -> str:
-    if result["status"] == "not run":
-        return "not run"
+    if result["status"] in ("not run", "fails"):
+        return result["status"]
     if result["status"] == "cut off":
         return f"over {figure(result['ratio'])}x, cut off"
     is_ours = result["contender"] == OURS

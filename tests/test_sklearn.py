@@ -166,3 +166,21 @@ def test_calibration(strategy):
     curve = ref.calibration_curve(*data, n_bins=7, strategy=strategy)
     assert_same(_column(curve, "observed"), list(observed))
     assert_same(_column(curve, "predicted"), list(predicted))
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("twin", "peer", "y", "p", "theirs"),
+    [
+        (ref.mape, sk.mean_absolute_percentage_error, [0.0], [1.0], 2.0**52),
+        (ref.r2, sk.r2_score, [1, 1], [1, 1], 1),
+        (ref.explained_variance, sk.explained_variance_score, [1, 1], [1, 2], 0),
+        (ref.precision, sk.precision_score, [0, 1], [0, 0], 0),
+        (ref.mcc, sk.matthews_corrcoef, [0, 1], [1, 1], 0),
+        (ref.average_precision, sk.average_precision_score, [0, 0], [0.1, 0.2], 0),
+        (ref.ndcg, lambda y, p: sk.ndcg_score([y], [p]), [0, 0], [0.1, 0.2], 0),
+    ],
+)
+def test_the_documented_differences(twin, peer, y, p, theirs):
+    assert np.isnan(twin(y, p))
+    assert peer(y, p) == theirs

@@ -97,6 +97,21 @@ def test_two_names_for_the_same_rows_give_one():
     assert found["segment"].to_list() == ["os=ios"]
 
 
+@pytest.mark.parametrize(
+    ("key", "text"),
+    [
+        (IOS, "true"),
+        (pl.col("os").cast(pl.Categorical), "ios"),
+        (pl.col("os").cast(pl.Enum(["web", "ios", "android"])), "ios"),
+        (times(math.nan, IOS), "nan"),
+        (pl.when(IOS).then(pl.date(2024, 5, 1)), "2024-05-01"),
+    ],
+)
+def test_keys_of_any_dtype(key, text):
+    found = pm.worst_segments(planted(times(2, IOS)), "y", "p", "mae", by=key.alias("segment"))
+    assert found["segment"].to_list() == [f"segment={text}"]
+
+
 def test_top_min_rows_depth_and_row_order():
     frame = planted(1 + (pl.col("city") - 8).clip(0) * 2)
     search = partial(pm.worst_segments, y_true="y", y_pred="p", metric="mae", by=BY, depth=1)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias, TypeVar, cast
 
+import numpy as np
 import polars as pl
 
 from polars_metrics._core import options
@@ -165,6 +166,8 @@ def _predicting(columns: dict[str, Column], argument: str, prediction: Column) -
 
 
 def _as_list(value: object) -> list[object]:
-    if isinstance(value, Iterable) and not isinstance(value, str | pl.Expr):
+    if isinstance(value, Iterable) and not isinstance(
+        value, str | pl.Expr | pl.Series | np.ndarray
+    ):
         return list(value)
     return [] if value is None else [value]

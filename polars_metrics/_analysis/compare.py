@@ -83,7 +83,8 @@ def compare(
     arguments = Arguments("compare", rows.collect_schema())
     keys = arguments.keys(by, _OUTPUTS)
     rival = arguments.one("baseline", baseline)
-    models = arguments.models(y_pred, unless=keys | arguments.keys(rival.expr))
+    taken = set(keys).union(rival.expr.meta.root_names() if rival.expr.meta.is_column() else [])
+    models = arguments.models(y_pred, unless=taken)
     tasks = [
         replace(task, question=replace(task.question, absolute=directions[task.metric] == "zero"))
         for task in arguments.tasks(y_true, models, scorers, weights, settings, rival)

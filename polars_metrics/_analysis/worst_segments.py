@@ -88,7 +88,7 @@ def worst_segments(
 
     rows = lazy(caller, frame)
     arguments = Arguments(caller, rows.collect_schema())
-    keys = arguments.keys(by, _SCHEMA)
+    keys = arguments.keys(by)
     _check_size(len(keys), depth)
     model = {"": arguments.one("y_pred", y_pred)}
     [task] = arguments.tasks(y_true, model, {"": scorer}, weights, settings)

@@ -1,0 +1,41 @@
+"""The tables of docs/catalogue.md, from the registry. Run this file to rewrite them."""
+
+import inspect
+from itertools import groupby
+from pathlib import Path
+
+from polars_metrics._core.registry import METRICS
+
+PAGE = Path(__file__).parents[1] / "docs" / "catalogue.md"
+MARKER = "<!-- From here on, written by tests/catalogue.py. -->\n"
+FAMILIES = [
+    *("rowwise", "regression", "forecasting", "labels"),
+    *("probabilities", "scores", "curves", "ranking"),
+]
+
+
+def _row(metric):
+    parameters = inspect.signature(metric.define).parameters.values()
+    options = [
+        f"`{p.name}`" if p.default in (p.empty, None) else f"`{p.name}={p.default!r}`"
+        for p in parameters
+        if p.name not in ("y_true", "y_pred", "y", "weights")
+    ]
+    summary = metric.define.__doc__.splitlines()[0].replace("|", r"\|").replace("*", r"\*")
+    cells = [f"`{metric.name}`", summary, ", ".join(options), metric.better or ""]
+    return f"| {' | '.join(cells)} | {'yes' if metric.streams else 'no'} |"
+
+
+def page():
+    metrics = sorted(METRICS.values(), key=lambda m: (FAMILIES.index(m.family), m.name))
+    lines = []
+    for family, members in groupby(metrics, lambda metric: metric.family):
+        lines += ["", f"## {family.capitalize()}", ""]
+        lines += ["| Name | What it is | Options | Better | Streams |", "|---|---|---|---|---|"]
+        lines += map(_row, members)
+    introduction, _ = PAGE.read_text(encoding="utf-8").split(MARKER)
+    return introduction + MARKER + "\n".join(lines) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")

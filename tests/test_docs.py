@@ -1,0 +1,77 @@
+"""The README, the manual and the examples run, and say what is so."""
+
+import re
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import catalogue
+import numpy as np
+import polars as pl
+import polars.selectors as cs
+import pytest
+
+import polars_metrics as pm
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
+
+
+def _frame_of_the_manual(n=360):
+    rng, row = np.random.default_rng(0), np.arange(n)
+    numbers = {name: rng.uniform(1, 9, n) for name in ("y", "yhat", "model_a", "model_b", "w")}
+    shares = {name: rng.random(n) for name in ("p", "p_old", "cat")}
+    animals = {name: rng.choice(["cat", "dog"], n) for name in ("animal", "guess")}
+    keys = {"segment": row % 2, "month": row % 5, "user": row % 9, "series": row // 120}
+    frame = pl.LazyFrame({**numbers, **shares, **animals, **keys, "t": row % 120})
+    return frame.with_columns(dog=1 - pl.col("cat"), label=pl.col("y") > 5, low=2, high=8)
+
+
+def test_the_catalogue_is_current():
+    assert catalogue.PAGE.read_text(encoding="utf-8") == catalogue.page()
+
+
+def test_the_readme_prints_what_it_shows(capsys):
+    names = {}
+    for code in blocks(PAGES[0], "python")[:1]:
+        exec(code, names)
+    assert capsys.readouterr().out == blocks(PAGES[0], "text")[0]
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+def test_the_code_of_a_page_runs(page):
+    names = {"pl": pl, "cs": cs, "pm": pm, "partial": partial, "lf": _frame_of_the_manual()}
+    for code in blocks(page, "python"):
+        exec(code, names)
+        # The last statement is often a query, which only collecting would check.
+        last = re.split(r"\n(?=\w)", code)[-1]
+        if not re.match(r"\w+ = ", last) and isinstance(query := eval(last, names), pl.LazyFrame):
+            assert query.collect().width > 0
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\(([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize(
+    ("example", "shows"),
+    [
+        ("quickstart", "UA      ┆ 58665"),
+        ("classifier", "very late"),
+        ("backtest", "mean of levels"),
+        ("compare_models", "month=12"),
+        ("on_dask", "roc_auc"),
+    ],
+)
+def test_example(example, shows, tmp_path):
+    command = [sys.executable, "-X", "utf8", ROOT / "examples" / f"{example}.py"]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8")
+    assert run.returncode == 0, run.stderr
+    assert shows in run.stdout
