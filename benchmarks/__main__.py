@@ -28,6 +28,8 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.sections) - set(SECTIONS):
         parser.error(f"no section is named {min(unknown)}")
+    if options.out is not None:
+        options.out.mkdir(parents=True, exist_ok=True)
     print(f"{os.cpu_count()} cores, Python {platform.python_version()},", end=" ")
     print(", ".join(f"{package} {version(package)}" for package in PACKAGES))
     for name in options.sections or SECTIONS:

@@ -42,6 +42,8 @@ def run(options: Namespace) -> None:
             if not (setting.weighted and case == "ndcg"):
                 slow = _hopeless(results, case, setting, cutoff)
                 results += _compete(case, setting, files[setting.rows], slow, cutoff, budget)
+            if options.out is not None:
+                pl.DataFrame(results, infer_schema_length=None).write_csv(options.out / "grid.csv")
     grid_report.report(pl.DataFrame(results, infer_schema_length=None), options.out)
 
 
@@ -80,15 +82,16 @@ def _compete(
             # Long enough to show a ratio of 200, within bounds.
             patience = min(cutoff, max(cutoff / 3, 200 * (results[OURS]["seconds"] or 0)))
             try:
-                took, mb, values = worker.next(None if name == OURS else patience)
+                took, mb, values = worker.next() if name == OURS else worker.next(patience)
             except TimeoutError:
                 worker.__exit__()
                 result |= {"seconds": patience, "status": "cut off"}
                 continue
-            except EOFError:
+            except (EOFError, MemoryError) as error:
                 if name == OURS:
                     raise
-                result["status"] = "fails"
+                worker.__exit__()
+                result["status"] = "fails" if isinstance(error, EOFError) else "out of memory"
                 continue
             ours = values if name == OURS else ours
             is_right = name == FLOOR or _agree(ours, values)

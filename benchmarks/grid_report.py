@@ -25,13 +25,11 @@ def report(results: pl.DataFrame, out: Path | None) -> None:
     _headline(results)
     _growth(results.filter(is_ours, ~pl.col("weighted")))
     if out is not None:
-        out.mkdir(parents=True, exist_ok=True)
-        results.write_csv(out / "grid.csv")
         _chart(results).save(out / "speed.png", scale_factor=1.5)
 
 
 def _cell(result: dict) -> str:
-    if result["status"] in ("not run", "fails"):
+    if result["status"] in ("not run", "fails", "out of memory"):
         return result["status"]
     if result["status"] == "cut off":
         return f"over {figure(result['ratio'])}x, cut off"

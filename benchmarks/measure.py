@@ -1,5 +1,6 @@
 """Timing, peak memory and reporting."""
 
+import math
 import multiprocessing
 import re
 import sys
@@ -11,6 +12,9 @@ from typing import Any
 import polars as pl
 
 multiprocessing.set_forkserver_preload(["benchmarks.grid"])
+
+# A worker is stopped at this size, so that a greedy query cannot take the machine down.
+MAX_MB = 10_000
 
 
 def progress(text: str) -> None:
@@ -29,10 +33,10 @@ def race(work: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, flo
     return {name: min(turn[name] for turn in times) for name in work}
 
 
-def peak_mb() -> float:
+def peak_mb(process: int | str = "self") -> float:
     """From Linux's /proc, since `ru_maxrss` would include the peak of the parent process."""
-    status = Path("/proc/self/status").read_text()
-    return int(re.findall(r"VmHWM:\s+(\d+) kB", status)[0]) * 1024 / 1e6
+    status = Path(f"/proc/{process}/status").read_text()
+    return sum(map(int, re.findall(r"VmHWM:\s+(\d+) kB", status))) * 1024 / 1e6
 
 
 class Worker:
@@ -46,11 +50,16 @@ class Worker:
         self._pipe, theirs = processes.Pipe()
         self._process = processes.Process(target=_serve, args=(theirs, steps, arguments))
         self._process.start()
+        theirs.close()
 
-    def next(self, timeout: float | None = None) -> Any:
+    def next(self, timeout: float = math.inf) -> Any:
         self._pipe.send(None)
-        if not self._pipe.poll(timeout):
-            raise TimeoutError
+        deadline = time.perf_counter() + timeout
+        while not self._pipe.poll(0.05):
+            if time.perf_counter() > deadline:
+                raise TimeoutError
+            if peak_mb(self._process.pid) > MAX_MB:
+                raise MemoryError
         return self._pipe.recv()
 
     def __enter__(self) -> "Worker":
