@@ -20,8 +20,9 @@ _SIDES: tuple[Side, Side] = ("pos", "neg")
 class Cut:
     """The weights on either side of a score. Only those that a formula uses are computed."""
 
-    def __init__(self, ordering: "Ordering", keys: pl.Expr) -> None:
-        self._ordering, self._keys = ordering, keys
+    def __init__(self, ordering: "Ordering", at: str) -> None:
+        """`at` names the list of the scores to cut at."""
+        self._ordering, self._at, self._keys = ordering, at, listed(at)
         self.fields: dict[str, pl.Expr] = {}
 
     @property
@@ -54,15 +55,20 @@ class Cut:
 
     @property
     def positives(self) -> pl.Expr:
-        return self.use("positives", self._ordering.weight_of("pos"))
+        return self._total("pos")
 
     @property
     def negatives(self) -> pl.Expr:
-        return self.use("negatives", self._ordering.weight_of("neg"))
+        return self._total("neg")
 
     @property
     def score(self) -> pl.Expr:
         return self.use("score", _scores(self._keys))
+
+    def _total(self, side: Side) -> pl.Expr:
+        # Repeated here, as Polars would broadcast it one group at a time.
+        total = self._ordering.weight_of(side).repeat_by(item(self._at).list.len())
+        return self.use(f"{side}_total", total.explode(empty_as_null=False))
 
     def use(self, name: str, value: pl.Expr) -> pl.Expr:
         self.fields[name] = value
@@ -87,22 +93,22 @@ class Ordering:
 
     def mean_over_positives(self, formula: Callable[[Cut], pl.Expr]) -> pl.Expr:
         """The weighted mean of a formula at the score of each positive row."""
-        cut = Cut(self, listed("pos_keys"))
+        cut = Cut(self, "pos_keys")
         value = formula(cut)
         if self.weight is None:
-            return self._table(cut).list.agg(value.mean())
+            return self._table(cut).list.eval(value).list.mean()
         weight = cut.use("weight", listed("pos_weights"))
         return self._table(cut).list.agg((weight * value).mean() / weight.mean())
 
     def over_positives(self, formula: Callable[[Cut], pl.Expr]) -> pl.Expr:
         """A formula that reduces the positive rows, which it sees from the highest score down."""
-        cut = Cut(self, listed("pos_keys"))
+        cut = Cut(self, "pos_keys")
         value = formula(cut)
         return self._table(cut).list.agg(value)
 
     def at_each_score(self, formula: Callable[[Cut], pl.Expr]) -> pl.Expr:
         """A List of a formula at each distinct score, from the highest down."""
-        cut = Cut(self, listed("keys"))
+        cut = Cut(self, "keys")
         value = formula(cut)
         keys = _keys(self.score).filter(self.positive | self.negative).implode(maintain_order=False)
         distinct = keys.list.sort().list.eval(pl.element().rle().struct.field("value"))
@@ -110,7 +116,7 @@ class Ordering:
 
     def at_each_of(self, side: Side, formula: Callable[[Cut], pl.Expr]) -> pl.Expr:
         """A List of a formula at the score of each row of one side, from the highest down."""
-        cut = Cut(self, listed(f"{side}_keys"))
+        cut = Cut(self, f"{side}_keys")
         value = formula(cut)
         return self._table(cut).list.eval(value)
 
@@ -121,7 +127,7 @@ class Ordering:
 
     def at_each_row(self, mask: pl.Expr, formula: Callable[[Cut], pl.Expr]) -> pl.Expr:
         """A List of a formula at the score of each row in `mask`, in the order of the rows."""
-        cut = Cut(self, listed("keys"))
+        cut = Cut(self, "keys")
         value = formula(cut)
         keys = pl.when(mask).then(_keys(self.score)).drop_nulls().implode()
         return self._table(cut, keys=keys).list.eval(value)
@@ -134,8 +140,8 @@ class Ordering:
 
     def weight_of(self, side: Side) -> pl.Expr:
         if self.weight is None:
-            return item(f"{side}_keys").list.len().first().cast(pl.Float64)
-        return item(f"{side}_running").list.last().first()
+            return item(f"{side}_keys").list.len().cast(pl.Float64)
+        return item(f"{side}_running").list.last()
 
     def _table(self, cut: Cut, keys: pl.Expr | None = None) -> pl.Expr:
         """A List of Struct, with a record of the cut's fields for each of its keys."""

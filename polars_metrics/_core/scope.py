@@ -31,7 +31,8 @@ class Scope:
     def hold(self, aggregate: pl.Expr) -> pl.Expr:
         """Like `reduce`, for an aggregate that keeps the group's rows in memory."""
         self.streams = False
-        return self.reduce(aggregate)
+        # Polars pairs a bare `implode` with other reductions one group at a time, ten times slower.
+        return self.reduce(pl.when(pl.len() >= 0).then(aggregate))
 
     def bind_all(self, values: Iterable[pl.Expr]) -> list[pl.Expr]:
         """References to values computed from earlier references."""
