@@ -15,7 +15,7 @@ import polars as pl
 from benchmarks import grid_report
 from benchmarks.contenders import CASES, CONTENDERS, FLOOR, OURS
 from benchmarks.data import GROUPS, key, predictions
-from benchmarks.measure import Worker, peak_mb, progress, seconds
+from benchmarks.measure import Worker, peak_mb, progress, reset_peak, seconds
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def run(options: Namespace) -> None:
     with tempfile.TemporaryDirectory() as folder:
         files = {s.rows: Path(folder) / f"{s.rows}.arrow" for s in settings}
         for rows, path in files.items():
-            predictions(rows).write_ipc(path)
+            predictions(rows).write_ipc(path, record_batch_size=rows)
         for done, (case, setting) in enumerate(product(CASES, settings)):
             progress(f"grid {done + 1}/{len(CASES) * len(settings)}: {case}, {setting}")
             if not (setting.weighted and case == "ndcg"):
@@ -111,8 +111,9 @@ def _trial(name: str, case: str, setting: Setting, path: Path) -> Iterator[objec
     warnings.simplefilter("ignore")
     by, w = key(setting.groups), "w" if setting.weighted else None
     columns = [column for column in (*CASES[case], by, w) if column is not None]
-    frame = pl.read_ipc(path, columns=columns).rechunk()
+    frame = pl.read_ipc(path, columns=columns)
     work = CONTENDERS[name][0](case, frame, by, w)
+    reset_peak()
     loaded = peak_mb()
     yield "ready"
     start = time.perf_counter()

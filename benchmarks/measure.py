@@ -39,6 +39,11 @@ def peak_mb(process: int | str = "self") -> float:
     return sum(map(int, re.findall(r"VmHWM:\s+(\d+) kB", status))) * 1024 / 1e6
 
 
+def reset_peak() -> None:
+    """Count this process's peak from now, so that loading the data does not hide a query's."""
+    Path("/proc/self/clear_refs").write_text("5")
+
+
 class Worker:
     """A new process, which sends back what a generator yields, one item at each request.
 
