@@ -102,12 +102,12 @@ class SliceTests:
             for codes in table.select(map(column, keys)).iter_rows()
         ]
         own = pl.concat(table.select("own") for table in tables)
-        rests = own.select(rest=_rest_by_subtraction(whole)).to_series().to_list()
+        rests = _flat(own).select(_rest_by_subtraction(whole)).to_series().to_list()
         for i, summary in enumerate(own["own"]):
             if exact or _moves_the_whole(summary, whole):
                 rests[i] = self._rest(frame.remove(slices[i].rows), rests[i], whole)
         table = own.with_columns(rest=pl.Series(rests, dtype=own.schema["own"]))
-        tested = zip(slices, self._test(table).iter_rows(), strict=True)
+        tested = zip(slices, self._test(_flat(table)).iter_rows(), strict=True)
         findings = [Finding(where, *row) for where, row in tested if row[-1] is not None]
         return sorted(
             findings, key=lambda f: (-_rounded(f.strength), len(f.slice.codes), f.slice.codes)
@@ -122,7 +122,7 @@ class SliceTests:
             wanted = pl.LazyFrame(codes, schema=dict.fromkeys(keys, pl.UInt32), orient="row")
             rows = rows.join(wanted, on=by, how="semi")
         summaries = rows.group_by(by).agg(own=self._summary)
-        return summaries.filter(_own("size") >= self._min_rows).collect()
+        return summaries.filter(pl.col("own").struct.field("size") >= self._min_rows).collect()
 
     def _rest(
         self, rows: pl.DataFrame, rough: dict[str, float], whole: dict[str, float]
@@ -178,12 +178,17 @@ def _squares(variance_of_mean: pl.Expr, size: pl.Expr) -> pl.Expr:
     return variance_of_mean * size * (size - 1)
 
 
+def _flat(summaries: pl.DataFrame) -> pl.DataFrame:
+    """Plain columns, since Polars 2.0 can panic when `when` reads a Struct."""
+    return summaries.unnest(summaries.columns, separator=".")
+
+
 def _own(field: str) -> pl.Expr:
-    return pl.col("own").struct.field(field)
+    return pl.col(f"own.{field}")
 
 
 def _rest(field: str) -> pl.Expr:
-    return pl.col("rest").struct.field(field)
+    return pl.col(f"rest.{field}")
 
 
 def _rounded(strength: float) -> float:

@@ -40,11 +40,11 @@ class TidyTable:
             for rows in self._aggregates
         ]
         table = pl.concat(parts).explode("value").unnest("value")
-        models = pl.Series([task.model for task in self._tasks], dtype=pl.String)
-        metrics = pl.Series([task.metric for task in self._tasks], dtype=pl.String)
-        place, places = pl.col("metric"), pl.int_range(len(models), dtype=pl.UInt32, eager=True)
+        models = pl.lit([task.model for task in self._tasks])
+        metrics = pl.lit([task.metric for task in self._tasks])
+        place = pl.col("metric")
         return table.sort(*map(column, keys), place, nulls_last=True).with_columns(
-            model=place.replace_strict(places, models), metric=place.replace_strict(places, metrics)
+            model=models.list.get(place), metric=metrics.list.get(place)
         )
 
 
