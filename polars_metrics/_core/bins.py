@@ -38,7 +38,22 @@ class Bins:
         return [lower ^ upper for lower, upper in pairwise(above)]
 
     def table(self, rows: Rows, p: pl.Expr, positive: pl.Expr) -> pl.Expr:
-        """An aggregate: List of Struct {lower, upper, weight, predicted, observed} of sums."""
+        """A List of Struct {lower, upper, weight, predicted, observed}: the sums of filled bins."""
+        if not self.streams:
+            return rows.scope.hold(self._tallied(rows, p, positive))
+        bins = [
+            record(
+                lower=pl.lit(i / self.count),
+                upper=pl.lit((i + 1) / self.count),
+                weight=rows.count(within).expr,
+                predicted=rows.sum(pl.when(within).then(p).otherwise(0.0)).expr,
+                observed=rows.count(within & positive).expr,
+            )
+            for i, within in enumerate(self.of(p))
+        ]
+        return pl.list(bins).list.filter(item("weight") > 0)
+
+    def _tallied(self, rows: Rows, p: pl.Expr, positive: pl.Expr) -> pl.Expr:
         outcome = positive.cast(pl.Float64)
         steps = pl.int_range(self.count + 1).cast(pl.Float64)
         if self.strategy == "uniform":

@@ -192,7 +192,7 @@ def gain_curve(
     return Formula(compute, y_true=y_true, y_pred=y_pred, weights=weights)
 
 
-@metric("curves", better=None, streams=False, shape="table")
+@metric("curves", better=None, streams=True, shape="table")
 def calibration_curve(
     y_true: Input,
     y_pred: Input,
@@ -205,7 +205,7 @@ def calibration_curve(
     """Reliability diagram: List of Struct {lower, upper, predicted, observed, count}.
 
     It has a point for each bin that holds rows. The bins are those of `ece`, which sums the curve
-    up in one number. Null with no rows or a NaN.
+    up in one number, and it streams where that does. Null with no rows or a NaN.
 
     Examples
     --------
@@ -220,7 +220,7 @@ def calibration_curve(
         table = bins.table(rows, read_probability(rows), is_positive(rows, "y_true", given))
         means = (item(name) / item("weight") for name in ("predicted", "observed"))
         point = pl.struct(item("lower"), item("upper"), *means, count=rows.as_count(item("weight")))
-        return rows.table(rows.scope.hold(table).list.eval(point))
+        return rows.table(table.list.eval(point))
 
     return Formula(compute, y_true=y_true, y_pred=y_pred, weights=weights)
 

@@ -197,6 +197,6 @@ def ece(
             gaps = rows.sums(positive.cast(pl.Float64) - p, bins.of(p))
             return total(map(abs, gaps)) / rows.total
         off = (item("observed") - item("predicted")).abs().sum()
-        return Stat(rows.scope.hold(bins.table(rows, p, positive).list.agg(off))) / rows.total
+        return Stat(rows.scope.bind(bins.table(rows, p, positive).list.agg(off))) / rows.total
 
     return Formula(compute, y_true=y_true, y_pred=y_pred, weights=weights)
