@@ -64,6 +64,23 @@ def test_top_k_counts_a_tie_in_proportion():
     assert value(frame, pm.top_k_accuracy("y", pl.struct("a", "b", "c"), k=2)) == 0.5
 
 
+@pytest.mark.parametrize("pack", [pl.struct, pl.concat_list, pl.concat_arr])
+@pytest.mark.parametrize(
+    ("scores", "hinge", "top_1"),
+    [
+        ((3.0, 1.0, 2.5), 0.5, 1.0),
+        ((2.0, 2.0, 0.0), 1.0, 0.5),
+        ((0.0, 2.0, 0.0), 3.0, 0.0),
+        ((math.inf, math.inf, 0.0), 1.0, 0.5),
+        ((-math.inf, 0.0, 1.0), math.inf, 0.0),
+    ],
+)
+def test_margins_with_tied_and_infinite_class_scores(pack, scores, hinge, top_1):
+    frame = pl.DataFrame([("a", *scores)], schema=["y", *"abc"], orient="row")
+    assert value(frame, pm.hinge("y", pack(*"abc"), labels=[*"abc"])) == hinge
+    assert value(frame, pm.top_k_accuracy("y", pack(*"abc"), k=1, labels=[*"abc"])) == top_1
+
+
 @pytest.mark.parametrize("n_bins", [3, 7, 10, 49, 200])
 def test_a_probability_on_an_edge_is_in_the_bin_below(n_bins):
     edges = [i / n_bins for i in range(n_bins + 1)]

@@ -8,6 +8,8 @@ import polars as pl
 from polars_metrics._core.inputs import Column
 from polars_metrics._core.stat import add_up
 
+_FLOATS = pl.List(pl.Float64)
+
 
 def is_vector(dtype: pl.DataType) -> bool:
     return isinstance(dtype, pl.List | pl.Array | pl.Struct)
@@ -36,7 +38,7 @@ class Vector:
     def to_list(self) -> pl.Expr:
         if self.names:
             return self._across(pl.list)
-        return self._expr.cast(pl.List(pl.Float64))
+        return self._expr.cast(_FLOATS)
 
     def length(self) -> pl.Expr:
         return self._expr.list.len() if self.width is None else pl.lit(self.width)
@@ -57,8 +59,20 @@ class Vector:
 
     def sum(self, term: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
         if self.names:
-            return self._across(add_up, lambda x: term(x.cast(pl.Float64)))
-        return self.to_list().list.eval(term(pl.element())).list.sum()
+            return self._across(add_up, lambda x: term(x.cast(pl.Float64)).cast(pl.Float64))
+        return self.to_list().list.eval(term(pl.element()).cast(pl.Float64)).list.sum()
+
+    def max(self, term: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
+        if self.names:
+            return self._across(pl.max_horizontal, lambda x: term(x.cast(pl.Float64)))
+        return self.to_list().list.eval(term(pl.element())).list.max()
+
+    def minus(self, value: pl.Expr) -> "Vector":
+        """Each entry less a number of its row."""
+        if not self.names:
+            return Vector(replace(self._column, expr=self.to_list() - value, dtype=_FLOATS))
+        floats = pl.Struct(dict.fromkeys(self.names, pl.Float64))
+        return Vector(replace(self._column, expr=self._expr.cast(floats) - value, dtype=floats))
 
     def get(self, position: pl.Expr) -> pl.Expr:
         return self.to_list().list.get(position, null_on_oob=True)

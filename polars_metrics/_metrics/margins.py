@@ -1,6 +1,5 @@
 """How far the true class's score stands from the other classes' in the same row."""
 
-import sys
 from collections.abc import Sequence
 
 import polars as pl
@@ -12,13 +11,16 @@ from polars_metrics._core.labels import Label, is_positive, label_options
 from polars_metrics._core.registry import Formula, metric
 from polars_metrics._core.rows import Rows
 from polars_metrics._core.stat import Stat
+from polars_metrics._core.vectors import Vector
 
 
-def _leads(read: ClassScores) -> pl.Expr:
-    """A List of each class's score minus the true class's."""
-    big = sys.float_info.max  # So that equal infinite scores tie, rather than give NaN.
-    scores = read.scores.to_list().list.eval(pl.element().clip(-big, big))
-    return scores - read.of_truth.clip(-big, big)
+def _leads(read: ClassScores) -> Vector:
+    """Each class's score minus the true class's."""
+    return read.scores.minus(read.of_truth)
+
+
+def _is_level(lead: pl.Expr) -> pl.Expr:
+    return (lead == 0) | lead.is_nan()  # Equal infinite scores tie, and their lead is NaN.
 
 
 @metric("scores", better="lower", streams=True)
@@ -45,10 +47,10 @@ def hinge(
 
     def compute(rows: Rows) -> Stat:
         if has_class_scores(rows):
-            # The true class's own lead of 0 is the highest, unless another class is ahead.
-            leads = _leads(read_class_scores(rows, given)).list.sort(descending=True)
-            best, second = leads.list.first(), leads.list.get(1, null_on_oob=True)
-            margin = -pl.when(best > 0).then(best).otherwise(second)
+            # One lead of 0 is the true class's own. A second is another class that ties with it.
+            leads = _leads(read_class_scores(rows, given))
+            untied = leads.max(lambda lead: pl.when(~_is_level(lead)).then(lead))
+            margin = -pl.max_horizontal(untied, pl.when(leads.sum(_is_level) > 1).then(0.0))
         else:
             sign = 2 * is_positive(rows, "y_true", given).cast(pl.Float64) - 1
             margin = sign * rows.number("y_pred")
@@ -81,8 +83,7 @@ def top_k_accuracy(
 
     def compute(rows: Rows) -> Stat:
         leads = _leads(read_class_scores(rows, given))
-        ahead = leads.list.eval(pl.element() > 0).list.sum().cast(pl.Float64)
-        tied = leads.list.eval(pl.element() == 0).list.sum()
-        return rows.sum(((k - ahead) / tied).clip(0, 1)).share_of(rows.total)
+        ahead = leads.sum(lambda lead: (lead > 0) & lead.is_not_nan())
+        return rows.sum(((k - ahead) / leads.sum(_is_level)).clip(0, 1)).share_of(rows.total)
 
     return Formula(compute, y_true=y_true, y_pred=y_pred, weights=weights)
