@@ -27,11 +27,11 @@ class Setting:
 
 def run(options: Namespace) -> None:
     if options.quick:
-        settings, cutoff, budget = [Setting(200_000, 100, False)], 3.0, 0.1
+        settings, cutoff, budget = [Setting(200_000, 100, False)], 5.0, 0.1
     else:
         sizes = [(2_000_000, False), (2_000_000, True), (20_000_000, False)]
         settings = [Setting(n, groups, w) for (n, w), groups in product(sizes, (1, *GROUPS))]
-        cutoff, budget = 9.0, 0.3
+        cutoff, budget = 15.0, 0.3
     results = []
     with tempfile.TemporaryDirectory() as folder:
         files = {s.rows: Path(folder) / f"{s.rows}.arrow" for s in settings}
@@ -80,7 +80,7 @@ def _compete(
             worker = stack.enter_context(Worker(_trial, name, case, setting, path))
             worker.next()
             # Long enough to show a ratio of 200, within bounds.
-            patience = min(cutoff, max(cutoff / 3, 200 * (results[OURS]["seconds"] or 0)))
+            patience = min(cutoff, max(cutoff / 5, 200 * (results[OURS]["seconds"] or 0)))
             try:
                 took, mb, values = worker.next() if name == OURS else worker.next(patience)
             except TimeoutError:
