@@ -31,7 +31,7 @@ def run(options: Namespace) -> None:
     else:
         sizes = [(2_000_000, False), (2_000_000, True), (20_000_000, False)]
         settings = [Setting(n, groups, w) for (n, w), groups in product(sizes, (1, *GROUPS))]
-        cutoff, budget = 15.0, 0.3
+        cutoff, budget = 15.0, 0.8
     results = []
     with tempfile.TemporaryDirectory() as folder:
         files = {s.rows: Path(folder) / f"{s.rows}.arrow" for s in settings}
@@ -96,7 +96,7 @@ def _compete(
             ours = values if name == OURS else ours
             is_right = name == FLOOR or _agree(ours, values)
             result |= {"seconds": took, "mb": mb, "status": "ok" if is_right else "wrong"}
-            if took < 3 * budget or name == OURS:
+            if took < 1.5 * budget or name == OURS:
                 workers[name] = worker
             else:
                 worker.__exit__()

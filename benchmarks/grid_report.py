@@ -72,14 +72,20 @@ def _chart(results: pl.DataFrame) -> alt.FacetChart:
     )
     base = alt.Chart(shown)
     points = base.mark_point(filled=True, size=70, opacity=0.9).encode(
-        x=alt.X("ratio:Q", scale={"type": "log"}, title="peer's time over ours"),
+        x=alt.X("ratio:Q", title="peer's time over ours")
+        .scale(type="log", domain=[0.1, 1000])
+        .axis(values=[0.1, 1, 10, 100, 1000], format="~g"),
         y=alt.Y("case:N", sort=results["case"].unique(maintain_order=True).to_list(), title=None),
         color=alt.Color("contender:N", title=None),
         shape=alt.Shape(
             "status:N",
-            title=None,
+            legend={"title": None, "values": ["cut off"]},
             scale={"domain": ["ok", "cut off"], "range": ["circle", "triangle-right"]},
         ),
     )
     level = base.mark_rule(color="#444444").encode(x=alt.datum(1))
-    return (level + points).properties(width=280).facet(column=alt.Column("groups:O"))
+    return (
+        (level + points)
+        .properties(width=280)
+        .facet(column=alt.Column("groups:O").header(format=","))
+    )

@@ -41,6 +41,7 @@ def peak_mb(process: int | str = "self") -> float:
 
 def reset_peak() -> None:
     """Count this process's peak from now, so that loading the data does not hide a query's."""
+    time.sleep(0.2)  # Polars unmaps a file that it has read a little later, on another thread.
     Path("/proc/self/clear_refs").write_text("5")
 
 
