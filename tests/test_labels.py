@@ -113,3 +113,13 @@ def test_a_null_among_class_scores_is_a_missing_row():
     frame = pl.DataFrame({"y": ["a", "a"], "a": [0.5, None], "b": [0.5, 7.0]})
     for scores in (pl.struct("a", "b"), pl.concat_list("a", "b"), pl.concat_arr("a", "b")):
         assert value(frame, pm.brier("y", scores, labels=["a", "b"])) == 0.25
+
+
+@pytest.mark.parametrize("dtype", [pl.Int64, pl.Int128, pl.Float64, pl.Decimal(30, 0)], ids=str)
+@pytest.mark.parametrize("stray", [-1, 2, 2**32 + 1, 1 - 2**32])
+def test_a_stray_label_never_wraps_into_a_class(stray, dtype):
+    frame = pl.DataFrame({"y": [0, stray], "p": [0, 1], "0": 0.5, "1": 0.5}).cast({"y": dtype})
+    with pytest.raises(pl.exceptions.InvalidOperationError, match="labels"):
+        value(frame, pm.f1("y", "p", average="macro", labels=range(2)))
+    with pytest.raises(pl.exceptions.InvalidOperationError, match="no score for a class"):
+        value(frame, pm.brier("y", pl.struct("0", "1")))

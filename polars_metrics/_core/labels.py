@@ -72,6 +72,9 @@ def index_in(label: pl.Expr, classes: Sequence[Label]) -> pl.Expr:
     """A label's place among the classes, or null if it is not one of them."""
     if isinstance(classes[0], str):
         return label.cast(pl.String).cast(pl.Enum(map(str, classes)), strict=False).to_physical()
+    if list(classes) == list(range(len(classes))):  # The usual case needs no lookup.
+        place = label.cast(pl.UInt32, strict=False)
+        return pl.when(place < len(classes)).then(place)
     numbers = pl.Series([int(x) for x in classes], dtype=pl.Int128)
     places = pl.Series(range(len(classes)), dtype=pl.UInt32)
     return label.cast(pl.Int128, strict=False).replace_strict(numbers, places, default=None)

@@ -75,6 +75,8 @@ class Vector:
         return Vector(replace(self._column, expr=self._expr.cast(floats) - value, dtype=floats))
 
     def get(self, position: pl.Expr) -> pl.Expr:
+        if self.names:  # An Array is quicker to build than a List.
+            return self._across(pl.concat_arr).arr.get(position, null_on_oob=True)
         return self.to_list().list.get(position, null_on_oob=True)
 
     def _across(
