@@ -178,6 +178,13 @@ def test_the_delta_method_equals_numeric_derivatives_of_the_twin_and_streams(cal
     assert "implode" not in query.explain()
 
 
+@pytest.mark.parametrize("call", [c for c in SMOOTH if c.metric.family == "labels"], ids=str)
+def test_counts_give_the_interval_that_equal_sampling_weights_give(call):
+    frame = make_frame(11, n=60).with_columns(one=1.0)
+    weighted = interval(call, method="normal", weights="one", weight_kind="sampling")
+    assert_same(bounds(interval(call, method="normal"), frame), bounds(weighted, frame), rel=1e-7)
+
+
 CLOSED_FORMS = [c for c in FIRST if c in SMOOTH or c.name in ("roc_auc", "gini")]
 
 
@@ -297,6 +304,15 @@ def test_undefined_and_nan(method):
 def test_a_constant_difference_in_a_few_rows_is_weak_evidence():
     frame = pl.DataFrame({"y": [1, 1, 1], "new": [1, 1, 1], "old": [0, 0, 0]})
     assert value(frame, pm.difference("y", "new", "old", "accuracy"))["p_value"] == 0.25
+
+
+def test_one_disagreement_in_a_million_rows_is_not_lost_to_rounding():
+    row = pl.int_range(1_000_000)
+    y = row % 3 > 0
+    frame = pl.select(y=y, new=y ^ (row < 5), old=y ^ (row < 6))
+    # One row gives a difference as large as its standard error.
+    p = value(frame, pm.difference("y", "new", "old", "f1"))["p_value"]
+    assert p == pytest.approx(2 * stats.norm.sf(1), rel=1e-4)
 
 
 def test_a_variance_lost_to_rounding_gives_null_bounds():

@@ -31,6 +31,11 @@ class Slope:
     def excludes(self, other: Slope) -> bool:
         return any(other.within.get(name, value) != value for name, value in self.within.items())
 
+    def implies(self, other: Slope) -> bool:
+        """Whether this condition is written as the other, or as the other and one more."""
+        own, wider = self.term.meta, other.term
+        return own.eq(wider) or any(own.eq(x & wider) or own.eq(wider & x) for x in own.pop())
+
 
 Gradient: TypeAlias = Callable[[], list[Slope]]
 Operand: TypeAlias = "Stat | float"

@@ -20,9 +20,23 @@ def delta_variance(sample: Sample, gradient: list[Slope]) -> tuple[pl.Expr, pl.E
         gradient = [slope for slope in gradient if slope.term is not ONE]  # It does not vary.
     values = sample.rows.scope.bind_all(slope.value for slope in gradient)
     slopes = [replace(s, value=v) for s, v in zip(gradient, values, strict=True)]
-    if sample.cluster is None and len(slopes) <= MAX_STREAMING_SUMS:
-        return _from_covariances(sample, slopes)
-    return _from_rows(sample, slopes)
+    if sample.cluster is not None or len(slopes) > MAX_STREAMING_SUMS:
+        return _from_rows(sample, slopes)
+    if sample.has_repeats or all(_is_count(sample, slope) for slope in slopes):
+        return _from_products(sample, slopes)
+    return _from_covariances(sample, slopes)
+
+
+def _from_products(sample: Sample, slopes: list[Slope]) -> tuple[pl.Expr, pl.Expr]:
+    """Centred once, rather than pair by pair, which makes a far smaller query to plan."""
+    squares = []
+    for place, a in enumerate(slopes):
+        later = [b.value * _product(sample, a, b) for b in slopes[place + 1 :] if not a.excludes(b)]
+        squares.append(a.value * (a.value * _product(sample, a, a) + 2 * add_up([ZERO, *later])))
+    centre = add_up([s.value * s.sum for s in slopes]) ** 2 / nonzero(sample.size)
+    variance = (add_up(squares) - centre) * small_sample_factor(sample.size)
+    magnitude = add_up([s.value.abs() * _product(sample, s, s).sqrt() for s in slopes])
+    return variance, _ROUNDING * magnitude**2
 
 
 def _from_covariances(sample: Sample, slopes: list[Slope]) -> tuple[pl.Expr, pl.Expr]:
@@ -34,22 +48,27 @@ def _from_covariances(sample: Sample, slopes: list[Slope]) -> tuple[pl.Expr, pl.
 
     centred = add_up([s.value.abs() * spread.abs().sqrt() for s, spread in own])
     raw = centred + add_up([(s.value * s.sum).abs() for s in slopes]) / sample.size.sqrt()
-    return variance, _ROUNDING * raw * (raw if sample.has_repeats else centred)
+    return variance, _ROUNDING * raw * centred
+
+
+def _product(sample: Sample, a: Slope, b: Slope) -> pl.Expr:
+    """The sum of the products of two terms."""
+    if a.excludes(b):
+        return ZERO
+    if _is_count(sample, a) and _is_count(sample, b):
+        if a.implies(b):
+            return a.sum
+        return b.sum if b.implies(a) else sample.rows.count(a.term & b.term).expr
+    return sample.rows.sum(_number(a) * _number(b)).expr
 
 
 def _co_sum(sample: Sample, a: Slope, b: Slope) -> pl.Expr:
     """The sum of the products of two terms about their means."""
     rows = sample.rows
-    if a.excludes(b):
-        products = ZERO
-    elif a.is_condition and b.is_condition and not sample.has_sampling_weights:
-        products = a.sum if a is b else rows.count(a.term & b.term).expr
-    elif sample.has_repeats:
-        products = rows.sum(_number(a) * _number(b)).expr
-    else:
-        x, y = rows.weighted(_number(a)), rows.weighted(_number(b))
-        return rows.size * rows.scope.reduce(x.var(ddof=0) if a is b else pl.cov(x, y, ddof=0))
-    return products - a.sum * b.sum / nonzero(sample.size)
+    if a.excludes(b) or (_is_count(sample, a) and _is_count(sample, b)):
+        return _product(sample, a, b) - a.sum * b.sum / nonzero(sample.size)
+    x, y = rows.weighted(_number(a)), rows.weighted(_number(b))
+    return rows.size * rows.scope.reduce(x.var(ddof=0) if a is b else pl.cov(x, y, ddof=0))
 
 
 def _from_rows(sample: Sample, slopes: list[Slope]) -> tuple[pl.Expr, pl.Expr]:
@@ -59,6 +78,10 @@ def _from_rows(sample: Sample, slopes: list[Slope]) -> tuple[pl.Expr, pl.Expr]:
     magnitude = add_up([(s.value * s.sum).abs() for s in slopes])
     noise = (_ROUNDING * magnitude) ** 2 / sample.units
     return sample.variance_of_total((rows.counted, influence)), noise
+
+
+def _is_count(sample: Sample, slope: Slope) -> bool:
+    return slope.is_condition and not sample.has_sampling_weights
 
 
 def _number(slope: Slope) -> pl.Expr:
