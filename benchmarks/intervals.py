@@ -39,17 +39,20 @@ def run(options: Namespace) -> None:
             table[-1][f"{groups:,} groups"] = f"{figure(best['interval'] / best['metric'])}x"
     print(f"The time of an interval over that of its metric, {len(frame):,} rows\n")
     show(table)
-    _bootstraps(100 if options.quick else 1000)
+    _bootstraps(*((100, 1) if options.quick else (1000, 5)))
 
 
-def _bootstraps(resamples: int) -> None:
-    table, widths = [], []
-    for library in ("polars_metrics", "polarbearings"):
+def _bootstraps(resamples: int, turns: int) -> None:
+    runs: dict[str, list[tuple[float, float, float]]] = {"polars_metrics": [], "polarbearings": []}
+    for library in [*runs] * turns:
         progress(f"intervals: bootstrap, {library}")
         with Worker(_bootstrap, library, resamples, bare=True) as worker:
-            took, mb, width = worker.next()
-        widths.append(width)
-        table.append({"library": library, "seconds": figure(took), "peak MB": figure(mb)})
+            runs[library].append(worker.next())
+    table, widths = [], []
+    for library, results in runs.items():
+        took, mb, width = zip(*results, strict=True)
+        widths.append(width[0])
+        table.append({"library": library, "seconds": figure(min(took)), "peak MB": figure(max(mb))})
     # The draws differ, so the two can agree only roughly.
     assert abs(widths[0] / widths[1] - 1) < 0.1, widths
     print(f"A bootstrap of MAE: {resamples:,} resamples of 100,000 rows in 100 groups\n")

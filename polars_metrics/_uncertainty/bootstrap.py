@@ -35,7 +35,7 @@ def resampled(measurement: Measurement, sample: Sample, n_resamples: int, seed: 
     draw, generator = _drawing(sample, records), random.Random(int(seed))
     seeds = [generator.getrandbits(63) for _ in range(n_resamples)]
     # A batch is in memory at once, and costs one copy of the metric in the plan.
-    size = min(max(math.ceil(n_resamples / 200), 5), 25)
+    size = min(max(math.ceil(n_resamples / 200), 8), 25)
     batches = (draw(seeds[i : i + size]) for i in range(0, n_resamples, size))
     estimates = pl.concat_list(batch.list.eval(estimate) for batch in batches)
     defined = pl.element().filter(pl.element().is_finite())
