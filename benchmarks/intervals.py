@@ -39,7 +39,7 @@ def run(options: Namespace) -> None:
             table[-1][f"{groups:,} groups"] = f"{figure(best['interval'] / best['metric'])}x"
     print(f"The time of an interval over that of its metric, {len(frame):,} rows\n")
     show(table)
-    _bootstraps(*((100, 1) if options.quick else (1000, 5)))
+    _bootstraps(resamples=100 if options.quick else 1000, turns=1 if options.quick else 5)
 
 
 def _bootstraps(resamples: int, turns: int) -> None:

@@ -29,14 +29,15 @@ def delta_variance(sample: Sample, gradient: list[Slope]) -> tuple[pl.Expr, pl.E
 
 def _from_products(sample: Sample, slopes: list[Slope]) -> tuple[pl.Expr, pl.Expr]:
     """Centred once, rather than pair by pair, which makes a far smaller query to plan."""
-    squares = []
+    squares, magnitudes = [], []
     for place, a in enumerate(slopes):
         later = [b.value * _product(sample, a, b) for b in slopes[place + 1 :] if not a.excludes(b)]
-        squares.append(a.value * (a.value * _product(sample, a, a) + 2 * add_up([ZERO, *later])))
+        own = _product(sample, a, a)
+        squares.append(a.value * (a.value * own + 2 * add_up([ZERO, *later])))
+        magnitudes.append(a.value.abs() * own.sqrt())
     centre = add_up([s.value * s.sum for s in slopes]) ** 2 / nonzero(sample.size)
     variance = (add_up(squares) - centre) * small_sample_factor(sample.size)
-    magnitude = add_up([s.value.abs() * _product(sample, s, s).sqrt() for s in slopes])
-    return variance, _ROUNDING * magnitude**2
+    return variance, _ROUNDING * add_up(magnitudes) ** 2
 
 
 def _from_covariances(sample: Sample, slopes: list[Slope]) -> tuple[pl.Expr, pl.Expr]:
@@ -53,8 +54,6 @@ def _from_covariances(sample: Sample, slopes: list[Slope]) -> tuple[pl.Expr, pl.
 
 def _product(sample: Sample, a: Slope, b: Slope) -> pl.Expr:
     """The sum of the products of two terms."""
-    if a.excludes(b):
-        return ZERO
     if _is_count(sample, a) and _is_count(sample, b):
         if a.implies(b):
             return a.sum
@@ -65,10 +64,14 @@ def _product(sample: Sample, a: Slope, b: Slope) -> pl.Expr:
 def _co_sum(sample: Sample, a: Slope, b: Slope) -> pl.Expr:
     """The sum of the products of two terms about their means."""
     rows = sample.rows
-    if a.excludes(b) or (_is_count(sample, a) and _is_count(sample, b)):
-        return _product(sample, a, b) - a.sum * b.sum / nonzero(sample.size)
-    x, y = rows.weighted(_number(a)), rows.weighted(_number(b))
-    return rows.size * rows.scope.reduce(x.var(ddof=0) if a is b else pl.cov(x, y, ddof=0))
+    if a.excludes(b):
+        products = ZERO
+    elif _is_count(sample, a) and _is_count(sample, b):
+        products = _product(sample, a, b)
+    else:
+        x, y = rows.weighted(_number(a)), rows.weighted(_number(b))
+        return rows.size * rows.scope.reduce(x.var(ddof=0) if a is b else pl.cov(x, y, ddof=0))
+    return products - a.sum * b.sum / nonzero(sample.size)
 
 
 def _from_rows(sample: Sample, slopes: list[Slope]) -> tuple[pl.Expr, pl.Expr]:
