@@ -6,7 +6,7 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import backtest, coverage, grid, intervals, memory, planning, ungrouped
+from benchmarks import backtest, coverage, grid, intervals, many_models, memory, planning, ungrouped
 
 SECTIONS = {
     "grid": grid.run,
@@ -14,6 +14,7 @@ SECTIONS = {
     "backtest": backtest.run,
     "intervals": intervals.run,
     "planning": planning.run,
+    "models": many_models.run,
     "memory": memory.run,
     "coverage": coverage.run,
 }

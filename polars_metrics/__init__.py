@@ -1,171 +1,125 @@
 """Model-evaluation metrics as lazy Polars expressions. Importing registers `Expr.metrics`."""
 
-from polars_metrics import _namespace as _namespace
-from polars_metrics import plot, reference
-from polars_metrics._analysis.compare import compare
-from polars_metrics._analysis.evaluate import evaluate
-from polars_metrics._analysis.worst_segments import worst_segments
-from polars_metrics._core.registry import catalog
-from polars_metrics._metrics.agreement import accuracy, balanced_accuracy, cohen_kappa, mcc, qwk
+from polars_metrics import _namespace as _namespace, plot as plot, reference as reference
+from polars_metrics._core.registry import METRICS as _METRICS, catalog as catalog
+from polars_metrics._metrics.agreement import (
+    accuracy as accuracy,
+    balanced_accuracy as balanced_accuracy,
+    cohen_kappa as cohen_kappa,
+    mcc as mcc,
+    qwk as qwk,
+)
 from polars_metrics._metrics.counts import (
-    false_negatives,
-    false_positives,
-    true_negatives,
-    true_positives,
+    false_negatives as false_negatives,
+    false_positives as false_positives,
+    true_negatives as true_negatives,
+    true_positives as true_positives,
 )
 from polars_metrics._metrics.curves import (
-    best_threshold,
-    calibration_curve,
-    det_curve,
-    gain_curve,
-    pr_curve,
-    roc_curve,
+    best_threshold as best_threshold,
+    calibration_curve as calibration_curve,
+    det_curve as det_curve,
+    gain_curve as gain_curve,
+    pr_curve as pr_curve,
+    roc_curve as roc_curve,
 )
 from polars_metrics._metrics.deviance import (
-    d2_tweedie,
-    gamma_deviance,
-    poisson_deviance,
-    tweedie_deviance,
+    d2_tweedie as d2_tweedie,
+    gamma_deviance as gamma_deviance,
+    poisson_deviance as poisson_deviance,
+    tweedie_deviance as tweedie_deviance,
 )
-from polars_metrics._metrics.distributions import coverage, crps, interval_score, quantile_score
+from polars_metrics._metrics.distributions import (
+    coverage as coverage,
+    crps as crps,
+    interval_score as interval_score,
+    quantile_score as quantile_score,
+)
 from polars_metrics._metrics.forecasting import (
-    mase,
-    naive_mae,
-    naive_mse,
-    relative_mae,
-    relative_rmse,
-    rmsse,
+    mase as mase,
+    naive_mae as naive_mae,
+    naive_mse as naive_mse,
+    relative_mae as relative_mae,
+    relative_rmse as relative_rmse,
+    rmsse as rmsse,
 )
-from polars_metrics._metrics.margins import hinge, top_k_accuracy
-from polars_metrics._metrics.probabilities import brier, d2_brier, d2_log_loss, ece, log_loss
-from polars_metrics._metrics.quantile_loss import d2_absolute_error, d2_pinball, pinball
+from polars_metrics._metrics.margins import hinge as hinge, top_k_accuracy as top_k_accuracy
+from polars_metrics._metrics.own import define as define
+from polars_metrics._metrics.probabilities import (
+    brier as brier,
+    d2_brier as d2_brier,
+    d2_log_loss as d2_log_loss,
+    ece as ece,
+    log_loss as log_loss,
+)
+from polars_metrics._metrics.quantile_loss import (
+    d2_absolute_error as d2_absolute_error,
+    d2_pinball as d2_pinball,
+    pinball as pinball,
+)
 from polars_metrics._metrics.ranking import (
-    average_precision_at_k,
-    dcg,
-    hit_at_k,
-    ndcg,
-    precision_at_k,
-    recall_at_k,
-    reciprocal_rank,
+    average_precision_at_k as average_precision_at_k,
+    dcg as dcg,
+    hit_at_k as hit_at_k,
+    ndcg as ndcg,
+    precision_at_k as precision_at_k,
+    recall_at_k as recall_at_k,
+    reciprocal_rank as reciprocal_rank,
 )
 from polars_metrics._metrics.rates import (
-    f1,
-    fbeta,
-    jaccard,
-    negative_likelihood_ratio,
-    npv,
-    positive_likelihood_ratio,
-    precision,
-    recall,
-    specificity,
+    f1 as f1,
+    fbeta as fbeta,
+    jaccard as jaccard,
+    negative_likelihood_ratio as negative_likelihood_ratio,
+    npv as npv,
+    positive_likelihood_ratio as positive_likelihood_ratio,
+    precision as precision,
+    recall as recall,
+    specificity as specificity,
 )
 from polars_metrics._metrics.regression import (
-    adjusted_r2,
-    explained_variance,
-    huber,
-    log_cosh,
-    mae,
-    max_error,
-    mean_error,
-    median_absolute_error,
-    mse,
-    r2,
-    rmse,
+    adjusted_r2 as adjusted_r2,
+    explained_variance as explained_variance,
+    huber as huber,
+    log_cosh as log_cosh,
+    mae as mae,
+    max_error as max_error,
+    mean_error as mean_error,
+    median_absolute_error as median_absolute_error,
+    mse as mse,
+    r2 as r2,
+    rmse as rmse,
 )
-from polars_metrics._metrics.relative import mape, mpe, msle, rmsle, smape, wape
-from polars_metrics._metrics.reports import class_report, confusion_matrix
-from polars_metrics._metrics.rowwise import absolute_error, error
-from polars_metrics._metrics.scores import average_precision, gini, ks, lift, roc_auc
-from polars_metrics._uncertainty.intervals import confidence_interval, difference
+from polars_metrics._metrics.relative import (
+    mape as mape,
+    mpe as mpe,
+    msle as msle,
+    rmsle as rmsle,
+    smape as smape,
+    wape as wape,
+)
+from polars_metrics._metrics.reports import (
+    class_report as class_report,
+    confusion_matrix as confusion_matrix,
+)
+from polars_metrics._metrics.rowwise import absolute_error as absolute_error, error as error
+from polars_metrics._metrics.scores import (
+    average_precision as average_precision,
+    gini as gini,
+    ks as ks,
+    lift as lift,
+    roc_auc as roc_auc,
+)
+from polars_metrics._tables.compare import compare as compare
+from polars_metrics._tables.evaluate import evaluate as evaluate
+from polars_metrics._tables.worst_segments import worst_segments as worst_segments
+from polars_metrics._uncertainty.expressions import (
+    confidence_interval as confidence_interval,
+    difference as difference,
+)
+from polars_metrics._uncertainty.models import Model as Model
 
-__all__ = [
-    "absolute_error",
-    "accuracy",
-    "adjusted_r2",
-    "average_precision",
-    "average_precision_at_k",
-    "balanced_accuracy",
-    "best_threshold",
-    "brier",
-    "calibration_curve",
-    "catalog",
-    "class_report",
-    "cohen_kappa",
-    "compare",
-    "confidence_interval",
-    "confusion_matrix",
-    "coverage",
-    "crps",
-    "d2_absolute_error",
-    "d2_brier",
-    "d2_log_loss",
-    "d2_pinball",
-    "d2_tweedie",
-    "dcg",
-    "det_curve",
-    "difference",
-    "ece",
-    "error",
-    "evaluate",
-    "explained_variance",
-    "f1",
-    "false_negatives",
-    "false_positives",
-    "fbeta",
-    "gain_curve",
-    "gamma_deviance",
-    "gini",
-    "hinge",
-    "hit_at_k",
-    "huber",
-    "interval_score",
-    "jaccard",
-    "ks",
-    "lift",
-    "log_cosh",
-    "log_loss",
-    "mae",
-    "mape",
-    "mase",
-    "max_error",
-    "mcc",
-    "mean_error",
-    "median_absolute_error",
-    "mpe",
-    "mse",
-    "msle",
-    "naive_mae",
-    "naive_mse",
-    "ndcg",
-    "negative_likelihood_ratio",
-    "npv",
-    "pinball",
-    "plot",
-    "poisson_deviance",
-    "positive_likelihood_ratio",
-    "pr_curve",
-    "precision",
-    "precision_at_k",
-    "quantile_score",
-    "qwk",
-    "r2",
-    "recall",
-    "recall_at_k",
-    "reciprocal_rank",
-    "reference",
-    "relative_mae",
-    "relative_rmse",
-    "rmse",
-    "rmsle",
-    "rmsse",
-    "roc_auc",
-    "roc_curve",
-    "smape",
-    "specificity",
-    "top_k_accuracy",
-    "true_negatives",
-    "true_positives",
-    "tweedie_deviance",
-    "wape",
-    "worst_segments",
-]
+__version__ = "0.1.0"
+__all__ = sorted(name for name in globals() if not name.startswith("_"))
+
+_namespace.add_methods([*(globals()[name] for name in _METRICS), confidence_interval, difference])

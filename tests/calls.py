@@ -17,7 +17,7 @@ from polars_metrics._core.registry import METRICS
 
 CLASSES = ["ash", "elm", "oak", "yew"]
 TREES = pl.Enum(["oak", "ash", "yew", "elm"])
-REGISTRY = {metric.name: metric for metric in METRICS.values()}
+REGISTRY = METRICS
 
 
 def make_frame(seed, n=60, groups=4, holes=0.0):

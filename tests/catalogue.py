@@ -1,6 +1,5 @@
 """The tables of docs/catalogue.md, from the registry. Run this file to rewrite them."""
 
-import inspect
 from itertools import groupby
 from pathlib import Path
 
@@ -15,15 +14,22 @@ FAMILIES = [
 
 
 def _row(metric):
-    parameters = inspect.signature(metric.define).parameters.values()
+    parameters = metric.signature.parameters.values()
     options = [
         f"`{p.name}`" if p.default in (p.empty, None) else f"`{p.name}={p.default!r}`"
         for p in parameters
         if p.name not in ("y_true", "y_pred", "y", "weights")
     ]
     summary = metric.define.__doc__.splitlines()[0].replace("|", r"\|").replace("*", r"\*")
-    cells = [f"`{metric.name}`", summary, ", ".join(options), metric.better or ""]
+    cells = [f"`{metric.name}`", summary, ", ".join(options), metric.better or "", _range(metric)]
     return f"| {' | '.join(cells)} | {'yes' if metric.streams else 'no'} |"
+
+
+def _range(metric):
+    low, high = metric.bounds
+    if low is None or high is None:
+        return f"≥ {low}" if low is not None else f"≤ {high}" if high is not None else ""
+    return f"{low} to {high}"
 
 
 def page():
@@ -31,7 +37,10 @@ def page():
     lines = []
     for family, members in groupby(metrics, lambda metric: metric.family):
         lines += ["", f"## {family.capitalize()}", ""]
-        lines += ["| Name | What it is | Options | Better | Streams |", "|---|---|---|---|---|"]
+        lines += [
+            "| Name | What it is | Options | Better | Range | Streams |",
+            "|---|---|---|---|---|---|",
+        ]
         lines += map(_row, members)
     introduction, _ = PAGE.read_text(encoding="utf-8").split(MARKER)
     return introduction + MARKER + "\n".join(lines) + "\n"

@@ -5,6 +5,7 @@ from datetime import date
 from functools import partial
 
 import dask.dataframe as dd
+import pandas as pd
 import polars as pl
 import polars.selectors as cs
 import pytest
@@ -87,6 +88,7 @@ def test_reads_only_the_columns_it_needs(files):
         ({}, "`by` is needed"),
         ({"by": "g", "total": True}, "`total` is not possible"),
         ({"by": pl.col("prob").rank()}, "its own row alone"),
+        ({"by": pl.col("prob") > pl.col("prob").median()}, "its own row alone"),
     ],
 )
 def test_what_cannot_be_split_is_refused(files, options, message):
@@ -100,3 +102,60 @@ def test_python_objects_are_refused(files):
         pm.evaluate(frame, "flag", "prob", ["brier"], by="g")
     with pytest.raises(TypeError, match="compare: `frame` must be a Polars"):
         pm.compare(frame, "flag", "m_a", "m_b", ["brier"], by="g")
+
+
+def on_dask(frame):
+    return dd.from_pandas(frame.to_pandas(), npartitions=3)
+
+
+@pytest.mark.parametrize("known", [False, True])
+def test_categoricals_keep_their_values(known):
+    local = pl.DataFrame({"k": [2, 10] * 3, "y": [0, 1, 1, 0, 1, 1], "p": [False, True, True] * 2})
+    frame = on_dask(local).astype("category")
+    assert_equals_local(frame.categorize() if known else frame, local, "y", "p", "mcc", by="k")
+
+
+@pytest.mark.parametrize("options", [{}, {"dtype_backend": "pyarrow"}], ids=str)
+def test_an_enum_keeps_its_order(tmp_path, options):
+    local = make_frame(3, n=200, holes=0.05).select("enum_tree", "enum_tree_hat", "train")
+    local = local.with_columns(key=pl.col("enum_tree").shuffle(1))
+    for i, part in enumerate([local.clear(), local[:90], local[90:]]):
+        part.write_parquet(tmp_path / f"{i}.parquet")
+    score = partial(
+        pm.evaluate, y_true="enum_tree", y_pred="enum_tree_hat", metrics="qwk", by="key"
+    )
+    got = pl.from_pandas(score(dd.read_parquet(tmp_path, **options)).compute())
+    assert_frame_equal(got, score(local).cast({"key": pl.String}))
+
+
+def test_a_column_that_is_not_read_cannot_break_the_call():
+    local = FRAME.select("g", "real", "real_hat").drop_nulls("g")
+    table = local.to_pandas().assign(z=1j, sparse=pd.arrays.SparseArray([0.0] * len(local)))
+    table[7], table["bins"] = 0, pd.cut(table["real"], 3)
+    frame = dd.from_pandas(table, npartitions=3)
+    assert_equals_local(frame, local, "real", "real_hat", "mae", by="g")
+    with pytest.raises(TypeError, match=r"'z' holds .* cannot read"):
+        pm.evaluate(frame, "real", "z", "mae", by="g")
+
+
+def test_inputs_that_do_not_depend_on_the_shuffle_are_scored():
+    local, y = make_frame(4).select("g", "time", "real"), pl.col("real")
+    models = {"mean": y.mean(), "lag": y.shift().over("g", order_by="time")}
+    mase = partial(pm.mase, scale=pm.naive_mae("real", order_by="time"))
+    assert_equals_local(on_dask(local), local, "real", models, ["mae", mase], by="g")
+
+
+@pytest.mark.parametrize(
+    "prediction",
+    [
+        pl.col("real").shift(),
+        pl.col("real").first(),
+        pl.col("real").diff().abs().mean(),
+        pl.col("real").shift().over("g"),
+        pl.col("real").mean().over("flag"),
+    ],
+    ids=str,
+)
+def test_inputs_that_would_depend_on_the_shuffle_are_refused(files, prediction):
+    with pytest.raises(ValueError, match=r"^evaluate: .*`y_pred`.* a column first"):
+        pm.evaluate(dd.read_parquet(files), "real", prediction, "mae", by="g")

@@ -13,6 +13,7 @@ import polars.selectors as cs
 import pytest
 
 import polars_metrics as pm
+from polars_metrics._core import registry
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -67,6 +68,7 @@ def test_links_lead_somewhere(page):
         ("classifier", "very late"),
         ("backtest", "mean of levels"),
         ("compare_models", "month=12"),
+        ("business_cost", "cost_per_flight"),
         ("on_dask", "roc_auc"),
     ],
 )
@@ -75,3 +77,15 @@ def test_example(example, shows, tmp_path):
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8")
     assert run.returncode == 0, run.stderr
     assert shows in run.stdout
+
+
+def test_the_example_of_a_new_metric_is_right(monkeypatch):
+    monkeypatch.setattr(registry, "METRICS", {})
+    [code] = blocks(ROOT / "docs" / "adding-a-metric.md", "py")
+    names = {}
+    exec(code, names)
+    frame = pl.DataFrame({"g": [0, 0, 0, 0, 1], "y": [0, 1, 1, 0, 0], "p": [9, 8, 3, 3, 1]})
+    frame = frame.with_columns(w=pl.Series([2, 1, 3, 1, 1]))
+    for weights, want in [(None, 2), ("w", 3)]:
+        expr = names["false_alarms_to_find_all"]("y", "p", weights=weights)
+        assert frame.group_by("g").agg(expr).sort("g").rows() == [(0, want), (1, None)]

@@ -9,7 +9,7 @@ import pytest
 
 import polars_metrics as pm
 
-FUNCTIONS = [name for name in pm.__all__ if inspect.isfunction(getattr(pm, name))]
+FUNCTIONS = [name for name in pm.__all__ if callable(getattr(pm, name))]
 DECIMAL = re.compile(r"-?\d+\.\d+(?:e-?\d+)?")
 
 
@@ -29,3 +29,11 @@ def test_example(name):
     result = doctest.DocTestRunner(ToThreePlaces()).run(test, out=report.append)
     assert result.attempted > 0
     assert not result.failed, "".join(report)
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_every_parameter_is_explained(name):
+    function = getattr(pm, name)
+    section = inspect.getdoc(function).split("Parameters\n----------\n")[1].split("\n\n")[0]
+    explained = re.findall(r"^(\w+)\n    \S", section, re.M)
+    assert explained == list(inspect.signature(function).parameters)

@@ -6,13 +6,22 @@ from decimal import Decimal, localcontext
 import numpy as np
 import polars as pl
 import pytest
-from calls import UNWEIGHTED, assert_same, by_group, make_frame, value
+from calls import CALLS, FIRST, UNWEIGHTED, Call, assert_same, by_group, make_frame, same, value
 
 import polars_metrics as pm
 from polars_metrics import reference
 
 FRAME = make_frame(5, 120)
-WEIGHTS = [{}, {"weights": "fraction"}]
+IN_TRUTHS_UNITS = {
+    "real",
+    "real_hat",
+    "other_hat",
+    "low",
+    "high",
+    "samples",
+    "amount",
+    "amount_hat",
+}
 SCALE_FREE = [
     call
     for call in UNWEIGHTED
@@ -20,15 +29,84 @@ SCALE_FREE = [
 ]
 
 
-@pytest.mark.parametrize("weights", WEIGHTS, ids=str)
-@pytest.mark.parametrize(
-    "name", ["r2", "explained_variance", "qwk", "rmse", "d2_tweedie", "d2_absolute_error"]
-)
-def test_an_offset_leaves_six_digits(name, weights):
-    expr = getattr(pm, name)("real", "real_hat", **weights)
-    shifted = FRAME.with_columns(pl.col("real", "real_hat") + 2e9)
+def _moved(call, offset):
+    """The frame with every column that is in the units of the truth moved by an offset."""
+    moved = IN_TRUTHS_UNITS | {"grade", "grade_hat", "score"}
+    return FRAME.with_columns(pl.col(moved & set(call.columns)) + offset)
+
+
+def _ignores_an_offset(call):
+    """As the twin shows, at an offset that is too small to cost it any digits."""
+    if call.metric.shape != "number" or _moved(call, 8).equals(FRAME):
+        return False
+    return same(call.twin(_moved(call, 8)), call.twin(FRAME)) and call.twin(FRAME) is not None
+
+
+OFFSET_FREE = list(filter(_ignores_an_offset, [*CALLS, Call("qwk", ("real", "real_hat"))]))
+
+
+def test_the_registry_yields_the_metrics_that_ignore_an_offset():
+    assert {"r2", "qwk", "rmse", "crps", "roc_auc", "naive_mse"} <= {c.name for c in OFFSET_FREE}
+
+
+@pytest.mark.parametrize("call", OFFSET_FREE, ids=str)
+def test_an_offset_leaves_six_digits(call):
+    call = call.weighted("fraction") if "weights" in call.options else call
+    want = by_group(FRAME, call.expr())
     for engine in ("streaming", "in-memory"):
-        assert_same(by_group(shifted, expr, engine), by_group(FRAME, expr), rel=1e-6)
+        assert_same(by_group(_moved(call, 2 * 10**9), call.expr(), engine), want, rel=1e-6)
+
+
+def _growth(call):
+    """The power of a common factor in the inputs by which the twin grows, if there is one."""
+    small, large = (call.twin(_scaled(call, factor)) for factor in (1, 2))
+    if small and large and (power := round(math.log2(abs(large / small)))) in (0, 1, 2):
+        return power if same(large, small * 2**power) else None
+
+
+def _scaled(call, factor):
+    clean = FRAME.with_columns(pl.col("real").replace(0, 1))
+    return clean.with_columns(pl.col(IN_TRUTHS_UNITS & set(call.columns)) * factor)
+
+
+IN_UNITS = [c for c in CALLS if c.inputs[0] in ("real", "amount") and c.metric.shape == "number"]
+
+
+@pytest.mark.parametrize("call", IN_UNITS, ids=str)
+def test_an_overflow_is_right_or_refused_or_an_infinite_loss(call):
+    power = _growth(call)
+    for factor in (1e100, 1e160, 1e200, 1e307):
+        try:
+            got = value(_scaled(call, factor), call.expr())
+        except pl.exceptions.InvalidOperationError as error:
+            assert "overflows Float64" in str(error).splitlines()[0]
+            continue
+        if math.isinf(got):  # A mean loss whose sum is past the largest float.
+            assert got > 0 and call.metric.bounds == (0, None) and factor > 1e154
+        elif power is None:
+            assert not math.isnan(got)
+        else:
+            assert_same(got / factor**power, call.twin(_scaled(call, 1)), rel=1e-8)
+
+
+@pytest.mark.parametrize("call", [c for c in FIRST if c in SCALE_FREE], ids=str)
+def test_huge_weights_are_right_or_refused(call):
+    expr = call.weighted("fraction").expr()
+    for scale in (1e160, 1e307):
+        try:
+            got = value(FRAME.with_columns(pl.col("fraction") * scale), expr)
+        except pl.exceptions.InvalidOperationError as error:
+            assert "overflows Float64" in str(error).splitlines()[0]
+        else:
+            assert_same(got, value(FRAME, expr))
+
+
+def test_an_infinite_input_is_no_overflow_but_a_huge_gain_is():
+    frame = pl.DataFrame({"y": [1.0, 2000.0], "p": [1.0, math.inf], "w": [1, 2]})
+    for weights in (None, "w"):
+        assert value(frame, pm.rmse("y", "p", weights=weights)) == math.inf
+    with pytest.raises(pl.exceptions.InvalidOperationError, match=r"ndcg: .* overflows"):
+        value(frame, pm.ndcg("y", "p", gain="exponential"))
 
 
 def _exact_deviance(y, mu, power):

@@ -208,3 +208,13 @@ def test_tiny_batches():
     command = [sys.executable, "-c", TINY_BATCHES]
     run = subprocess.run(command, cwd=Path(__file__).parent, env=environment, capture_output=True)
     assert run.returncode == 0, run.stderr.decode()
+
+
+@pytest.mark.parametrize(
+    "call", [c for c in UNWEIGHTED if any(x is not None for x in c.metric.bounds)], ids=str
+)
+def test_values_lie_in_the_declared_range(call):
+    low, high = call.metric.bounds
+    values = pl.Series(list(by_group(make_frame(9, 200, 50), call.expr()).values()), dtype=float)
+    assert low is None or values.min() >= low - 1e-12
+    assert high is None or values.max() <= high + 1e-12

@@ -7,8 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 from calls import REGISTRY, assert_same, by_group, value
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import polars_metrics as pm
 from polars_metrics import reference

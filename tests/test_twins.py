@@ -6,8 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 from calls import CALLS, FIRST, REGISTRY, ROWWISE, assert_same, by_group, make_frame, value
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import polars_metrics as pm
 from polars_metrics import reference

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import polars as pl
 
-from polars_metrics._core.inputs import column
+from polars_metrics._core.columns import column
 
 if TYPE_CHECKING:
     import altair as alt

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from polars_metrics._charts.common import MAX_MARKS, TABLE_ORDER, Table, altair, chart_of, label
-from polars_metrics._core.inputs import column
+from polars_metrics._core.columns import column
 from polars_metrics._core.scope import item
 
 if TYPE_CHECKING:

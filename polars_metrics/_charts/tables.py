@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from polars_metrics._charts.common import TABLE_ORDER, Table, altair, chart_of, collected, label
-from polars_metrics._core.inputs import column
+from polars_metrics._core.columns import column
 
 if TYPE_CHECKING:
     from polars_metrics._charts.common import Chart

@@ -1,1 +1,1 @@
-"""What all metrics share: inputs, counted rows, guards, reductions and the registry."""
+"""The machinery under every metric: inputs, reductions, rules and the registry."""

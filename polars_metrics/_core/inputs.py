@@ -1,143 +1,163 @@
-"""From what the user passed to expressions with known dtypes, and the names of the outputs."""
+"""A metric's inputs as a formula reads them, and the rules that it sets for their rows."""
 
-from collections import Counter
-from collections.abc import Callable, Mapping
+import enum
+import operator
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from decimal import Decimal
-from typing import TypeAlias
+from functools import reduce
 
-import numpy as np
 import polars as pl
-import polars.selectors as cs
 
-# Set on a metric's expression, so that one used as an input (a scale) is computed only once.
-_IS_AGGREGATE = "_polars_metrics_aggregate"
-
-
-class Subject:
-    """The expression to the left of `.metrics`, which arrives as a metric's first argument."""
-
-    def __init__(self, expr: pl.Expr) -> None:
-        self._expr = expr
+from polars_metrics._core.columns import Column
+from polars_metrics._core.vectors import Vector, inner_dtypes, is_vector
 
 
-Input: TypeAlias = pl.Expr | str | float | Subject
+class Effect(enum.IntEnum):
+    """What one counted row does to its group's result. The highest wins."""
+
+    # An infinite input, which excuses a result that is not finite.
+    INFINITE = 1
+    UNDEFINED = 2
+    NAN = 3
+    REFUSED = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
-    """One input of a metric, once the plan knows its dtype."""
+class Rule:
+    condition: pl.Expr
+    effect: Effect
+    message: str = ""
 
-    argument: str
-    expr: pl.Expr
-    dtype: pl.DataType
-    # Whether it is a literal or an aggregate, and so one value for a whole group.
-    is_scalar: bool = False
+
+def is_number(dtype: pl.DataType) -> bool:
+    return dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)
+
+
+def all_of(conditions: Iterable[pl.Expr]) -> pl.Expr:
+    return reduce(operator.and_, conditions)
+
+
+def any_of(conditions: Iterable[pl.Expr]) -> pl.Expr:
+    return reduce(operator.or_, conditions)
+
+
+class Inputs:
+    """Reads give row-wise expressions. A rule holds for the whole result, whenever it is set."""
+
+    def __init__(self, metric: str, columns: Mapping[str, Column]) -> None:
+        self.metric = metric
+        self.columns = columns
+        self.rules = [
+            Rule(self._holds(name, "is_nan"), Effect.NAN)
+            for name in columns
+            if name != "weights" and self._has_floats(name)
+        ]
+
+    def dtype(self, name: str) -> pl.DataType:
+        return self.columns[name].dtype
 
     @property
-    def is_elementwise(self) -> bool:
-        return _known(self.expr.meta.is_row_separable)
-
-
-def column(name: str) -> pl.Expr:
-    """The column with exactly this name; `pl.col` reads `*` and `^...$` as patterns."""
-    is_pattern = name == "*" or (name.startswith("^") and name.endswith("$"))
-    return cs.by_name(name).as_expr() if is_pattern else pl.col(name)
-
-
-def to_expr(caller: str, argument: str, value: object) -> pl.Expr:
-    if isinstance(value, Subject):
-        return value._expr
-    if isinstance(value, pl.Expr):
-        return value
-    if isinstance(value, str):
-        return column(value)
-    if isinstance(value, np.number | np.bool_):
-        return pl.lit(value.item())
-    if isinstance(value, int | float | Decimal):
-        return pl.lit(value)
-    if isinstance(value, list | tuple):
-        raise TypeError(
-            f"{caller}: `{argument}` cannot be a Python list. Write pl.col('a', 'b') for a result "
-            "for each column, or pl.struct('a', 'b') for one input made of several columns."
+    def complete(self) -> pl.Expr:
+        """True for a row with no null in any input."""
+        return all_of(
+            Vector(column).is_complete() if is_vector(column.dtype) else column.expr.is_not_null()
+            for column in self.columns.values()
+            if not column.is_of_group
         )
-    raise TypeError(
-        f"{caller}: `{argument}` must be a column name, an expression or a number, not "
-        f"{type(value).__name__}. Put the data in a frame, or see polars_metrics.reference."
-    )
 
+    # Reading
 
-def with_dtypes(
-    caller: str,
-    inputs: Mapping[str, object],
-    build: Callable[[dict[str, Column]], pl.Expr],
-    *,
-    name: str,
-    aggregates: bool = True,
-) -> pl.Expr:
-    """Call `build` at plan time, once for each column of a selector, and name its result.
+    def number(self, name: str) -> pl.Expr:
+        """An input to do arithmetic on, as Float64."""
+        number = self.bounded(name)
+        self._may_be_infinite(name)
+        return number
 
-    The second input is the prediction: a selector there gives `{column}_{name}`.
-    """
-    exprs = [to_expr(caller, argument, value) for argument, value in inputs.items()]
-    fans_out = len(exprs) > 1 and _has_selector(list(inputs.values())[1])
+    def bounded(self, name: str) -> pl.Expr:
+        """Like `number`, for an input that is only compared, or that a rule keeps finite."""
+        column = self.columns[name]
+        if not is_number(column.dtype):
+            raise self.type_error(name, "must be numeric. Cast or parse it first.")
+        return column.expr if column.dtype == pl.Float64 else column.expr.cast(pl.Float64)
 
-    def on_dtypes(resolved: list[tuple[pl.Expr, pl.DataType]]) -> pl.Expr:
-        columns = {
-            argument: _column(argument, value, *pair)
-            for (argument, value), pair in zip(inputs.items(), resolved, strict=True)
-        }
-        model = _selected_name(exprs[1], resolved[1][0]) if fans_out else None
-        return build(columns).alias(name if model is None else f"{model}_{name}")
+    def pair(self) -> tuple[pl.Expr, pl.Expr]:
+        return self.number("y_true"), self.number("y_pred")
 
-    result = pl.pipe_with_dtype(exprs, on_dtypes)
-    result = result if fans_out else result.alias(name)
-    vars(result)[_IS_AGGREGATE] = aggregates
-    return result
+    def error(self, name: str = "y_pred") -> pl.Expr:
+        """The truth minus a prediction."""
+        truth, prediction = self.number("y_true"), self.number(name)
+        if self.dtype("y_true").is_decimal() and self.dtype(name).is_decimal():
+            return (self.columns["y_true"].expr - self.columns[name].expr).cast(pl.Float64)
+        return truth - prediction
 
+    def comparable(self, *names: str) -> list[pl.Expr]:
+        """Numbers to compare: exactly if none is a float, and else in the narrowest float.
 
-def resolve(caller: str, argument: str, value: object, schema: pl.Schema) -> dict[str, Column]:
-    """The columns that an input stands for in a frame, by name."""
-    expr = to_expr(caller, argument, value)
-    found: dict[str, Column] = {}
+        So Float32 0.7 equals 0.7, and two Decimals of 20 digits stay apart.
+        """
+        numbers, dtypes = [self.bounded(name) for name in names], list(map(self.dtype, names))
+        if all(dtype.is_decimal() or dtype.is_signed_integer() for dtype in dtypes):
+            return [self.columns[name].expr for name in names]
+        narrow = next((t for t in (pl.Float16, pl.Float32) if t in dtypes), None)
+        return numbers if narrow is None else [number.cast(narrow) for number in numbers]
 
-    def record(resolved: list[tuple[pl.Expr, pl.DataType]]) -> pl.Expr:
-        [(one, dtype)] = resolved
-        name = (_selected_name(expr, one) if _has_selector(value) else None) or _name_of(one)
-        found[name] = _column(argument, value, one, dtype)
-        return one.alias(name)
+    def vector(self, name: str) -> Vector:
+        """An input with several numbers in each row."""
+        column = self.columns[name]
+        if not is_vector(column.dtype) or not all(map(is_number, inner_dtypes(column.dtype))):
+            raise self.type_error(
+                name, "must be a List, Array or Struct of numbers, such as pl.struct('a', 'b')."
+            )
+        return Vector(column)
 
-    pl.LazyFrame(schema=schema).select(pl.pipe_with_dtype([expr], record)).collect_schema()
-    return found
+    def numbers(self, name: str) -> Vector:
+        """Like `vector`, to do arithmetic on."""
+        vector = self.vector(name)
+        self._may_be_infinite(name)
+        return vector
 
+    def of_width(self, name: str, vector: Vector, width: int, entries: str) -> Vector:
+        """A vector that must have exactly `width` numbers in each row."""
+        problem = f"must hold {entries}, {width} in all. Make the two match."
+        if vector.width is None:
+            self.reject(vector.length() != width, name, problem)
+            return vector.where(vector.length() == width)
+        if vector.width != width:
+            raise self.type_error(name, problem)
+        return vector
 
-def _column(argument: str, value: object, expr: pl.Expr, dtype: pl.DataType) -> Column:
-    is_scalar = getattr(value, _IS_AGGREGATE, False) or _known(expr.meta.is_scalar)
-    return Column(argument, expr, dtype, is_scalar)
+    # Rules
 
+    def reject(self, bad: pl.Expr, name: str, problem: str) -> None:
+        """Fail the query if a counted row is `bad`."""
+        self.rules.append(Rule(bad, Effect.REFUSED, self.message(name, problem)))
 
-def _known(question: Callable[[], bool]) -> bool:
-    """Polars cannot answer without a schema for an expression that holds a `list.eval`."""
-    try:
-        return question()
-    except pl.exceptions.PolarsError:
-        return False
+    def undefined_where(self, condition: pl.Expr) -> None:
+        """Give null for a group if a counted row meets the condition."""
+        self.rules.append(Rule(condition, Effect.UNDEFINED))
 
+    def without_nan(self, term: pl.Expr) -> pl.Expr:
+        """A term for `max` or a sort, which would pass over the NaN that inf - inf makes."""
+        self.rules.append(Rule(term.is_nan(), Effect.NAN))
+        return term
 
-def _has_selector(value: object) -> bool:
-    return isinstance(value, pl.Expr) and value.meta.has_multiple_outputs()
+    def type_error(self, name: str, problem: str) -> TypeError:
+        dtype = self.dtype(name)
+        shown = dtype if len(str(dtype)) < 60 else dtype.base_type()
+        return TypeError(self.message(name, f"is {shown}, and {problem}"))
 
+    def message(self, name: str, problem: str) -> str:
+        return f"{self.metric}: `{self.columns[name].argument}` {problem}"
 
-def _name_of(expr: pl.Expr) -> str:
-    return expr.meta.output_name(raise_if_undetermined=False) or ""
+    def _may_be_infinite(self, name: str) -> None:
+        if self._has_floats(name):
+            self.rules.append(Rule(self._holds(name, "is_infinite"), Effect.INFINITE))
 
+    def _has_floats(self, name: str) -> bool:
+        is_of_rows = not self.columns[name].is_of_group
+        return is_of_rows and any(inner.is_float() for inner in inner_dtypes(self.dtype(name)))
 
-def _selected_name(written: pl.Expr, resolved: pl.Expr) -> str | None:
-    """The column a selector put into `resolved`; None if it put in all, as `pl.struct` does."""
-    spelled_out = Counter(written.meta.root_names())
-    selected = (Counter(resolved.meta.root_names()) - spelled_out).most_common(2)
-    if len(selected) == 2 and selected[0][1] == selected[1][1]:
-        return None
-    name = _name_of(resolved)
-    # Polars names `1 - selector` and `base + selector` after the left operand.
-    return selected[0][0] if selected and name in {"literal", *spelled_out} else name
+    def _holds(self, name: str, test: str) -> pl.Expr:
+        column, check = self.columns[name], operator.methodcaller(test)
+        held: pl.Expr = Vector(column).any(check) if is_vector(column.dtype) else check(column.expr)
+        return held

@@ -1,95 +1,122 @@
-"""What a metric is made of, and the list of all metrics."""
+"""The list of all metrics, and the function that users call for each."""
 
 import functools
 import inspect
-import math
+import typing
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Literal, ParamSpec, TypeAlias
+from dataclasses import replace
+from typing import ParamSpec
 
 import polars as pl
 
-from polars_metrics._core.inputs import Column, with_dtypes
-from polars_metrics._core.rows import Rows
+from polars_metrics._core import options
+from polars_metrics._core.columns import Column, computed_once, with_dtypes
+from polars_metrics._core.estimate import Estimate
+from polars_metrics._core.metric import Better, Bounds, Call, Formula, Metric, Shape, Unit, Variance
+from polars_metrics._core.parameters import documented, with_parameters
+from polars_metrics._core.roles import Role
 from polars_metrics._core.scope import Scope
-from polars_metrics._core.stat import Stat
+from polars_metrics._core.traits import Trait, is_one_value
 
 P = ParamSpec("P")
-Better: TypeAlias = Literal["lower", "higher", "zero"]
-Shape: TypeAlias = Literal["number", "count", "table", "record", "rows"]
 
-
-class Formula:
-    """One call of a metric: how to compute it, and from which inputs, the truth first."""
-
-    def __init__(self, compute: Callable[[Rows], Stat], **inputs: object) -> None:
-        self.compute = compute
-        optional = ("weights", "threshold", "where")
-        self.inputs = {k: v for k, v in inputs.items() if v is not None or k not in optional}
-
-
-@dataclass(frozen=True)
-class Metric:
-    name: str
-    family: str
-    better: Better | None
-    streams: bool
-    shape: Shape
-    define: Callable[..., Formula]
-
-    def build(self, formula: Formula, columns: Mapping[str, Column]) -> pl.Expr:
-        rows = Rows(self.name, columns, Scope())
-        value = formula.compute(rows).expr
-        if self.shape == "rows":
-            return value
-        value = rows.as_count(value) if self.shape == "count" else value
-        return rows.scope.close(rows.checked(value, self.if_nan))
-
-    @property
-    def if_nan(self) -> pl.Expr:
-        if self.shape == "record":
-            return pl.struct(threshold=math.nan, value=math.nan)
-        return pl.lit(math.nan if self.shape == "number" else None)
-
-
-METRICS: dict[Callable[..., pl.Expr], Metric] = {}
+METRICS: dict[str, Metric] = {}
 
 
 def metric(
-    family: str, *, better: Better | None, streams: bool, shape: Shape = "number"
+    family: str,
+    *,
+    better: Better | None,
+    bounds: Bounds,
+    streams: bool,
+    shape: Shape = "number",
+    unit: Unit = "row",
+    variance: Variance = "sums",
 ) -> Callable[[Callable[P, Formula]], Callable[P, pl.Expr]]:
     """Register a function that gives a Formula, and make it give the expression instead."""
 
     def register(define: Callable[P, Formula]) -> Callable[P, pl.Expr]:
-        entry = Metric(define.__name__, family, better, streams, shape, define)
-
-        @functools.wraps(define)
-        def expression(*args: P.args, **kwargs: P.kwargs) -> pl.Expr:
-            formula = define(*args, **kwargs)
-            build = functools.partial(entry.build, formula)
-            return with_dtypes(
-                entry.name, formula.inputs, build, name=entry.name, aggregates=shape != "rows"
-            )
-
-        signature = inspect.signature(define).replace(return_annotation=pl.Expr)
-        vars(expression)["__signature__"] = signature
-        METRICS[expression] = entry
-        return expression
+        name = define.__name__
+        METRICS[name] = Metric(name, define, family, better, bounds, streams, shape, unit, variance)
+        return as_function(METRICS[name])
 
     return register
 
 
-def catalog() -> pl.DataFrame:
+def as_function(declared: Metric) -> Callable[..., pl.Expr]:
+    @functools.wraps(declared.define)
+    def function(*args: object, **kwargs: object) -> pl.Expr:
+        call = declared.call(*args, **kwargs)
+        return with_dtypes(
+            declared.name,
+            {name: (name, value) for name, value in call.inputs.items()},
+            functools.partial(_expression, call),
+            name=declared.name,
+            model=next(iter(declared.predictions), None),
+        )
+
+    function.__doc__ = with_parameters(declared.define, declared.roles)
+    vars(function).update(__signature__=_shown(declared.signature), _declared=declared)
+    return function
+
+
+def declaration_of(function: object) -> Metric | None:
+    """The metric behind a function, unless that merely wraps one and has copied its attributes."""
+    declared = getattr(function, "_declared", None)
+    is_own = isinstance(declared, Metric) and vars(function).get("__wrapped__") is declared.define
+    return declared if is_own else None
+
+
+def _expression(call: Call[object], columns: Mapping[str, Column]) -> pl.Expr:
+    if call.metric.shape == "rows":
+        return Estimate([call.reading(columns)], Scope()).stats[0].expr
+
+    def aggregate(stored: Mapping[str, Column]) -> pl.Expr:
+        estimate = Estimate([call.reading(stored)], Scope())
+        return estimate.close(estimate.values[0])
+
+    roles = call.metric.roles
+    scales = {
+        name: replace(given, is_of_group=True)
+        for name, given in columns.items()
+        if roles[name] == Role.SCALE
+        and given.traits == Trait.AGGREGATE
+        and is_one_value(given.expr)
+    }
+    return computed_once({**columns, **scales}, aggregate)
+
+
+def _shown(signature: inspect.Signature) -> inspect.Signature:
+    """The signature for `help`, without the roles."""
+    parameters = [
+        p.replace(annotation=typing.get_args(p.annotation)[0])
+        if typing.get_origin(p.annotation) is typing.Annotated
+        else p
+        for p in signature.parameters.values()
+    ]
+    return signature.replace(parameters=parameters, return_annotation=pl.Expr)
+
+
+@documented
+def catalog(*, details: bool = False) -> pl.DataFrame:
     """List the metrics, one in each row.
 
     The columns are `name`, `family`, `better` ("lower", "higher", "zero" or null) and `streams`.
     A label metric streams only where its classes are known up front and few.
+
+    Parameters
+    ----------
+    details
+        Add each metric's range: `lowest` and `highest`, which are null where there is no limit.
 
     Examples
     --------
     >>> pm.catalog().filter(name="mape").row(0)
     ('mape', 'regression', 'lower', True)
     """
+    options.flag("catalog", "details", details)
     schema = {"name": pl.String, "family": pl.String, "better": pl.String, "streams": pl.Boolean}
-    rows = [(m.name, m.family, m.better, m.streams) for m in METRICS.values()]
-    return pl.DataFrame(rows, schema=schema, orient="row")
+    limits = dict.fromkeys(("lowest", "highest"), pl.Float64)
+    rows = [(m.name, m.family, m.better, m.streams, *m.bounds) for m in METRICS.values()]
+    table = pl.DataFrame(rows, schema={**schema, **limits}, orient="row")
+    return table if details else table.drop(list(limits))

@@ -7,9 +7,15 @@ group's reductions in a one-element list of a Struct, and does the arithmetic on
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
 import polars as pl
+
+from polars_metrics._core.traits import surely
+
+# Polars has no call that lists the fields an expression reads, so they are read from its text.
+_REFERENCE = re.compile(r'\.field\(\["(v\d+)"\]\)')
 
 
 class Scope:
@@ -18,12 +24,12 @@ class Scope:
         self._names: dict[object, str] = {} if sibling is None else sibling._names
         self._reductions: dict[str, pl.Expr] = {}
         self._bound: dict[str, pl.Expr] = {}
-        self._stage_of: dict[str, int] = {} if sibling is None else sibling._stage_of
-        self._depth = 0
         self.streams = True
 
     def reduce(self, aggregate: pl.Expr) -> pl.Expr:
         """A reference to an expression that gives one value for each group."""
+        if surely(aggregate.meta.is_scalar, False):
+            raise TypeError(f"A reduction must give one value for a group, unlike {aggregate}.")
         name = self._name(aggregate)
         self._reductions[name] = aggregate
         return pl.field(name)
@@ -31,20 +37,18 @@ class Scope:
     def hold(self, aggregate: pl.Expr) -> pl.Expr:
         """Like `reduce`, for an aggregate that keeps the group's rows in memory."""
         self.streams = False
-        # Polars pairs a bare `implode` with other reductions one group at a time, ten times slower.
+        # The `when` changes no value. Without it, Polars builds a Struct that has an `implode`
+        # in it one group at a time, which is ten times slower.
         return self.reduce(pl.when(pl.len() >= 0).then(aggregate))
 
-    def bind_all(self, values: Iterable[pl.Expr]) -> list[pl.Expr]:
-        """References to values computed from earlier references."""
-        stage = self._depth + 1
-        names = [(self._name(value), value) for value in values]
-        for name, value in names:
-            self._bound[name] = value
-            self._depth = max(self._depth, self._stage_of.setdefault(name, stage))
-        return [pl.field(name) for name, _ in names]
-
     def bind(self, value: pl.Expr) -> pl.Expr:
-        return self.bind_all([value])[0]
+        """A reference to a value computed from earlier references."""
+        name = self._name(value)
+        self._bound.setdefault(name, value)
+        return pl.field(name)
+
+    def bind_all(self, values: Iterable[pl.Expr]) -> list[pl.Expr]:
+        return [self.bind(value) for value in values]
 
     def absorb(self, sibling: Scope) -> None:
         """Take over a sibling's references. What the two have in common is computed once."""
@@ -53,14 +57,27 @@ class Scope:
 
     def close(self, result: pl.Expr) -> pl.Expr:
         """The aggregate whose value is `result`."""
+        reductions, result = self.split(result)
+        return pl.list(record(**reductions)).list.eval(result).list.first()
+
+    def split(self, result: pl.Expr) -> tuple[dict[str, pl.Expr], pl.Expr]:
+        """The reductions that `result` needs, and how to get it from a Struct of them in a list."""
+        needed, reads = set(_REFERENCE.findall(str(result))), {}
+        for name, value in reversed(self._bound.items()):
+            if name in needed:
+                reads[name] = _REFERENCE.findall(str(value))
+                needed.update(reads[name])
+        # A value is computed in the first stage after all those that it reads.
+        depths: dict[str, int] = {}
         stages: dict[int, dict[str, pl.Expr]] = {}
-        for name, value in self._bound.items():
-            stages.setdefault(self._stage_of[name], {})[name] = value
+        for name in reversed(reads):
+            depths[name] = 1 + max((depths.get(other, 0) for other in reads[name]), default=0)
+            stages.setdefault(depths[name], {})[name] = self._bound[name]
         fields = pl.element()
         for stage in [*(stages[depth] for depth in sorted(stages)), {"result": result}]:
             fields = fields.struct.with_fields(**stage)
-        reductions = pl.list(record(**self._reductions))
-        return reductions.list.eval(fields.struct.field("result")).list.first()
+        reductions = {name: x for name, x in self._reductions.items() if name in needed}
+        return reductions or {"size": pl.len()}, fields.struct.field("result")
 
     def _name(self, expr: pl.Expr) -> str:
         return self._names.setdefault(expr.meta, f"v{len(self._names)}")
@@ -78,3 +95,8 @@ def item(name: str) -> pl.Expr:
 def listed(name: str) -> pl.Expr:
     """The entries of a List that is a field of the one Struct in a list."""
     return item(name).explode(empty_as_null=False)
+
+
+def reads_item(expr: pl.Expr, name: str) -> bool:
+    """Whether an expression reads `item(name)`, so that a field it ignores need not be computed."""
+    return re.search(rf"field_by_name\({name}\)", str(expr)) is not None

@@ -7,11 +7,15 @@ with respect to each sum that it was made from, which is all the delta method ne
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 import polars as pl
+
+from polars_metrics._core.scope import Scope
+from polars_metrics._core.traits import surely
 
 ZERO, ONE = pl.lit(0.0, pl.Float64), pl.lit(1.0, pl.Float64)
 
@@ -25,7 +29,8 @@ class Slope:
     value: pl.Expr
     # Whether the term is Boolean, and so can be counted rather than summed.
     is_condition: bool = False
-    # Where the term may be other than 0, such as {bin: 3}. Terms that disagree have no product.
+    # The rows outside which the term is 0, such as {bin: 3}. No row is in two bins, so the product
+    # of two terms from different bins is 0 and need not be summed.
     within: Mapping[object, object] = field(default_factory=dict)
 
     def excludes(self, other: Slope) -> bool:
@@ -38,7 +43,17 @@ class Slope:
 
 
 Gradient: TypeAlias = Callable[[], list[Slope]]
+# Which rows, and a List with a value for each of them.
+Stratum: TypeAlias = tuple[pl.Expr, pl.Expr]
 Operand: TypeAlias = "Stat | float"
+
+
+@dataclass(frozen=True, eq=False)
+class Refusal:
+    """Fails the query with a message, if a condition on a group's reductions holds."""
+
+    condition: pl.Expr
+    message: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +65,13 @@ class Stat:
     trials: Stat | None = None
     # For a square root, what it is the root of.
     square: Stat | None = None
+    # The weight of the rows that bear on the result, where a rare class makes it small.
+    support: Callable[[], pl.Expr] | None = None
+    # For an AUC, each row's influence on it. The argument asks for them in the rows' order.
+    placements: Callable[[bool], list[Stratum]] | None = None
+    refusals: tuple[Refusal, ...] = ()
+    # True where an input holds a NaN, for a Stat that can tell without looking at the rows again.
+    saw_nan: pl.Expr | None = None
 
     @staticmethod
     def constant(value: pl.Expr | float) -> Stat:
@@ -63,7 +85,19 @@ class Stat:
         is_condition: bool = False,
         within: Mapping[object, object] | None = None,
     ) -> Stat:
-        return Stat(value, lambda: [Slope(term, value, ONE, is_condition, within or {})])
+        return Stat.of_term(
+            term, value, lambda: [Slope(term, value, ONE, is_condition, within or {})]
+        )
+
+    @staticmethod
+    def of_term(term: pl.Expr, value: pl.Expr, gradient: Gradient) -> Stat:
+        """A term such as a rank changes with the other rows, so the gradient would be wrong."""
+        return Stat(value, None if surely(term.meta.is_row_separable, False) else gradient)
+
+    @staticmethod
+    def of_table(records: pl.Expr) -> Stat:
+        """A reference to a List of Struct, as a result: null if it is empty."""
+        return Stat(records).null_if(records.list.len() == 0)
 
     def __add__(self, other: Operand) -> Stat:
         return total([self, _stat(other)])
@@ -87,15 +121,23 @@ class Stat:
 
     def __truediv__(self, other: Operand) -> Stat:
         that = _stat(other)
-        divisor = nonzero(that.expr) if isinstance(other, Stat) else that.expr
+        divisor = _as_divisor(that.expr) if isinstance(other, Stat) else that.expr
         ratio = self.expr / divisor
         return _chain(ratio, (self, lambda d: d / divisor), (that, lambda d: -d * ratio / divisor))
+
+    def __rtruediv__(self, other: float) -> Stat:
+        return _stat(other) / self
+
+    def __bool__(self) -> bool:
+        raise TypeError("a mean has no truth value until the query runs")
 
     def __pow__(self, power: float) -> Stat:
         return _chain(self.expr**power, (self, lambda d: d * power * self.expr ** (power - 1)))
 
     def __abs__(self) -> Stat:
         return _chain(self.expr.abs(), (self, lambda d: d * self.expr.sign()))
+
+    abs = __abs__
 
     def sqrt(self) -> Stat:
         root = self.expr.sqrt()
@@ -113,7 +155,19 @@ class Stat:
         return (self / trials).as_proportion(trials)
 
     def as_proportion(self, trials: Stat | None) -> Stat:
-        return Stat(self.expr, self.gradient, trials)
+        return replace(self, trials=trials)
+
+    def null_if(self, condition: pl.Expr) -> Stat:
+        """Undefined where a condition on the group's reductions holds."""
+        undefined = pl.when(condition).then(None).otherwise(self.expr)
+        return replace(self, expr=undefined)
+
+    def bound_in(self, scope: Scope) -> Stat:
+        """The same Stat, computed once however often it is used."""
+        return replace(self, expr=scope.bind(self.expr))
+
+    def refused_if(self, condition: pl.Expr, message: str) -> Stat:
+        return replace(self, refusals=(*self.refusals, Refusal(condition, message)))
 
     def or_zero(self) -> Stat:
         """Zero where undefined."""
@@ -147,6 +201,16 @@ def nonzero(expr: pl.Expr) -> pl.Expr:
     return expr.replace(0, None)
 
 
+def divide(values: pl.Expr, by: float) -> pl.Expr:
+    """Exactly. Polars divides by a constant through its reciprocal, which puts 3 / 10 above 0.3."""
+    return values / (values * 0 + by)
+
+
+def _as_divisor(expr: pl.Expr) -> pl.Expr:
+    # Dividing by a sum that has overflowed would give a plausible 0.
+    return expr.replace([0.0, math.inf], [None, math.nan])
+
+
 def _stat(value: Operand) -> Stat:
     return value if isinstance(value, Stat) else Stat.constant(value)
 
@@ -154,8 +218,6 @@ def _stat(value: Operand) -> Stat:
 def _chain(value: pl.Expr, *parents: tuple[Stat, Callable[[pl.Expr], pl.Expr]]) -> Stat:
     """A Stat made from others, each with the map from its derivative to the new one's."""
     links = [(parent.gradient, rule) for parent, rule in parents if parent.gradient is not None]
-    if len(links) < len(parents):
-        return Stat(value)
 
     @functools.cache
     def gradient() -> list[Slope]:
@@ -167,4 +229,10 @@ def _chain(value: pl.Expr, *parents: tuple[Stat, Callable[[pl.Expr], pl.Expr]]) 
                 )
         return [replace(s[0], value=add_up([one.value for one in s])) for s in by_term.values()]
 
-    return Stat(value, gradient)
+    return Stat(
+        value,
+        gradient if len(links) == len(parents) else None,
+        support=next((parent.support for parent, _ in parents if parent.support), None),
+        saw_nan=next((x.saw_nan for x, _ in parents if x.saw_nan is not None), None),
+        refusals=tuple(dict.fromkeys(x for parent, _ in parents for x in parent.refusals)),
+    )

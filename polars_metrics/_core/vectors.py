@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from polars_metrics._core.inputs import Column
+from polars_metrics._core.columns import Column
 from polars_metrics._core.stat import add_up
 
 _FLOATS = pl.List(pl.Float64)

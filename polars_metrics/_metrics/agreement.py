@@ -3,19 +3,31 @@
 from collections.abc import Callable, Sequence
 from typing import Literal
 
+from polars_metrics._blocks.classes import Classes, count_classes
+from polars_metrics._blocks.labels import (
+    Label,
+    LabelOptions,
+    label_options,
+    label_pair,
+    ordinal_pair,
+)
+from polars_metrics._blocks.moments import spread
 from polars_metrics._core import options
-from polars_metrics._core.classes import Classes, count_classes
-from polars_metrics._core.inputs import Input
-from polars_metrics._core.labels import Label, LabelOptions, label_options, label_pair, ordinal_pair
-from polars_metrics._core.moments import spread
-from polars_metrics._core.registry import Formula, metric
+from polars_metrics._core.columns import Input
+from polars_metrics._core.inputs import Inputs
+from polars_metrics._core.metric import Formula
+from polars_metrics._core.registry import metric
+from polars_metrics._core.roles import (
+    PredictedLabel,
+    Truth,
+)
 from polars_metrics._core.rows import Rows
 from polars_metrics._core.stat import Stat
 from polars_metrics._metrics.rates import recall_of
 
 
-def _of_classes(formula: Callable[[Classes], Stat], given: LabelOptions) -> Callable[[Rows], Stat]:
-    return lambda rows: formula(count_classes(rows, label_pair(rows, given)))
+def _of_classes(formula: Callable[[Classes], Stat], given: LabelOptions) -> Formula:
+    return lambda inputs, rows: formula(count_classes(rows, label_pair(inputs, given)))
 
 
 def _balanced_accuracy(classes: Classes) -> Stat:
@@ -35,23 +47,23 @@ def _plain_kappa(classes: Classes) -> Stat:
     return 1 - classes.sum(lambda c: c.fn) * classes.sum(lambda c: c.tp + c.fn) / by_chance
 
 
-def _linear_kappa(rows: Rows, given: LabelOptions) -> Stat:
-    pair = ordinal_pair(rows, given)
+def _linear_kappa(inputs: Inputs, rows: Rows, given: LabelOptions) -> Stat:
+    pair = ordinal_pair(inputs, given)
     distance = rows.sum((pair.actual - pair.predicted).abs())
     return 1 - distance * rows.total / count_classes(rows, pair).disagreement()
 
 
-def _quadratic_kappa(rows: Rows, given: LabelOptions, *, real: bool) -> Stat:
-    pair = ordinal_pair(rows, given, real=real)
+def _quadratic_kappa(inputs: Inputs, rows: Rows, given: LabelOptions, *, real: bool) -> Stat:
+    pair = ordinal_pair(inputs, given, real=real)
     distance = pair.actual - pair.predicted
-    by_chance = spread(rows, pair.actual, pair.predicted, plus=rows.mean(distance) ** 2)
+    by_chance = spread(inputs, rows, pair.actual, pair.predicted, plus=rows.mean(distance) ** 2)
     return 1 - rows.mean(distance**2) / by_chance
 
 
-@metric("labels", better="higher", streams=True)
+@metric("labels", better="higher", bounds=(0, 1), streams=True)
 def accuracy(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: PredictedLabel,
     *,
     pos_label: Label | None = None,
     threshold: Input | None = None,
@@ -71,17 +83,17 @@ def accuracy(
     """
     given = label_options("accuracy", pos_label, labels, threshold)
 
-    def compute(rows: Rows) -> Stat:
-        pair = label_pair(rows, given)
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        pair = label_pair(inputs, given)
         return rows.proportion(pair.actual == pair.predicted)
 
-    return Formula(compute, y_true=y_true, y_pred=y_pred, threshold=threshold, weights=weights)
+    return formula
 
 
-@metric("labels", better="higher", streams=True)
+@metric("labels", better="higher", bounds=(0, 1), streams=True)
 def balanced_accuracy(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: PredictedLabel,
     *,
     pos_label: Label | None = None,
     threshold: Input | None = None,
@@ -99,14 +111,13 @@ def balanced_accuracy(
     0.833
     """
     given = label_options("balanced_accuracy", pos_label, labels, threshold)
-    compute = _of_classes(_balanced_accuracy, given)
-    return Formula(compute, y_true=y_true, y_pred=y_pred, threshold=threshold, weights=weights)
+    return _of_classes(_balanced_accuracy, given)
 
 
-@metric("labels", better="higher", streams=True)
+@metric("labels", better="higher", bounds=(-1, 1), streams=True)
 def mcc(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: PredictedLabel,
     *,
     pos_label: Label | None = None,
     threshold: Input | None = None,
@@ -127,14 +138,13 @@ def mcc(
     0.667
     """
     given = label_options("mcc", pos_label, labels, threshold)
-    compute = _of_classes(mcc_of, given)
-    return Formula(compute, y_true=y_true, y_pred=y_pred, threshold=threshold, weights=weights)
+    return _of_classes(mcc_of, given)
 
 
-@metric("labels", better="higher", streams=True)
+@metric("labels", better="higher", bounds=(-1, 1), streams=True)
 def cohen_kappa(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: PredictedLabel,
     *,
     weighting: Literal["linear", "quadratic"] | None = None,
     pos_label: Label | None = None,
@@ -144,9 +154,13 @@ def cohen_kappa(
 ) -> Formula:
     """Agreement beyond chance: 1 - disagreement / the disagreement of independent raters.
 
-    `weighting` counts a disagreement as 1 (None), as the distance between the classes ("linear")
-    or as its square ("quadratic"); `qwk` says what the distance is. Null if both use one and the
-    same class. For uneven classes without an order, prefer `mcc`.
+    Null if both use one and the same class. For uneven classes without an order, prefer `mcc`.
+
+    Parameters
+    ----------
+    weighting
+        A disagreement counts as 1 (None), as the distance between the classes ("linear") or as its
+        square ("quadratic"). `qwk` says what the distance is.
 
     Examples
     --------
@@ -157,20 +171,20 @@ def cohen_kappa(
     options.one_of("cohen_kappa", "weighting", weighting, (None, "linear", "quadratic"))
     given = label_options("cohen_kappa", pos_label, labels, threshold)
 
-    def compute(rows: Rows) -> Stat:
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
         if weighting == "quadratic":
-            return _quadratic_kappa(rows, given, real=False)
+            return _quadratic_kappa(inputs, rows, given, real=False)
         if weighting == "linear":
-            return _linear_kappa(rows, given)
-        return _plain_kappa(count_classes(rows, label_pair(rows, given)))
+            return _linear_kappa(inputs, rows, given)
+        return _plain_kappa(count_classes(rows, label_pair(inputs, given)))
 
-    return Formula(compute, y_true=y_true, y_pred=y_pred, threshold=threshold, weights=weights)
+    return formula
 
 
-@metric("labels", better="higher", streams=True)
+@metric("labels", better="higher", bounds=(-1, 1), streams=True)
 def qwk(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: PredictedLabel,
     *,
     pos_label: Label | None = None,
     threshold: Input | None = None,
@@ -180,8 +194,9 @@ def qwk(
     """Quadratic weighted kappa: 1 - MSE / (var(y) + var(yhat) + (mean(y) - mean(yhat))^2).
 
     1 is perfect and 0 is chance; 0.85 and up is very good. Distance is the difference of the
-    values for numbers, which may be fractional, and of the positions for an Enum or with
-    `labels`. Null if both are the same constant. For classes without an order, use `mcc`.
+    values for numbers, which may be fractional. For an Enum, and with `labels` even for numbers,
+    it is the difference of the places. Null if both are the same constant. For classes without
+    an order, use `mcc`.
 
     Examples
     --------
@@ -191,7 +206,7 @@ def qwk(
     """
     given = label_options("qwk", pos_label, labels, threshold)
 
-    def compute(rows: Rows) -> Stat:
-        return _quadratic_kappa(rows, given, real=True)
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        return _quadratic_kappa(inputs, rows, given, real=True)
 
-    return Formula(compute, y_true=y_true, y_pred=y_pred, threshold=threshold, weights=weights)
+    return formula

@@ -1,23 +1,28 @@
 """The four cells of a binary confusion matrix."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from polars_metrics._core.classes import count_positives
-from polars_metrics._core.inputs import Input
-from polars_metrics._core.labels import Label, LabelOptions, binary_pair, label_options
-from polars_metrics._core.registry import Formula, metric
-from polars_metrics._core.rows import Rows
-from polars_metrics._core.stat import Stat
+from polars_metrics._blocks.classes import count_positives
+from polars_metrics._blocks.labels import Label, LabelOptions, binary_pair, label_options
+from polars_metrics._core.columns import Input
+from polars_metrics._core.metric import Formula
+from polars_metrics._core.registry import metric
+from polars_metrics._core.roles import (
+    PredictedLabel,
+    Truth,
+)
 
 
-def _cell(given: LabelOptions, *, actual: bool, predicted: bool) -> Callable[[Rows], Stat]:
-    return lambda rows: count_positives(rows, binary_pair(rows, given)).cell(actual, predicted)
+def _cell(given: LabelOptions, *, actual: bool, predicted: bool) -> Formula:
+    return lambda inputs, rows: count_positives(rows, binary_pair(inputs, given)).cell(
+        actual, predicted
+    )
 
 
-@metric("labels", better="higher", streams=True, shape="count")
+@metric("labels", better="higher", bounds=(0, None), streams=True, shape="count")
 def true_positives(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: PredictedLabel,
     *,
     pos_label: Label | None = None,
     threshold: Input | None = None,
@@ -36,14 +41,13 @@ def true_positives(
     2
     """
     given = label_options("true_positives", pos_label, labels, threshold)
-    compute = _cell(given, actual=True, predicted=True)
-    return Formula(compute, y_true=y_true, y_pred=y_pred, threshold=threshold, weights=weights)
+    return _cell(given, actual=True, predicted=True)
 
 
-@metric("labels", better="lower", streams=True, shape="count")
+@metric("labels", better="lower", bounds=(0, None), streams=True, shape="count")
 def false_positives(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: PredictedLabel,
     *,
     pos_label: Label | None = None,
     threshold: Input | None = None,
@@ -62,14 +66,13 @@ def false_positives(
     0
     """
     given = label_options("false_positives", pos_label, labels, threshold)
-    compute = _cell(given, actual=False, predicted=True)
-    return Formula(compute, y_true=y_true, y_pred=y_pred, threshold=threshold, weights=weights)
+    return _cell(given, actual=False, predicted=True)
 
 
-@metric("labels", better="higher", streams=True, shape="count")
+@metric("labels", better="higher", bounds=(0, None), streams=True, shape="count")
 def true_negatives(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: PredictedLabel,
     *,
     pos_label: Label | None = None,
     threshold: Input | None = None,
@@ -88,14 +91,13 @@ def true_negatives(
     2
     """
     given = label_options("true_negatives", pos_label, labels, threshold)
-    compute = _cell(given, actual=False, predicted=False)
-    return Formula(compute, y_true=y_true, y_pred=y_pred, threshold=threshold, weights=weights)
+    return _cell(given, actual=False, predicted=False)
 
 
-@metric("labels", better="lower", streams=True, shape="count")
+@metric("labels", better="lower", bounds=(0, None), streams=True, shape="count")
 def false_negatives(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: PredictedLabel,
     *,
     pos_label: Label | None = None,
     threshold: Input | None = None,
@@ -114,5 +116,4 @@ def false_negatives(
     1
     """
     given = label_options("false_negatives", pos_label, labels, threshold)
-    compute = _cell(given, actual=True, predicted=False)
-    return Formula(compute, y_true=y_true, y_pred=y_pred, threshold=threshold, weights=weights)
+    return _cell(given, actual=True, predicted=False)

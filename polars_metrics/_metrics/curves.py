@@ -6,13 +6,20 @@ from typing import Literal
 
 import polars as pl
 
+from polars_metrics._blocks.bins import Bins, Strategy
+from polars_metrics._blocks.class_scores import order_scores, read_probability
+from polars_metrics._blocks.labels import Label, LabelOptions, is_positive, label_options
+from polars_metrics._blocks.ordering import Cut
 from polars_metrics._core import options
-from polars_metrics._core.bins import Bins, Strategy
-from polars_metrics._core.class_scores import order_scores, read_probability
-from polars_metrics._core.inputs import Input
-from polars_metrics._core.labels import Label, LabelOptions, is_positive, label_options
-from polars_metrics._core.ordering import Cut
-from polars_metrics._core.registry import Formula, metric
+from polars_metrics._core.columns import Input
+from polars_metrics._core.inputs import Inputs
+from polars_metrics._core.metric import Formula
+from polars_metrics._core.registry import metric
+from polars_metrics._core.roles import (
+    Probability,
+    Score,
+    Truth,
+)
 from polars_metrics._core.rows import Rows
 from polars_metrics._core.scope import item
 from polars_metrics._core.stat import Stat
@@ -25,22 +32,22 @@ def _curve(
     *,
     start: pl.Expr | None = None,
     needs_negatives: bool = False,
-) -> Callable[[Rows], Stat]:
+) -> Formula:
     most = None if max_points is None else options.whole(given.caller, "max_points", max_points, 2)
 
-    def compute(rows: Rows) -> Stat:
-        ordering = order_scores(rows, given)
-        rows.undefined_if(~rows.any(ordering.positive))
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        ordering = order_scores(inputs, rows, given)
+        is_defined = rows.any(ordering.positive)
         if needs_negatives:
-            rows.undefined_if(~rows.any(ordering.negative))
+            is_defined &= rows.any(ordering.negative)
         points = ordering.at_each_score(point)
         if start is not None:
             points = points.list.eval(start.append(pl.element()))
         if most is not None:
             points = points.list.eval(pl.element().gather(_evenly_spaced(pl.element().len(), most)))
-        return rows.table(points)
+        return Stat(rows.scope.bind(points)).null_if(~is_defined)
 
-    return compute
+    return formula
 
 
 def _evenly_spaced(length: pl.Expr, most: int) -> pl.Expr:
@@ -66,10 +73,10 @@ _CRITERIA: dict[str, Callable[[Cut], pl.Expr]] = {
 }
 
 
-@metric("curves", better=None, streams=False, shape="table")
+@metric("curves", better=None, bounds=(None, None), streams=False, shape="table")
 def roc_curve(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: Score,
     *,
     max_points: int | None = None,
     pos_label: Label | None = None,
@@ -78,7 +85,6 @@ def roc_curve(
     """ROC curve: List of Struct {threshold, fpr, tpr}.
 
     It starts at threshold inf, and has a point for each distinct score, descending.
-    `max_points` keeps both ends and evenly spaced points between.
     Null with one class or a NaN. For rare positives, prefer `pr_curve`.
 
     Examples
@@ -94,14 +100,13 @@ def roc_curve(
 
     start = pl.struct(threshold=math.inf, fpr=0.0, tpr=0.0)
     given = label_options("roc_curve", pos_label)
-    compute = _curve(point, given, max_points, start=start, needs_negatives=True)
-    return Formula(compute, y_true=y_true, y_pred=y_pred, weights=weights)
+    return _curve(point, given, max_points, start=start, needs_negatives=True)
 
 
-@metric("curves", better=None, streams=False, shape="table")
+@metric("curves", better=None, bounds=(None, None), streams=False, shape="table")
 def pr_curve(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: Score,
     *,
     max_points: int | None = None,
     pos_label: Label | None = None,
@@ -110,7 +115,6 @@ def pr_curve(
     """Precision-recall curve: List of Struct {threshold, precision, recall}.
 
     It has a point for each distinct score, descending.
-    `max_points` keeps both ends and evenly spaced points between.
     Null with no positives or a NaN. For one number, use `average_precision`.
 
     Examples
@@ -125,14 +129,13 @@ def pr_curve(
         return pl.struct(threshold=cut.score, precision=precision, recall=recall)
 
     given = label_options("pr_curve", pos_label)
-    compute = _curve(point, given, max_points)
-    return Formula(compute, y_true=y_true, y_pred=y_pred, weights=weights)
+    return _curve(point, given, max_points)
 
 
-@metric("curves", better=None, streams=False, shape="table")
+@metric("curves", better=None, bounds=(None, None), streams=False, shape="table")
 def det_curve(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: Score,
     *,
     max_points: int | None = None,
     pos_label: Label | None = None,
@@ -141,7 +144,6 @@ def det_curve(
     """Detection error trade-off: List of Struct {threshold, fpr, fnr}.
 
     It starts at threshold inf, and has a point for each distinct score, descending.
-    `max_points` keeps both ends and evenly spaced points between.
     Null with one class or a NaN. Prefer `roc_curve` unless you plot on log or probit axes.
 
     Examples
@@ -157,14 +159,13 @@ def det_curve(
 
     start = pl.struct(threshold=math.inf, fpr=0.0, fnr=1.0)
     given = label_options("det_curve", pos_label)
-    compute = _curve(point, given, max_points, start=start, needs_negatives=True)
-    return Formula(compute, y_true=y_true, y_pred=y_pred, weights=weights)
+    return _curve(point, given, max_points, start=start, needs_negatives=True)
 
 
-@metric("curves", better=None, streams=False, shape="table")
+@metric("curves", better=None, bounds=(None, None), streams=False, shape="table")
 def gain_curve(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: Score,
     *,
     max_points: int | None = None,
     pos_label: Label | None = None,
@@ -173,7 +174,6 @@ def gain_curve(
     """Cumulative gains: List of Struct {threshold, share, gain, lift}.
 
     At each distinct score, descending, `share` of the rows holds `gain` of the positives.
-    `max_points` keeps both ends and evenly spaced points between.
     Null with no positives or a NaN. For one cut, use `lift`.
 
     Examples
@@ -188,14 +188,13 @@ def gain_curve(
         return pl.struct(threshold=cut.score, share=share, gain=gain, lift=gain / share)
 
     given = label_options("gain_curve", pos_label)
-    compute = _curve(point, given, max_points)
-    return Formula(compute, y_true=y_true, y_pred=y_pred, weights=weights)
+    return _curve(point, given, max_points)
 
 
-@metric("curves", better=None, streams=True, shape="table")
+@metric("curves", better=None, bounds=(None, None), streams=True, shape="table")
 def calibration_curve(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: Probability,
     *,
     n_bins: int = 10,
     strategy: Strategy = "uniform",
@@ -213,22 +212,23 @@ def calibration_curve(
     >>> df.select(pm.calibration_curve("y", "p", n_bins=2)).item()[1]
     {'lower': 0.5, 'upper': 1.0, 'predicted': 0.8, 'observed': 1.0, 'count': 1}
     """
-    bins = Bins.checked("calibration_curve", n_bins, strategy)
+    asked = Bins.checked("calibration_curve", n_bins, strategy)
     given = label_options("calibration_curve", pos_label)
 
-    def compute(rows: Rows) -> Stat:
-        table = bins.table(rows, read_probability(rows), is_positive(rows, "y_true", given))
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        bins = asked.for_dtype(inputs.dtype("y_pred"))
+        table = bins.table(rows, read_probability(inputs), is_positive(inputs, "y_true", given))
         means = (item(name) / item("weight") for name in ("predicted", "observed"))
         point = pl.struct(item("lower"), item("upper"), *means, count=rows.as_count(item("weight")))
-        return rows.table(table.list.eval(point))
+        return Stat.of_table(rows.scope.bind(table.list.eval(point)))
 
-    return Formula(compute, y_true=y_true, y_pred=y_pred, weights=weights)
+    return formula
 
 
-@metric("scores", better=None, streams=False, shape="record")
+@metric("scores", better=None, bounds=(None, None), streams=False, shape="record")
 def best_threshold(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: Score,
     *,
     metric: Literal["f1", "mcc", "youden", "accuracy"] = "f1",
     pos_label: Label | None = None,
@@ -236,8 +236,13 @@ def best_threshold(
 ) -> Formula:
     """The score that, used as `threshold`, gives the highest `metric`: Struct {threshold, value}.
 
-    Among equals it takes the highest. Youden's index is TPR - FPR. Null with one class.
+    Among equals it takes the highest. Null with one class.
     The value flatters, being tuned on these rows: score the threshold on others, say with `f1`.
+
+    Parameters
+    ----------
+    metric
+        What to make highest: "f1", "mcc", "youden" (TPR - FPR) or "accuracy".
 
     Examples
     --------
@@ -248,14 +253,14 @@ def best_threshold(
     options.one_of("best_threshold", "metric", metric, _CRITERIA)
     given = label_options("best_threshold", pos_label)
 
-    def compute(rows: Rows) -> Stat:
-        ordering = order_scores(rows, given)
-        rows.undefined_if(~rows.any(ordering.positive) | ~rows.any(ordering.negative))
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        ordering = order_scores(inputs, rows, given)
         points = ordering.at_each_score(
             lambda cut: pl.struct(threshold=cut.score, value=_CRITERIA[metric](cut))
         )
         # Equal fractions can differ in their last bit.
         is_best = item("value") >= item("value").max() - 1e-14
-        return Stat(rows.scope.bind(points.list.agg(pl.element().filter(is_best).first())))
+        best = Stat(rows.scope.bind(points.list.agg(pl.element().filter(is_best).first())))
+        return best.null_if(~rows.any(ordering.positive) | ~rows.any(ordering.negative))
 
-    return Formula(compute, y_true=y_true, y_pred=y_pred, weights=weights)
+    return formula

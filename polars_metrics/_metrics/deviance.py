@@ -2,10 +2,17 @@
 
 import polars as pl
 
+from polars_metrics._blocks.moments import spread, variance
 from polars_metrics._core import options
-from polars_metrics._core.inputs import Input
-from polars_metrics._core.moments import spread, variance
-from polars_metrics._core.registry import Formula, metric
+from polars_metrics._core.columns import Input
+from polars_metrics._core.estimate import overflow
+from polars_metrics._core.inputs import Inputs
+from polars_metrics._core.metric import Formula
+from polars_metrics._core.registry import metric
+from polars_metrics._core.roles import (
+    Prediction,
+    Truth,
+)
 from polars_metrics._core.rows import Rows
 from polars_metrics._core.stat import Stat, choose
 
@@ -20,22 +27,22 @@ def _power(caller: str, power: float) -> float:
     return power
 
 
-def _mean_deviance(rows: Rows, power: float) -> Stat:
-    y, mu = rows.pair()
+def _mean_deviance(inputs: Inputs, rows: Rows, power: float) -> Stat:
+    y, mu = inputs.pair()
     if power == 0:
-        return rows.mean_loss((y - mu) ** 2)
+        return rows.mean(inputs.error() ** 2)
     cure = f"outside the domain of a deviance of power {power:g}. Clip it, or use another power."
-    rows.reject(mu <= 0, "y_pred", f"holds a value <= 0, {cure}")
+    inputs.reject(mu <= 0, "y_pred", f"holds a value <= 0, {cure}")
     if power >= 2:
-        rows.reject(y <= 0, "y_true", f"holds a value <= 0, {cure}")
+        inputs.reject(y <= 0, "y_true", f"holds a value <= 0, {cure}")
     elif power >= 1:
-        rows.reject(y < 0, "y_true", f"holds a negative value, {cure}")
+        inputs.reject(y < 0, "y_true", f"holds a negative value, {cure}")
 
     gap = (y - mu) / mu
     tail = 1 - gap * (power + 1) / 4 * (1 - gap * (power + 2) / 5)
     series = gap * gap * (1 - gap * power / 3 * tail)
     unit = pl.when(gap.abs() < _CLOSE).then(series).otherwise(2 * _half_deviance(y / mu, power))
-    return rows.mean_loss(unit if power == 2 else unit * mu ** (2 - power))
+    return rows.mean(unit if power == 2 else unit * mu ** (2 - power))
 
 
 def _half_deviance(ratio: pl.Expr, power: float) -> pl.Expr:
@@ -56,13 +63,12 @@ def _curve(y: pl.Expr, power: float) -> pl.Expr:
     return y.clip(0) ** (2 - power) / ((1 - power) * (2 - power))
 
 
-def _deviance_of_mean(rows: Rows, power: float) -> Stat:
+def _deviance_of_mean(inputs: Inputs, rows: Rows, power: float) -> Stat:
     """The mean deviance of predicting mean(y), from sums alone."""
-    y = rows.number("y_true")
+    y = inputs.number("y_true")
     if power == 0:
-        return spread(rows, y)
+        return spread(inputs, rows, y)
     mean, low, high = rows.mean(y), rows.min(y), rows.max(y)
-    rows.undefined_if((low == high) | (mean.expr <= 0))
     if power == 1:
         at_mean = mean * mean.log()
     elif power == 2:
@@ -73,12 +79,15 @@ def _deviance_of_mean(rows: Rows, power: float) -> Stat:
     root = 1 - power / 3
     near = variance(rows, y.abs() ** root / root if root else y.log()) * mean ** (-power / 3)
     exact = 2 * (rows.mean(_curve(y, power)) - at_mean)
-    return choose(high - low < _CLOSE * mean.expr, near, exact)
+    deviance = choose(high - low < _CLOSE * mean.expr, near, exact)
+    return deviance.null_if((low == high) | (mean.expr <= 0)).refused_if(
+        mean.expr.is_infinite() & (high - low).is_finite(), overflow(inputs.metric)
+    )
 
 
-@metric("regression", better="lower", streams=True)
+@metric("regression", better="lower", bounds=(0, None), streams=True)
 def tweedie_deviance(
-    y_true: Input, y_pred: Input, *, power: float = 0, weights: Input | None = None
+    y_true: Truth, y_pred: Prediction, *, power: float = 0, weights: Input | None = None
 ) -> Formula:
     """Mean Tweedie deviance: the loss for data whose variance grows as mean^power.
 
@@ -95,13 +104,11 @@ def tweedie_deviance(
     2.0
     """
     power = _power("tweedie_deviance", power)
-    return Formula(
-        lambda rows: _mean_deviance(rows, power), y_true=y_true, y_pred=y_pred, weights=weights
-    )
+    return lambda inputs, rows: _mean_deviance(inputs, rows, power)
 
 
-@metric("regression", better="lower", streams=True)
-def poisson_deviance(y_true: Input, y_pred: Input, *, weights: Input | None = None) -> Formula:
+@metric("regression", better="lower", bounds=(0, None), streams=True)
+def poisson_deviance(y_true: Truth, y_pred: Prediction, *, weights: Input | None = None) -> Formula:
     """Mean Poisson deviance, for counts: mean(2 * (y * log(y / yhat) - y + yhat)).
 
     It needs y >= 0 and yhat > 0. Null with no rows. Prefer `gamma_deviance` for positive amounts.
@@ -112,13 +119,11 @@ def poisson_deviance(y_true: Input, y_pred: Input, *, weights: Input | None = No
     >>> df.select(pm.poisson_deviance("y", "yhat")).item()
     1.0
     """
-    return Formula(
-        lambda rows: _mean_deviance(rows, 1), y_true=y_true, y_pred=y_pred, weights=weights
-    )
+    return lambda inputs, rows: _mean_deviance(inputs, rows, 1)
 
 
-@metric("regression", better="lower", streams=True)
-def gamma_deviance(y_true: Input, y_pred: Input, *, weights: Input | None = None) -> Formula:
+@metric("regression", better="lower", bounds=(0, None), streams=True)
+def gamma_deviance(y_true: Truth, y_pred: Prediction, *, weights: Input | None = None) -> Formula:
     """Mean gamma deviance, a relative loss: mean(2 * (log(yhat / y) + y / yhat - 1)).
 
     It needs y > 0 and yhat > 0. Null with no rows. With zeros, prefer `tweedie_deviance`.
@@ -129,14 +134,12 @@ def gamma_deviance(y_true: Input, y_pred: Input, *, weights: Input | None = None
     >>> df.select(pm.gamma_deviance("y", "yhat")).item()
     0.307
     """
-    return Formula(
-        lambda rows: _mean_deviance(rows, 2), y_true=y_true, y_pred=y_pred, weights=weights
-    )
+    return lambda inputs, rows: _mean_deviance(inputs, rows, 2)
 
 
-@metric("regression", better="higher", streams=True)
+@metric("regression", better="higher", bounds=(None, 1), streams=True)
 def d2_tweedie(
-    y_true: Input, y_pred: Input, *, power: float = 0, weights: Input | None = None
+    y_true: Truth, y_pred: Prediction, *, power: float = 0, weights: Input | None = None
 ) -> Formula:
     """Share of Tweedie deviance explained: 1 - deviance(yhat) / deviance(the group's mean).
 
@@ -151,7 +154,7 @@ def d2_tweedie(
     """
     power = _power("d2_tweedie", power)
 
-    def compute(rows: Rows) -> Stat:
-        return 1 - _mean_deviance(rows, power) / _deviance_of_mean(rows, power)
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        return 1 - _mean_deviance(inputs, rows, power) / _deviance_of_mean(inputs, rows, power)
 
-    return Formula(compute, y_true=y_true, y_pred=y_pred, weights=weights)
+    return formula

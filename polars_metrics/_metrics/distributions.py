@@ -6,19 +6,30 @@ from itertools import islice
 import polars as pl
 
 from polars_metrics._core import options
-from polars_metrics._core.inputs import Input
-from polars_metrics._core.registry import Formula, metric
+from polars_metrics._core.columns import Input
+from polars_metrics._core.inputs import Inputs
+from polars_metrics._core.metric import Formula
+from polars_metrics._core.names import out_of_step
+from polars_metrics._core.registry import metric
+from polars_metrics._core.roles import (
+    Lower,
+    Quantiles,
+    Samples,
+    Truth,
+    Upper,
+)
 from polars_metrics._core.rows import Rows
 from polars_metrics._core.stat import Stat
 
 MAX_QUANTILES = 10_000
 
 
-def _interval(rows: Rows) -> tuple[pl.Expr, pl.Expr, pl.Expr]:
-    y, lower, upper = map(rows.number, ("y", "lower", "upper"))
-    crossed = (lower > upper) & lower.is_not_nan()
-    rows.reject(crossed, "lower", "is above `upper` in some row. Swap or sort the bounds.")
-    return y, lower, upper
+def _interval(inputs: Inputs) -> list[pl.Expr]:
+    """The truth and the two ends, in a dtype in which a value on an end equals it."""
+    y, lower, upper = inputs.comparable("y", "lower", "upper")
+    crossed = (lower > upper) & inputs.bounded("lower").is_not_nan()
+    inputs.reject(crossed, "lower", "is above `upper` in some row. Swap or sort the bounds.")
+    return [y, lower, upper]
 
 
 def _twice_mean_pinball(overshoots: pl.Expr, levels: pl.Expr) -> pl.Expr:
@@ -37,8 +48,8 @@ def _levels(quantiles: object) -> list[float]:
     return [options.real("quantile_score", "quantiles", level, 0, 1, "[]") for level in levels]
 
 
-@metric("forecasting", better=None, streams=True)
-def coverage(y: Input, lower: Input, upper: Input, *, weights: Input | None = None) -> Formula:
+@metric("forecasting", better=None, bounds=(0, 1), streams=True)
+def coverage(y: Truth, lower: Lower, upper: Upper, *, weights: Input | None = None) -> Formula:
     """Share of actuals with lower <= y <= upper. It should be near the interval's level.
 
     Null with no rows; crossed bounds raise. Any wide interval covers: prefer `interval_score` to
@@ -51,21 +62,26 @@ def coverage(y: Input, lower: Input, upper: Input, *, weights: Input | None = No
     0.5
     """
 
-    def compute(rows: Rows) -> Stat:
-        actual, low, high = _interval(rows)
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        actual, low, high = _interval(inputs)
         return rows.proportion((low <= actual) & (actual <= high))
 
-    return Formula(compute, y=y, lower=lower, upper=upper, weights=weights)
+    return formula
 
 
-@metric("forecasting", better="lower", streams=True)
+@metric("forecasting", better="lower", bounds=(0, None), streams=True)
 def interval_score(
-    y: Input, lower: Input, upper: Input, *, level: float, weights: Input | None = None
+    y: Truth, lower: Lower, upper: Upper, *, level: float, weights: Input | None = None
 ) -> Formula:
     """Winkler score: mean(width + 2 / (1 - level) * the distance by which y lies outside).
 
-    `level` is the intended coverage, such as 0.9. Null with no rows; crossed bounds raise.
+    Null with no rows; crossed bounds raise.
     Use `coverage` to see whether the intervals keep their promise.
+
+    Parameters
+    ----------
+    level
+        The coverage that the interval is meant to have, such as 0.9.
 
     Examples
     --------
@@ -75,20 +91,20 @@ def interval_score(
     """
     penalty = 2 / (1 - options.real("interval_score", "level", level, 0, 1))
 
-    def compute(rows: Rows) -> Stat:
-        actual, low, high = _interval(rows)
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        _interval(inputs)
+        actual, low, high = map(inputs.number, ("y", "lower", "upper"))
         outside = (low - actual).clip(0) + (actual - high).clip(0)
-        return rows.mean_loss(high - low + penalty * outside, of=("y", "lower", "upper"))
+        return rows.mean(high - low + penalty * outside)
 
-    return Formula(compute, y=y, lower=lower, upper=upper, weights=weights)
+    return formula
 
 
-@metric("forecasting", better="lower", streams=True)
-def crps(y_true: Input, y_pred: Input, *, weights: Input | None = None) -> Formula:
+@metric("forecasting", better="lower", bounds=(0, None), streams=True)
+def crps(y_true: Truth, y_pred: Samples, *, weights: Input | None = None) -> Formula:
     """Continuous ranked probability score of samples: mean(E|X - y| - E|X - X'| / 2).
 
-    `y_pred` is a List, Array or Struct of samples, taken as the whole distribution. One sample
-    gives `mae`. Null with no rows. For forecasts of quantiles, use `quantile_score`.
+    One sample gives `mae`. Null with no rows. For forecasts of quantiles, use `quantile_score`.
 
     Examples
     --------
@@ -97,20 +113,20 @@ def crps(y_true: Input, y_pred: Input, *, weights: Input | None = None) -> Formu
     0.5
     """
 
-    def compute(rows: Rows) -> Stat:
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
         # The i-th of m sorted samples forecasts the quantile (i - 1/2) / m. So a sort does it.
-        samples = rows.vector("y_pred").to_list().list.sort()
+        samples = inputs.numbers("y_pred").to_list().list.sort()
         count = samples.list.len()
         levels = (pl.int_ranges(count) + 0.5) / count
-        return rows.mean_loss(_twice_mean_pinball(samples - rows.number("y_true"), levels))
+        return rows.mean(_twice_mean_pinball(samples - inputs.number("y_true"), levels))
 
-    return Formula(compute, y_true=y_true, y_pred=y_pred, weights=weights)
+    return formula
 
 
-@metric("forecasting", better="lower", streams=True)
+@metric("forecasting", better="lower", bounds=(0, None), streams=True)
 def quantile_score(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: Quantiles,
     *,
     quantiles: Sequence[float],
     normalize: bool = False,
@@ -118,8 +134,14 @@ def quantile_score(
 ) -> Formula:
     """Twice the mean pinball loss over several quantiles, which approximates `crps`.
 
-    `y_pred` is a List, Array or Struct with a forecast for each of `quantiles` (at most 10,000).
-    `normalize` divides by mean(|y|), and is null if all actuals are 0. For samples, use `crps`.
+    Null with no rows. For samples, use `crps`.
+
+    Parameters
+    ----------
+    quantiles
+        The levels that are forecast, such as [0.1, 0.5, 0.9]. At most 10,000.
+    normalize
+        Divide by mean(|y|). The result is then null if all actuals are 0.
 
     Examples
     --------
@@ -130,11 +152,15 @@ def quantile_score(
     levels = _levels(quantiles)
     options.flag("quantile_score", "normalize", normalize)
 
-    def compute(rows: Rows) -> Stat:
-        y = rows.number("y_true")
-        forecasts = rows.vector_of("y_pred", len(levels), "one forecast for each of `quantiles`")
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        y = inputs.number("y_true")
+        vector, each = inputs.numbers("y_pred"), "one forecast for each of `quantiles`"
+        if out_of_step(vector.names, [f"{100 * level:g}" for level in levels]):
+            problem = f"has the fields {vector.names}, but `quantiles` is {levels}. Reorder one."
+            raise ValueError(inputs.message("y_pred", problem))
+        forecasts = inputs.of_width("y_pred", vector, len(levels), each)
         overshoots = forecasts.to_list() - y
-        score = rows.mean_loss(_twice_mean_pinball(overshoots, pl.lit(levels)))
+        score = rows.mean(_twice_mean_pinball(overshoots, pl.lit(levels)))
         return score / rows.mean(y.abs()) if normalize else score
 
-    return Formula(compute, y_true=y_true, y_pred=y_pred, weights=weights)
+    return formula

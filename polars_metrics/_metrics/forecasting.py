@@ -4,53 +4,60 @@ from collections.abc import Callable
 
 import polars as pl
 
+from polars_metrics._blocks.series import is_history, over_series, seasonal_changes
 from polars_metrics._core import options
-from polars_metrics._core.inputs import Input
-from polars_metrics._core.registry import Formula, metric
+from polars_metrics._core.columns import Input
+from polars_metrics._core.inputs import Inputs
+from polars_metrics._core.metric import Formula, Restricted
+from polars_metrics._core.registry import metric
+from polars_metrics._core.roles import (
+    Prediction,
+    Scale,
+    Truth,
+)
 from polars_metrics._core.rows import Rows
-from polars_metrics._core.series import seasonal_changes, series_of
 from polars_metrics._core.stat import Stat
 
-_NEGATIVE_SCALE = "is negative. A scale is a mean loss, such as naive_mae or naive_mse."
 
-
-def _scaled_mean(rows: Rows, loss: pl.Expr) -> Stat:
-    if rows.columns["scale"].is_scalar:
-        constant = rows.per_group("scale")
-        mean = rows.mean_loss(loss)
-        rows.reject_group((constant.expr < 0) & mean.expr.is_not_null(), "scale", _NEGATIVE_SCALE)
-        return mean / constant
-    scale = rows.number("scale")
-    rows.reject(scale < 0, "scale", _NEGATIVE_SCALE)
-    rows.undefined_if(rows.any(scale == 0))
-    scaled = loss / pl.when(scale != 0).then(scale).otherwise(1.0)
-    return rows.mean_loss(scaled, of=("y_true", "y_pred", "scale"))
+def _scaled_mean(inputs: Inputs, rows: Rows, loss: pl.Expr) -> Stat:
+    scale = inputs.number("scale")
+    problem = "is negative. A scale is a mean loss, such as naive_mae or naive_mse."
+    if inputs.columns["scale"].is_of_group:
+        mean, divisor = rows.mean_loss(loss), rows.scope.reduce(scale)
+        is_negative = (divisor < 0) & mean.expr.is_not_null()
+        scaled = mean / Stat.constant(divisor)
+        return scaled.refused_if(is_negative, inputs.message("scale", problem))
+    inputs.reject(scale < 0, "scale", problem)
+    inputs.undefined_where(scale == 0)
+    return rows.mean_loss(loss / pl.when(scale != 0).then(scale).otherwise(1.0))
 
 
 def _naive(
     caller: str, loss: Callable[[pl.Expr], pl.Expr], season: int, skip_leading_zeros: bool
-) -> Callable[[Rows], Stat]:
+) -> Formula:
     season = options.whole(caller, "season", season, 1)
     options.flag(caller, "skip_leading_zeros", skip_leading_zeros)
 
-    def compute(rows: Rows) -> Stat:
-        mean = loss(seasonal_changes(pl.element(), season)).mean()
-        return Stat(series_of(rows, skip_leading_zeros).list.agg(mean))
+    def mean_change(y: pl.Expr) -> pl.Expr:
+        return loss(seasonal_changes(y, season)).mean()
 
-    return compute
+    return Restricted(
+        lambda inputs, rows: over_series(inputs, rows, mean_change, skip_leading_zeros), is_history
+    )
 
 
-def _relative(rows: Rows, loss: Callable[[pl.Expr], pl.Expr]) -> Stat:
-    baseline_error = rows.number("y_true") - rows.number("baseline")
-    return rows.mean_loss(loss(rows.error)) / rows.mean_loss(loss(baseline_error), of=["baseline"])
+def _relative(inputs: Inputs, rows: Rows, loss: Callable[[pl.Expr], pl.Expr]) -> Stat:
+    return rows.mean(loss(inputs.error())) / rows.mean(loss(inputs.error("baseline")))
 
 
 def _square(error: pl.Expr) -> pl.Expr:
     return error**2
 
 
-@metric("forecasting", better="lower", streams=True)
-def mase(y_true: Input, y_pred: Input, *, scale: Input, weights: Input | None = None) -> Formula:
+@metric("forecasting", better="lower", bounds=(0, None), streams=True)
+def mase(
+    y_true: Truth, y_pred: Prediction, *, scale: Scale, weights: Input | None = None
+) -> Formula:
     """Mean absolute scaled error: mean(|y - yhat| / scale). Below 1 beats the naive forecast.
 
     `scale` is usually `naive_mae` of the history: an aggregate, or a column joined on. Null where
@@ -65,14 +72,16 @@ def mase(y_true: Input, y_pred: Input, *, scale: Input, weights: Input | None = 
     0.5
     """
 
-    def compute(rows: Rows) -> Stat:
-        return _scaled_mean(rows, rows.error.abs())
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        return _scaled_mean(inputs, rows, inputs.error().abs())
 
-    return Formula(compute, y_true=y_true, y_pred=y_pred, scale=scale, weights=weights)
+    return formula
 
 
-@metric("forecasting", better="lower", streams=True)
-def rmsse(y_true: Input, y_pred: Input, *, scale: Input, weights: Input | None = None) -> Formula:
+@metric("forecasting", better="lower", bounds=(0, None), streams=True)
+def rmsse(
+    y_true: Truth, y_pred: Prediction, *, scale: Scale, weights: Input | None = None
+) -> Formula:
     """Root mean squared scaled error: sqrt(mean((y - yhat)^2 / scale)).
 
     `scale` is usually `naive_mse` of the history. Null where it is 0 or null.
@@ -85,15 +94,15 @@ def rmsse(y_true: Input, y_pred: Input, *, scale: Input, weights: Input | None =
     0.5
     """
 
-    def compute(rows: Rows) -> Stat:
-        return _scaled_mean(rows, rows.error**2).sqrt()
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        return _scaled_mean(inputs, rows, inputs.error() ** 2).sqrt()
 
-    return Formula(compute, y_true=y_true, y_pred=y_pred, scale=scale, weights=weights)
+    return formula
 
 
-@metric("forecasting", better=None, streams=False)
+@metric("forecasting", better=None, bounds=(0, None), streams=False, unit="series")
 def naive_mae(
-    y: Input,
+    y: Truth,
     *,
     order_by: Input,
     season: int = 1,
@@ -102,9 +111,8 @@ def naive_mae(
 ) -> Formula:
     """MAE of the seasonal naive forecast: mean(|y[t] - y[t - season]|), the scale for `mase`.
 
-    `season` counts rows in the order of `order_by`, whose values must not repeat. A null, or a row
-    outside `where`, is a gap that keeps its place. `skip_leading_zeros` starts the series at its
-    first value other than 0. Null if no pair is a season apart. For `rmsse`, use `naive_mse`.
+    `season` counts rows in the order of `order_by`, so fill in missing dates first.
+    Null if no pair is a season apart. For `rmsse`, use `naive_mse`.
 
     Examples
     --------
@@ -112,13 +120,12 @@ def naive_mae(
     >>> df.select(pm.naive_mae("y", order_by="t")).item()
     3.0
     """
-    compute = _naive("naive_mae", pl.Expr.abs, season, skip_leading_zeros)
-    return Formula(compute, y=y, order_by=order_by, where=where)
+    return _naive("naive_mae", pl.Expr.abs, season, skip_leading_zeros)
 
 
-@metric("forecasting", better=None, streams=False)
+@metric("forecasting", better=None, bounds=(0, None), streams=False, unit="series")
 def naive_mse(
-    y: Input,
+    y: Truth,
     *,
     order_by: Input,
     season: int = 1,
@@ -127,8 +134,7 @@ def naive_mse(
 ) -> Formula:
     """MSE of the seasonal naive forecast: mean((y[t] - y[t - season])^2), the scale for `rmsse`.
 
-    The options are those of `naive_mae`, which is the scale for `mase`.
-    Null if no pair is a season apart.
+    Null if no pair is a season apart. For `mase`, use `naive_mae`.
 
     Examples
     --------
@@ -136,13 +142,12 @@ def naive_mse(
     >>> df.select(pm.naive_mse("y", order_by="t")).item()
     10.0
     """
-    compute = _naive("naive_mse", _square, season, skip_leading_zeros)
-    return Formula(compute, y=y, order_by=order_by, where=where)
+    return _naive("naive_mse", _square, season, skip_leading_zeros)
 
 
-@metric("forecasting", better="lower", streams=True)
+@metric("forecasting", better="lower", bounds=(0, None), streams=True)
 def relative_mae(
-    y_true: Input, y_pred: Input, *, baseline: Input, weights: Input | None = None
+    y_true: Truth, y_pred: Prediction, *, baseline: Input, weights: Input | None = None
 ) -> Formula:
     """MAE(yhat) / MAE(baseline), on the rows where both have a forecast.
 
@@ -155,15 +160,15 @@ def relative_mae(
     0.333
     """
 
-    def compute(rows: Rows) -> Stat:
-        return _relative(rows, pl.Expr.abs)
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        return _relative(inputs, rows, pl.Expr.abs)
 
-    return Formula(compute, y_true=y_true, y_pred=y_pred, baseline=baseline, weights=weights)
+    return formula
 
 
-@metric("forecasting", better="lower", streams=True)
+@metric("forecasting", better="lower", bounds=(0, None), streams=True)
 def relative_rmse(
-    y_true: Input, y_pred: Input, *, baseline: Input, weights: Input | None = None
+    y_true: Truth, y_pred: Prediction, *, baseline: Input, weights: Input | None = None
 ) -> Formula:
     """RMSE(yhat) / RMSE(baseline), on the rows where both have a forecast.
 
@@ -176,7 +181,7 @@ def relative_rmse(
     0.316
     """
 
-    def compute(rows: Rows) -> Stat:
-        return _relative(rows, _square).sqrt()
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        return _relative(inputs, rows, _square).sqrt()
 
-    return Formula(compute, y_true=y_true, y_pred=y_pred, baseline=baseline, weights=weights)
+    return formula

@@ -4,11 +4,18 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from polars_metrics._blocks.class_scores import ClassScores, has_class_scores, read_class_scores
+from polars_metrics._blocks.labels import Label, is_positive, label_options
 from polars_metrics._core import options
-from polars_metrics._core.class_scores import ClassScores, has_class_scores, read_class_scores
-from polars_metrics._core.inputs import Input
-from polars_metrics._core.labels import Label, is_positive, label_options
-from polars_metrics._core.registry import Formula, metric
+from polars_metrics._core.columns import Input
+from polars_metrics._core.inputs import Inputs
+from polars_metrics._core.metric import Formula
+from polars_metrics._core.registry import metric
+from polars_metrics._core.roles import (
+    Margin,
+    Score,
+    Truth,
+)
 from polars_metrics._core.rows import Rows
 from polars_metrics._core.stat import Stat
 from polars_metrics._core.vectors import Vector
@@ -23,10 +30,10 @@ def _is_level(lead: pl.Expr) -> pl.Expr:
     return (lead == 0) | lead.is_nan()  # Equal infinite scores tie, and their lead is NaN.
 
 
-@metric("scores", better="lower", streams=True)
+@metric("scores", better="lower", bounds=(0, None), streams=True)
 def hinge(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: Margin,
     *,
     pos_label: Label | None = None,
     labels: Sequence[Label] | None = None,
@@ -45,24 +52,25 @@ def hinge(
     """
     given = label_options("hinge", pos_label, labels)
 
-    def compute(rows: Rows) -> Stat:
-        if has_class_scores(rows):
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        if has_class_scores(inputs):
             # One lead of 0 is the true class's own. A second is another class that ties with it.
-            leads = _leads(read_class_scores(rows, given))
+            inputs.numbers("y_pred")
+            leads = _leads(read_class_scores(inputs, given))
             untied = leads.max(lambda lead: pl.when(~_is_level(lead)).then(lead))
             margin = -pl.max_horizontal(untied, pl.when(leads.sum(_is_level) > 1).then(0.0))
         else:
-            sign = 2 * is_positive(rows, "y_true", given).cast(pl.Float64) - 1
-            margin = sign * rows.number("y_pred")
+            sign = 2 * is_positive(inputs, "y_true", given).cast(pl.Float64) - 1
+            margin = sign * inputs.number("y_pred")
         return rows.mean((1 - margin).clip(0))
 
-    return Formula(compute, y_true=y_true, y_pred=y_pred, weights=weights)
+    return formula
 
 
-@metric("scores", better="higher", streams=True)
+@metric("scores", better="higher", bounds=(0, 1), streams=True)
 def top_k_accuracy(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: Score,
     *,
     k: int = 2,
     labels: Sequence[Label] | None = None,
@@ -71,6 +79,11 @@ def top_k_accuracy(
     """Share of rows whose true class is among the `k` highest of the class scores.
 
     A tie across the cut counts in proportion. Null with no rows. For labels, use `accuracy`.
+
+    Parameters
+    ----------
+    k
+        How many of the highest scores count as a hit.
 
     Examples
     --------
@@ -81,9 +94,9 @@ def top_k_accuracy(
     k = options.whole("top_k_accuracy", "k", k, 1)
     given = label_options("top_k_accuracy", labels=labels)
 
-    def compute(rows: Rows) -> Stat:
-        leads = _leads(read_class_scores(rows, given))
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        leads = _leads(read_class_scores(inputs, given))
         ahead = leads.sum(lambda lead: (lead > 0) & lead.is_not_nan())
         return rows.sum(((k - ahead) / leads.sum(_is_level)).clip(0, 1)).share_of(rows.total)
 
-    return Formula(compute, y_true=y_true, y_pred=y_pred, weights=weights)
+    return formula

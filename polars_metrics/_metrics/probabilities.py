@@ -6,16 +6,22 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from polars_metrics._core.bins import Bins, Strategy
-from polars_metrics._core.class_scores import (
+from polars_metrics._blocks.bins import Bins, Strategy
+from polars_metrics._blocks.class_scores import (
     has_class_scores,
     read_class_probabilities,
     read_probability,
 )
-from polars_metrics._core.classes import count_classes
-from polars_metrics._core.inputs import Input
-from polars_metrics._core.labels import Label, LabelOptions, LabelPair, is_positive, label_options
-from polars_metrics._core.registry import Formula, metric
+from polars_metrics._blocks.classes import count_classes
+from polars_metrics._blocks.labels import Label, LabelOptions, LabelPair, is_positive, label_options
+from polars_metrics._core.columns import Input
+from polars_metrics._core.inputs import Inputs
+from polars_metrics._core.metric import Formula
+from polars_metrics._core.registry import metric
+from polars_metrics._core.roles import (
+    Probability,
+    Truth,
+)
 from polars_metrics._core.rows import Rows
 from polars_metrics._core.scope import item
 from polars_metrics._core.stat import Stat, total
@@ -31,28 +37,27 @@ class _Forecast:
     truth: LabelPair
 
 
-def _read(rows: Rows, given: LabelOptions) -> _Forecast:
-    if has_class_scores(rows):
-        read = read_class_probabilities(rows, given)
+def _read(inputs: Inputs, given: LabelOptions) -> _Forecast:
+    if has_class_scores(inputs):
+        read = read_class_probabilities(inputs, given)
         right = read.of_truth
         on_others = (read.scores.sum(lambda p: p * p) - right * right).clip(0)
         squared = ((1 - right) ** 2 + on_others) / (2 if read.n_classes == 2 else 1)
         return _Forecast(right, squared, read.truth_alone)
-    positive, p = is_positive(rows, "y_true", given), read_probability(rows)
+    positive, p = is_positive(inputs, "y_true", given), read_probability(inputs)
     truth = LabelPair(positive, positive, (False, True), is_boolean=True)
     right = pl.when(positive).then(p).otherwise(1 - p)
     return _Forecast(right, (positive.cast(pl.Float64) - p) ** 2, truth)
 
 
 def _log_loss(rows: Rows, forecast: _Forecast) -> Stat:
-    log = forecast.of_truth.clip(_EPSILON, 1 - _EPSILON).log()
-    return -rows.mean_loss(log, of=[] if has_class_scores(rows) else ["y_pred"])
+    return -rows.mean(forecast.of_truth.clip(_EPSILON, 1 - _EPSILON).log())
 
 
-@metric("probabilities", better="lower", streams=True)
+@metric("probabilities", better="lower", bounds=(0, None), streams=True)
 def log_loss(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: Probability,
     *,
     pos_label: Label | None = None,
     labels: Sequence[Label] | None = None,
@@ -60,7 +65,6 @@ def log_loss(
 ) -> Formula:
     """Cross-entropy: mean(-log(the probability given to the true class)).
 
-    `y_pred` is the positive class's probability, or a Struct, List or Array of them all.
     Probabilities are clipped at Float64's epsilon. Null with no rows. One confident miss can
     decide it: prefer `brier` for a bounded loss.
 
@@ -72,16 +76,16 @@ def log_loss(
     """
     given = label_options("log_loss", pos_label, labels)
 
-    def compute(rows: Rows) -> Stat:
-        return _log_loss(rows, _read(rows, given))
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        return _log_loss(rows, _read(inputs, given))
 
-    return Formula(compute, y_true=y_true, y_pred=y_pred, weights=weights)
+    return formula
 
 
-@metric("probabilities", better="lower", streams=True)
+@metric("probabilities", better="lower", bounds=(0, 2), streams=True)
 def brier(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: Probability,
     *,
     pos_label: Label | None = None,
     labels: Sequence[Label] | None = None,
@@ -89,7 +93,6 @@ def brier(
 ) -> Formula:
     """Mean squared error of probabilities, summed over the classes and halved for two.
 
-    `y_pred` is the positive class's probability, or a Struct, List or Array of them all.
     Null with no rows. It is small whenever a class is rare: prefer `d2_brier` across segments.
 
     Examples
@@ -100,16 +103,16 @@ def brier(
     """
     given = label_options("brier", pos_label, labels)
 
-    def compute(rows: Rows) -> Stat:
-        return rows.mean(_read(rows, given).squared_error)
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        return rows.mean(_read(inputs, given).squared_error)
 
-    return Formula(compute, y_true=y_true, y_pred=y_pred, weights=weights)
+    return formula
 
 
-@metric("probabilities", better="higher", streams=True)
+@metric("probabilities", better="higher", bounds=(None, 1), streams=True)
 def d2_log_loss(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: Probability,
     *,
     pos_label: Label | None = None,
     labels: Sequence[Label] | None = None,
@@ -127,19 +130,19 @@ def d2_log_loss(
     """
     given = label_options("d2_log_loss", pos_label, labels)
 
-    def compute(rows: Rows) -> Stat:
-        forecast = _read(rows, given)
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        forecast = _read(inputs, given)
         classes = count_classes(rows, forecast.truth)
         entropy = classes.sum(lambda c: (c.tp * (c.tn / c.tp).log1p()).or_zero()) / rows.total
         return 1 - _log_loss(rows, forecast) / entropy
 
-    return Formula(compute, y_true=y_true, y_pred=y_pred, weights=weights)
+    return formula
 
 
-@metric("probabilities", better="higher", streams=True)
+@metric("probabilities", better="higher", bounds=(None, 1), streams=True)
 def d2_brier(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: Probability,
     *,
     pos_label: Label | None = None,
     labels: Sequence[Label] | None = None,
@@ -157,19 +160,19 @@ def d2_brier(
     """
     given = label_options("d2_brier", pos_label, labels)
 
-    def compute(rows: Rows) -> Stat:
-        forecast = _read(rows, given)
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        forecast = _read(inputs, given)
         unlike_pairs = count_classes(rows, forecast.truth).sum(lambda c: c.tp * c.tn)
         halving = 2 if len(forecast.truth.classes or ()) == 2 else 1
         return 1 - rows.sum(forecast.squared_error) * rows.total / (unlike_pairs / halving)
 
-    return Formula(compute, y_true=y_true, y_pred=y_pred, weights=weights)
+    return formula
 
 
-@metric("probabilities", better="lower", streams=True)
+@metric("probabilities", better="lower", bounds=(0, 1), streams=True, variance="bins")
 def ece(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: Probability,
     *,
     n_bins: int = 10,
     strategy: Strategy = "uniform",
@@ -178,8 +181,7 @@ def ece(
 ) -> Formula:
     """Expected calibration error: the mean over rows of |observed - predicted| in the row's bin.
 
-    `y_pred` is the positive class's probability. The `n_bins` (at most 10,000) have equal widths,
-    or equal weights with `strategy="quantile"`. Up to 100 uniform bins stream. Null with no rows.
+    Null with no rows.
     Noise inflates it in small groups, and a constant can score 0: prefer `brier` to rank models.
 
     Examples
@@ -188,15 +190,16 @@ def ece(
     >>> df.select(pm.ece("y", "p", n_bins=2)).item()
     0.0875
     """
-    bins = Bins.checked("ece", n_bins, strategy)
+    asked = Bins.checked("ece", n_bins, strategy)
     given = label_options("ece", pos_label)
 
-    def compute(rows: Rows) -> Stat:
-        positive, p = is_positive(rows, "y_true", given), read_probability(rows)
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        positive, p = is_positive(inputs, "y_true", given), read_probability(inputs)
+        bins = asked.for_dtype(inputs.dtype("y_pred"))
         if bins.streams:
             gaps = rows.sums(positive.cast(pl.Float64) - p, bins.of(p))
             return total(map(abs, gaps)) / rows.total
         off = (item("observed") - item("predicted")).abs().sum()
         return Stat(rows.scope.bind(bins.table(rows, p, positive).list.agg(off))) / rows.total
 
-    return Formula(compute, y_true=y_true, y_pred=y_pred, weights=weights)
+    return formula

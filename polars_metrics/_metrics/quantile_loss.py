@@ -2,9 +2,16 @@
 
 import polars as pl
 
-from polars_metrics._core import options, quantiles
-from polars_metrics._core.inputs import Input
-from polars_metrics._core.registry import Formula, metric
+from polars_metrics._blocks import quantiles
+from polars_metrics._core import options
+from polars_metrics._core.columns import Input
+from polars_metrics._core.inputs import Inputs
+from polars_metrics._core.metric import Formula
+from polars_metrics._core.registry import metric
+from polars_metrics._core.roles import (
+    Prediction,
+    Truth,
+)
 from polars_metrics._core.rows import Rows
 from polars_metrics._core.stat import Stat
 
@@ -15,17 +22,16 @@ def _loss(error: pl.Expr, level: float) -> pl.Expr:
     return error * pl.when(error > 0).then(level).otherwise(level - 1)
 
 
-def _d2(rows: Rows, level: float) -> Stat:
-    y = rows.number("y_true")
+def _d2(inputs: Inputs, rows: Rows, level: float) -> Stat:
+    y = inputs.number("y_true")
     best_constant = quantiles.quantile(rows, y, level)
-    return 1 - rows.mean_loss(_loss(rows.error, level)) / Stat(
-        rows.mean(_loss(y - best_constant, level)).expr
-    )
+    of_constant = rows.scope.hold(rows.weighted(_loss(y - best_constant, level)).sum())
+    return 1 - rows.sum(_loss(inputs.error(), level)) / Stat(of_constant)
 
 
-@metric("regression", better="lower", streams=True)
+@metric("regression", better="lower", bounds=(0, None), streams=True)
 def pinball(
-    y_true: Input, y_pred: Input, *, quantile: float = 0.5, weights: Input | None = None
+    y_true: Truth, y_pred: Prediction, *, quantile: float = 0.5, weights: Input | None = None
 ) -> Formula:
     """Mean pinball loss: quantile * e where e = y - yhat > 0, and (quantile - 1) * e elsewhere.
 
@@ -40,15 +46,17 @@ def pinball(
     """
     level = options.real("pinball", "quantile", quantile, 0, 1, "[]")
 
-    def compute(rows: Rows) -> Stat:
-        return rows.mean_loss(_loss(rows.error, level))
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        # At either end a weight of 0 would turn an error that overflows into NaN.
+        mean = rows.mean if level in (0, 1) else rows.mean_loss
+        return mean(_loss(inputs.error(), level))
 
-    return Formula(compute, y_true=y_true, y_pred=y_pred, weights=weights)
+    return formula
 
 
-@metric("regression", better="higher", streams=False)
+@metric("regression", better="higher", bounds=(None, 1), streams=False, variance="resampling")
 def d2_pinball(
-    y_true: Input, y_pred: Input, *, quantile: float = 0.5, weights: Input | None = None
+    y_true: Truth, y_pred: Prediction, *, quantile: float = 0.5, weights: Input | None = None
 ) -> Formula:
     """Share of pinball loss explained: 1 - pinball(yhat) / pinball(the group's own quantile).
 
@@ -61,11 +69,13 @@ def d2_pinball(
     0.8
     """
     level = options.real("d2_pinball", "quantile", quantile, 0, 1, "[]")
-    return Formula(lambda rows: _d2(rows, level), y_true=y_true, y_pred=y_pred, weights=weights)
+    return lambda inputs, rows: _d2(inputs, rows, level)
 
 
-@metric("regression", better="higher", streams=False)
-def d2_absolute_error(y_true: Input, y_pred: Input, *, weights: Input | None = None) -> Formula:
+@metric("regression", better="higher", bounds=(None, 1), streams=False, variance="resampling")
+def d2_absolute_error(
+    y_true: Truth, y_pred: Prediction, *, weights: Input | None = None
+) -> Formula:
     """Share of absolute error explained: 1 - MAE(yhat) / MAE(the group's median).
 
     Null for a constant truth. Prefer `r2` if the model predicts means rather than medians.
@@ -76,4 +86,4 @@ def d2_absolute_error(y_true: Input, y_pred: Input, *, weights: Input | None = N
     >>> df.select(pm.d2_absolute_error("y", "yhat")).item()
     0.667
     """
-    return Formula(lambda rows: _d2(rows, 0.5), y_true=y_true, y_pred=y_pred, weights=weights)
+    return lambda inputs, rows: _d2(inputs, rows, 0.5)

@@ -5,10 +5,16 @@ from typing import Literal
 
 import polars as pl
 
+from polars_metrics._blocks.class_scores import read_score
+from polars_metrics._blocks.ordering import Cut, Ordering, share_within
 from polars_metrics._core import options
-from polars_metrics._core.inputs import Input
-from polars_metrics._core.ordering import Cut, Ordering, share_within
-from polars_metrics._core.registry import Formula, metric
+from polars_metrics._core.inputs import Inputs
+from polars_metrics._core.metric import Formula
+from polars_metrics._core.registry import metric
+from polars_metrics._core.roles import (
+    Score,
+    Truth,
+)
 from polars_metrics._core.rows import Rows
 from polars_metrics._core.stat import Stat
 
@@ -22,24 +28,23 @@ def _depth(caller: str, k: int | None) -> int:
     return _ALL_ROWS if k is None else options.whole(caller, "k", k, 1)
 
 
-def _order(rows: Rows, top: int = _ALL_ROWS) -> Ordering:
+def _order(inputs: Inputs, rows: Rows, top: int = _ALL_ROWS) -> Ordering:
     """The rows by score, of which those behind the `top` and their ties may be left out."""
-    relevance, score = rows.pair()
-    rows.reject(relevance < 0, "y_true", "holds a negative relevance. Use 0 for irrelevant.")
-    rows.undefined_if(rows.size == 0)
+    relevance, key = inputs.number("y_true"), read_score(inputs)
+    inputs.reject(relevance < 0, "y_true", "holds a negative relevance. Use 0 for irrelevant.")
     kept = rows.counted
     if top <= _WORTH_PRUNING:
-        kept &= score >= rows.masked(score).top_k(top).min()
-    return Ordering(score, kept & (relevance > 0), kept & (relevance == 0), None, rows.scope.hold)
+        kept &= key.expr <= rows.masked(key.expr).bottom_k(top).max()
+    return Ordering(key, kept & (relevance > 0), kept & (relevance == 0), None, rows.scope.hold)
 
 
-def _over_relevant(rows: Rows, formula: Callable[[Cut], pl.Expr]) -> Stat:
-    return Stat(rows.scope.bind(_order(rows).over_positives(formula)))
+def _over_relevant(inputs: Inputs, rows: Rows, formula: Callable[[Cut], pl.Expr]) -> Stat:
+    found = rows.scope.bind(_order(inputs, rows).over_positives(formula))
+    return Stat(found).null_if(rows.size == 0)
 
 
-def _if_any_relevant(rows: Rows, value: Stat) -> Stat:
-    rows.undefined_if(~rows.any(rows.number("y_true") > 0))
-    return value
+def _if_any_relevant(inputs: Inputs, rows: Rows, value: Stat) -> Stat:
+    return value.null_if(~rows.any(inputs.number("y_true") > 0))
 
 
 def _sum_over_ranks(term: Callable[[pl.Expr], pl.Expr], cut: Cut, k: int) -> pl.Expr:
@@ -54,18 +59,18 @@ def _discount(rank: pl.Expr) -> pl.Expr:
     return 1 / (rank + 1).log(2)
 
 
-def _gains(rows: Rows, gain: Gain) -> pl.Expr:
-    relevance = rows.masked(rows.number("y_true"))
+def _gains(inputs: Inputs, rows: Rows, gain: Gain) -> pl.Expr:
+    relevance = rows.masked(inputs.number("y_true"))
     return relevance if gain == "linear" else 2**relevance - 1
 
 
-def _dcg(rows: Rows, k: int, gain: Gain) -> Stat:
-    ordering = _order(rows, top=k)
+def _dcg(inputs: Inputs, rows: Rows, k: int, gain: Gain) -> Stat:
+    ordering = _order(inputs, rows, top=k)
     discounts = ordering.at_each_of(
         "pos", lambda cut: _sum_over_ranks(_discount, cut, k) / cut.tied
     )
-    gains = ordering.of_positives(_gains(rows, gain))
-    return Stat(rows.scope.bind((gains * discounts).list.sum()))
+    gains = ordering.of_positives(_gains(inputs, rows, gain))
+    return Stat(rows.scope.bind((gains * discounts).list.sum())).null_if(rows.size == 0)
 
 
 def _at_first_relevant(cut: Cut, k: int, worth: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
@@ -78,18 +83,17 @@ def _at_first_relevant(cut: Cut, k: int, worth: Callable[[pl.Expr], pl.Expr]) ->
     return (chance * worth(rank) * (rank <= k)).sum()
 
 
-@metric("ranking", better="higher", streams=False)
+@metric("ranking", better="higher", bounds=(0, None), streams=False, unit="query")
 def dcg(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: Score,
     *,
     k: int | None = None,
     gain: Gain = "linear",
 ) -> Formula:
     """Discounted cumulative gain: the sum of gain / log2(rank + 1) over the top `k`, or all rows.
 
-    The gain is the relevance, or 2^relevance - 1 if "exponential". 0 with nothing relevant, and
-    null with no rows. To average over queries, prefer `ndcg`.
+    0 with nothing relevant, and null with no rows. To average over queries, prefer `ndcg`.
 
     Examples
     --------
@@ -100,16 +104,16 @@ def dcg(
     depth = _depth("dcg", k)
     options.one_of("dcg", "gain", gain, ("linear", "exponential"))
 
-    def compute(rows: Rows) -> Stat:
-        return _dcg(rows, depth, gain)
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        return _dcg(inputs, rows, depth, gain)
 
-    return Formula(compute, y_true=y_true, y_pred=y_pred)
+    return formula
 
 
-@metric("ranking", better="higher", streams=False)
+@metric("ranking", better="higher", bounds=(0, 1), streams=False, unit="query")
 def ndcg(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: Score,
     *,
     k: int | None = None,
     gain: Gain = "linear",
@@ -127,21 +131,21 @@ def ndcg(
     depth = _depth("ndcg", k)
     options.one_of("ndcg", "gain", gain, ("linear", "exponential"))
 
-    def compute(rows: Rows) -> Stat:
-        found = _dcg(rows, depth, gain)
-        gains = _gains(rows, gain).drop_nulls()
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        found = _dcg(inputs, rows, depth, gain)
+        gains = _gains(inputs, rows, gain).drop_nulls()
         best = gains.top_k(depth) if depth <= _WORTH_PRUNING else gains
         best = rows.scope.hold(best.implode()).list.sort(descending=True).list.head(depth)
         ideal = best.list.agg((pl.element() * _discount(pl.element().cum_count())).sum())
         return found / Stat(rows.scope.bind(ideal))
 
-    return Formula(compute, y_true=y_true, y_pred=y_pred)
+    return formula
 
 
-@metric("ranking", better="higher", streams=False)
+@metric("ranking", better="higher", bounds=(0, 1), streams=False, unit="query")
 def precision_at_k(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: Score,
     *,
     k: int | None = None,
 ) -> Formula:
@@ -158,17 +162,17 @@ def precision_at_k(
     """
     depth = _depth("precision_at_k", k)
 
-    def compute(rows: Rows) -> Stat:
-        found = _over_relevant(rows, lambda cut: share_within(cut, depth).sum())
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        found = _over_relevant(inputs, rows, lambda cut: share_within(cut, depth).sum())
         return found / Stat.constant(rows.size if k is None else depth)
 
-    return Formula(compute, y_true=y_true, y_pred=y_pred)
+    return formula
 
 
-@metric("ranking", better="higher", streams=False)
+@metric("ranking", better="higher", bounds=(0, 1), streams=False, unit="query")
 def recall_at_k(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: Score,
     *,
     k: int | None = None,
 ) -> Formula:
@@ -185,16 +189,16 @@ def recall_at_k(
     """
     depth = _depth("recall_at_k", k)
 
-    def compute(rows: Rows) -> Stat:
-        return _over_relevant(rows, lambda cut: share_within(cut, depth).mean())
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        return _over_relevant(inputs, rows, lambda cut: share_within(cut, depth).mean())
 
-    return Formula(compute, y_true=y_true, y_pred=y_pred)
+    return formula
 
 
-@metric("ranking", better="higher", streams=False)
+@metric("ranking", better="higher", bounds=(0, 1), streams=False, unit="query")
 def hit_at_k(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: Score,
     *,
     k: int | None = None,
 ) -> Formula:
@@ -210,16 +214,18 @@ def hit_at_k(
     """
     depth = _depth("hit_at_k", k)
 
-    def compute(rows: Rows) -> Stat:
-        return _over_relevant(rows, lambda cut: _at_first_relevant(cut, depth, pl.Expr.sign))
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        return _over_relevant(
+            inputs, rows, lambda cut: _at_first_relevant(cut, depth, pl.Expr.sign)
+        )
 
-    return Formula(compute, y_true=y_true, y_pred=y_pred)
+    return formula
 
 
-@metric("ranking", better="higher", streams=False)
+@metric("ranking", better="higher", bounds=(0, 1), streams=False, unit="query")
 def average_precision_at_k(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: Score,
     *,
     k: int | None = None,
 ) -> Formula:
@@ -243,16 +249,16 @@ def average_precision_at_k(
         precision += density * share_within(cut, depth)
         return (precision / cut.positives.clip(upper_bound=depth)).sum()
 
-    def compute(rows: Rows) -> Stat:
-        return _if_any_relevant(rows, _over_relevant(rows, mean_precision))
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        return _if_any_relevant(inputs, rows, _over_relevant(inputs, rows, mean_precision))
 
-    return Formula(compute, y_true=y_true, y_pred=y_pred)
+    return formula
 
 
-@metric("ranking", better="higher", streams=False)
+@metric("ranking", better="higher", bounds=(0, 1), streams=False, unit="query")
 def reciprocal_rank(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: Score,
     *,
     k: int | None = None,
 ) -> Formula:
@@ -269,8 +275,10 @@ def reciprocal_rank(
     """
     depth = _depth("reciprocal_rank", k)
 
-    def compute(rows: Rows) -> Stat:
-        first = _over_relevant(rows, lambda cut: _at_first_relevant(cut, depth, lambda r: 1 / r))
-        return _if_any_relevant(rows, first)
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        first = _over_relevant(
+            inputs, rows, lambda cut: _at_first_relevant(cut, depth, lambda r: 1 / r)
+        )
+        return _if_any_relevant(inputs, rows, first)
 
-    return Formula(compute, y_true=y_true, y_pred=y_pred)
+    return formula

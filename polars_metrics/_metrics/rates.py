@@ -3,11 +3,23 @@
 from collections.abc import Callable, Sequence
 from typing import Literal
 
+from polars_metrics._blocks.classes import Counts, count_classes, count_positives
+from polars_metrics._blocks.labels import (
+    Label,
+    LabelOptions,
+    binary_pair,
+    label_options,
+    label_pair,
+)
 from polars_metrics._core import options
-from polars_metrics._core.classes import Counts, count_classes, count_positives
-from polars_metrics._core.inputs import Input
-from polars_metrics._core.labels import Label, LabelOptions, binary_pair, label_options, label_pair
-from polars_metrics._core.registry import Formula, metric
+from polars_metrics._core.columns import Input
+from polars_metrics._core.inputs import Inputs
+from polars_metrics._core.metric import Formula
+from polars_metrics._core.registry import metric
+from polars_metrics._core.roles import (
+    PredictedLabel,
+    Truth,
+)
 from polars_metrics._core.rows import Rows
 from polars_metrics._core.stat import Stat
 
@@ -27,15 +39,13 @@ def fbeta_of(c: Counts, beta: float = 1.0) -> Stat:
     return hits / (hits + beta**2 * c.fn + c.fp)
 
 
-def _averaged(
-    rate: Callable[[Counts], Stat], average: Average, given: LabelOptions
-) -> Callable[[Rows], Stat]:
+def _averaged(rate: Callable[[Counts], Stat], average: Average, given: LabelOptions) -> Formula:
     options.one_of(given.caller, "average", average, ("binary", "macro", "micro", "weighted"))
 
-    def compute(rows: Rows) -> Stat:
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
         if average == "binary":
-            return rate(count_positives(rows, binary_pair(rows, given)))
-        classes = count_classes(rows, label_pair(rows, given))
+            return rate(count_positives(rows, binary_pair(inputs, given)))
+        classes = count_classes(rows, label_pair(inputs, given))
         if average == "micro":
             pooled = rate(Counts(lambda a, p: classes.sum(lambda c: c.seen * c.cell(a, p))))
             return pooled.as_proportion(None)  # A row is in the table of every class.
@@ -45,13 +55,13 @@ def _averaged(
 
         return classes.sum(lambda c: weight(c) * rate(c).or_zero()) / classes.sum(weight)
 
-    return compute
+    return formula
 
 
-@metric("labels", better="higher", streams=True)
+@metric("labels", better="higher", bounds=(0, 1), streams=True)
 def precision(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: PredictedLabel,
     *,
     average: Average = "binary",
     pos_label: Label | None = None,
@@ -62,7 +72,6 @@ def precision(
     """Share of predicted positives that are right: TP / (TP + FP).
 
     Null if nothing is predicted positive. It ignores misses: prefer `f1` to count them too.
-    `average` is "binary", or "macro", "micro" or "weighted" over the classes seen in the group.
 
     Examples
     --------
@@ -71,14 +80,13 @@ def precision(
     1.0
     """
     given = label_options("precision", pos_label, labels, threshold)
-    compute = _averaged(precision_of, average, given)
-    return Formula(compute, y_true=y_true, y_pred=y_pred, threshold=threshold, weights=weights)
+    return _averaged(precision_of, average, given)
 
 
-@metric("labels", better="higher", streams=True)
+@metric("labels", better="higher", bounds=(0, 1), streams=True)
 def recall(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: PredictedLabel,
     *,
     average: Average = "binary",
     pos_label: Label | None = None,
@@ -89,7 +97,6 @@ def recall(
     """Share of positives that are found (sensitivity): TP / (TP + FN).
 
     Null with no positives. It ignores false alarms: prefer `f1` to count them too.
-    `average` is "binary", or "macro", "micro" or "weighted" over the classes seen in the group.
 
     Examples
     --------
@@ -98,14 +105,13 @@ def recall(
     0.667
     """
     given = label_options("recall", pos_label, labels, threshold)
-    compute = _averaged(recall_of, average, given)
-    return Formula(compute, y_true=y_true, y_pred=y_pred, threshold=threshold, weights=weights)
+    return _averaged(recall_of, average, given)
 
 
-@metric("labels", better="higher", streams=True)
+@metric("labels", better="higher", bounds=(0, 1), streams=True)
 def specificity(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: PredictedLabel,
     *,
     average: Average = "binary",
     pos_label: Label | None = None,
@@ -116,7 +122,6 @@ def specificity(
     """Share of negatives that are cleared: TN / (TN + FP).
 
     Null with no negatives. It is near 1 whenever positives are rare: prefer `precision` there.
-    `average` is "binary", or "macro", "micro" or "weighted" over the classes seen in the group.
 
     Examples
     --------
@@ -125,14 +130,13 @@ def specificity(
     1.0
     """
     given = label_options("specificity", pos_label, labels, threshold)
-    compute = _averaged(lambda c: c.tn.share_of(c.tn + c.fp), average, given)
-    return Formula(compute, y_true=y_true, y_pred=y_pred, threshold=threshold, weights=weights)
+    return _averaged(lambda c: c.tn.share_of(c.tn + c.fp), average, given)
 
 
-@metric("labels", better="higher", streams=True)
+@metric("labels", better="higher", bounds=(0, 1), streams=True)
 def npv(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: PredictedLabel,
     *,
     average: Average = "binary",
     pos_label: Label | None = None,
@@ -144,7 +148,6 @@ def npv(
 
     Null if nothing is predicted negative. It moves with the share of positives: prefer
     `negative_likelihood_ratio` to compare segments.
-    `average` is "binary", or "macro", "micro" or "weighted" over the classes seen in the group.
 
     Examples
     --------
@@ -153,14 +156,13 @@ def npv(
     0.667
     """
     given = label_options("npv", pos_label, labels, threshold)
-    compute = _averaged(lambda c: c.tn.share_of(c.tn + c.fn), average, given)
-    return Formula(compute, y_true=y_true, y_pred=y_pred, threshold=threshold, weights=weights)
+    return _averaged(lambda c: c.tn.share_of(c.tn + c.fn), average, given)
 
 
-@metric("labels", better="higher", streams=True)
+@metric("labels", better="higher", bounds=(0, 1), streams=True)
 def f1(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: PredictedLabel,
     *,
     average: Average = "binary",
     pos_label: Label | None = None,
@@ -172,7 +174,6 @@ def f1(
 
     Null with no positive in truth or prediction. It ignores true negatives: prefer `mcc` if both
     classes matter.
-    `average` is "binary", or "macro", "micro" or "weighted" over the classes seen in the group.
 
     Examples
     --------
@@ -181,14 +182,13 @@ def f1(
     0.778
     """
     given = label_options("f1", pos_label, labels, threshold)
-    compute = _averaged(fbeta_of, average, given)
-    return Formula(compute, y_true=y_true, y_pred=y_pred, threshold=threshold, weights=weights)
+    return _averaged(fbeta_of, average, given)
 
 
-@metric("labels", better="higher", streams=True)
+@metric("labels", better="higher", bounds=(0, 1), streams=True)
 def fbeta(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: PredictedLabel,
     *,
     beta: float,
     average: Average = "binary",
@@ -201,7 +201,11 @@ def fbeta(
 
     With b = beta^2, it is (1 + b) TP / ((1 + b) TP + b FN + FP). Null with no positive in truth
     or prediction. For beta = 1, use `f1`.
-    `average` is "binary", or "macro", "micro" or "weighted" over the classes seen in the group.
+
+    Parameters
+    ----------
+    beta
+        How many times as much recall matters as precision.
 
     Examples
     --------
@@ -211,14 +215,13 @@ def fbeta(
     """
     beta = options.real("fbeta", "beta", beta, 0, 1e100, "[]")
     given = label_options("fbeta", pos_label, labels, threshold)
-    compute = _averaged(lambda c: fbeta_of(c, beta), average, given)
-    return Formula(compute, y_true=y_true, y_pred=y_pred, threshold=threshold, weights=weights)
+    return _averaged(lambda c: fbeta_of(c, beta), average, given)
 
 
-@metric("labels", better="higher", streams=True)
+@metric("labels", better="higher", bounds=(0, 1), streams=True)
 def jaccard(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: PredictedLabel,
     *,
     average: Average = "binary",
     pos_label: Label | None = None,
@@ -230,7 +233,6 @@ def jaccard(
 
     Null with no positive in truth or prediction. It ranks models as `f1` does, which is the more
     common choice outside image segmentation.
-    `average` is "binary", or "macro", "micro" or "weighted" over the classes seen in the group.
 
     Examples
     --------
@@ -239,14 +241,13 @@ def jaccard(
     0.667
     """
     given = label_options("jaccard", pos_label, labels, threshold)
-    compute = _averaged(lambda c: c.tp.share_of(c.tp + c.fp + c.fn), average, given)
-    return Formula(compute, y_true=y_true, y_pred=y_pred, threshold=threshold, weights=weights)
+    return _averaged(lambda c: c.tp.share_of(c.tp + c.fp + c.fn), average, given)
 
 
-@metric("labels", better="higher", streams=True)
+@metric("labels", better="higher", bounds=(0, None), streams=True)
 def positive_likelihood_ratio(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: PredictedLabel,
     *,
     pos_label: Label | None = None,
     threshold: Input | None = None,
@@ -265,14 +266,13 @@ def positive_likelihood_ratio(
     1.333
     """
     given = label_options("positive_likelihood_ratio", pos_label, labels, threshold)
-    compute = _averaged(lambda c: recall_of(c) / (c.fp / (c.fp + c.tn)), "binary", given)
-    return Formula(compute, y_true=y_true, y_pred=y_pred, threshold=threshold, weights=weights)
+    return _averaged(lambda c: recall_of(c) / (c.fp / (c.fp + c.tn)), "binary", given)
 
 
-@metric("labels", better="lower", streams=True)
+@metric("labels", better="lower", bounds=(0, None), streams=True)
 def negative_likelihood_ratio(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: PredictedLabel,
     *,
     pos_label: Label | None = None,
     threshold: Input | None = None,
@@ -291,5 +291,4 @@ def negative_likelihood_ratio(
     0.667
     """
     given = label_options("negative_likelihood_ratio", pos_label, labels, threshold)
-    compute = _averaged(lambda c: c.fn / (c.fn + c.tp) / (c.tn / (c.tn + c.fp)), "binary", given)
-    return Formula(compute, y_true=y_true, y_pred=y_pred, threshold=threshold, weights=weights)
+    return _averaged(lambda c: c.fn / (c.fn + c.tp) / (c.tn / (c.tn + c.fp)), "binary", given)

@@ -4,29 +4,40 @@ import math
 
 import polars as pl
 
+from polars_metrics._blocks.moments import spread, variance
+from polars_metrics._blocks.quantiles import quantile
 from polars_metrics._core import options
-from polars_metrics._core.inputs import Input
-from polars_metrics._core.moments import spread, variance
-from polars_metrics._core.quantiles import quantile
-from polars_metrics._core.registry import Formula, metric
+from polars_metrics._core.columns import Input
+from polars_metrics._core.estimate import overflow
+from polars_metrics._core.inputs import Inputs
+from polars_metrics._core.metric import Formula
+from polars_metrics._core.registry import metric
+from polars_metrics._core.roles import (
+    Prediction,
+    Truth,
+)
 from polars_metrics._core.rows import Rows
 from polars_metrics._core.stat import Stat
 
 
-def _mae(rows: Rows) -> Stat:
-    return rows.mean_loss(rows.error.abs())
+def _mae(inputs: Inputs, rows: Rows) -> Stat:
+    return rows.mean_loss(inputs.error().abs())
 
 
-def _mse(rows: Rows) -> Stat:
-    return rows.mean_loss(rows.error**2)
+def _mse(inputs: Inputs, rows: Rows) -> Stat:
+    return rows.mean_loss(inputs.error() ** 2)
 
 
-def _r2(rows: Rows) -> Stat:
-    return 1 - _mse(rows) / spread(rows, rows.number("y_true"))
+def _r2(inputs: Inputs, rows: Rows) -> Stat:
+    y, mse = inputs.number("y_true"), _mse(inputs, rows)
+    of_truth = spread(inputs, rows, y)
+    is_finite = mse.expr.is_not_nan() & rows.min(y).is_finite() & rows.max(y).is_finite()
+    overflows = is_finite & ~of_truth.expr.is_finite()
+    return (1 - mse / of_truth).refused_if(overflows, overflow(inputs.metric))
 
 
-@metric("regression", better="lower", streams=True)
-def mae(y_true: Input, y_pred: Input, *, weights: Input | None = None) -> Formula:
+@metric("regression", better="lower", bounds=(0, None), streams=True)
+def mae(y_true: Truth, y_pred: Prediction, *, weights: Input | None = None) -> Formula:
     """Mean absolute error: mean(|y - yhat|).
 
     It is not the mean absolute deviation, which measures how far the truth lies from its own
@@ -38,11 +49,11 @@ def mae(y_true: Input, y_pred: Input, *, weights: Input | None = None) -> Formul
     >>> df.select(pm.mae("y", "yhat")).item()
     1.0
     """
-    return Formula(_mae, y_true=y_true, y_pred=y_pred, weights=weights)
+    return _mae
 
 
-@metric("regression", better="lower", streams=True)
-def mse(y_true: Input, y_pred: Input, *, weights: Input | None = None) -> Formula:
+@metric("regression", better="lower", bounds=(0, None), streams=True)
+def mse(y_true: Truth, y_pred: Prediction, *, weights: Input | None = None) -> Formula:
     """Mean squared error: mean((y - yhat)^2).
 
     Null with no rows. Prefer `rmse` to report in the units of the truth.
@@ -53,11 +64,11 @@ def mse(y_true: Input, y_pred: Input, *, weights: Input | None = None) -> Formul
     >>> df.select(pm.mse("y", "yhat")).item()
     1.667
     """
-    return Formula(_mse, y_true=y_true, y_pred=y_pred, weights=weights)
+    return _mse
 
 
-@metric("regression", better="lower", streams=True)
-def rmse(y_true: Input, y_pred: Input, *, weights: Input | None = None) -> Formula:
+@metric("regression", better="lower", bounds=(0, None), streams=True)
+def rmse(y_true: Truth, y_pred: Prediction, *, weights: Input | None = None) -> Formula:
     """Root mean squared error: sqrt(mean((y - yhat)^2)).
 
     Null with no rows. A few outliers can decide it: prefer `mae` or `huber` if they should not.
@@ -68,11 +79,11 @@ def rmse(y_true: Input, y_pred: Input, *, weights: Input | None = None) -> Formu
     >>> df.select(pm.rmse("y", "yhat")).item()
     1.291
     """
-    return Formula(lambda rows: _mse(rows).sqrt(), y_true=y_true, y_pred=y_pred, weights=weights)
+    return lambda inputs, rows: _mse(inputs, rows).sqrt()
 
 
-@metric("regression", better="zero", streams=True)
-def mean_error(y_true: Input, y_pred: Input, *, weights: Input | None = None) -> Formula:
+@metric("regression", better="zero", bounds=(None, None), streams=True)
+def mean_error(y_true: Truth, y_pred: Prediction, *, weights: Input | None = None) -> Formula:
     """Bias: mean(y - yhat). Positive means that the model predicts too low.
 
     Null with no rows. Errors of opposite sign cancel, so use `mae` for their size.
@@ -83,13 +94,11 @@ def mean_error(y_true: Input, y_pred: Input, *, weights: Input | None = None) ->
     >>> df.select(pm.mean_error("y", "yhat")).item()
     0.333
     """
-    return Formula(
-        lambda rows: rows.mean_loss(rows.error), y_true=y_true, y_pred=y_pred, weights=weights
-    )
+    return lambda inputs, rows: rows.mean(inputs.error())
 
 
-@metric("regression", better="lower", streams=True)
-def max_error(y_true: Input, y_pred: Input, *, weights: Input | None = None) -> Formula:
+@metric("regression", better="lower", bounds=(0, None), streams=True, variance="resampling")
+def max_error(y_true: Truth, y_pred: Prediction, *, weights: Input | None = None) -> Formula:
     """Largest error: max(|y - yhat|). Of a weight, it only matters whether it is 0.
 
     Null with no rows. It grows with a group's size: prefer `rmse` to compare groups.
@@ -101,14 +110,16 @@ def max_error(y_true: Input, y_pred: Input, *, weights: Input | None = None) -> 
     2.0
     """
 
-    def compute(rows: Rows) -> Stat:
-        return Stat(rows.max(rows.without_nan(rows.error.abs())))
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        return Stat(rows.max(inputs.without_nan(inputs.error().abs())))
 
-    return Formula(compute, y_true=y_true, y_pred=y_pred, weights=weights)
+    return formula
 
 
-@metric("regression", better="lower", streams=False)
-def median_absolute_error(y_true: Input, y_pred: Input, *, weights: Input | None = None) -> Formula:
+@metric("regression", better="lower", bounds=(0, None), streams=False, variance="resampling")
+def median_absolute_error(
+    y_true: Truth, y_pred: Prediction, *, weights: Input | None = None
+) -> Formula:
     """Typical error: median(|y - yhat|).
 
     Where the weight splits exactly in half, it is the midpoint. Null with no rows.
@@ -121,19 +132,24 @@ def median_absolute_error(y_true: Input, y_pred: Input, *, weights: Input | None
     1.0
     """
 
-    def compute(rows: Rows) -> Stat:
-        return Stat(rows.scope.hold(quantile(rows, rows.without_nan(rows.error.abs()), 0.5)))
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        return Stat(rows.scope.hold(quantile(rows, inputs.without_nan(inputs.error().abs()), 0.5)))
 
-    return Formula(compute, y_true=y_true, y_pred=y_pred, weights=weights)
+    return formula
 
 
-@metric("regression", better="lower", streams=True)
+@metric("regression", better="lower", bounds=(0, None), streams=True)
 def huber(
-    y_true: Input, y_pred: Input, *, delta: float = 1.0, weights: Input | None = None
+    y_true: Truth, y_pred: Prediction, *, delta: float = 1.0, weights: Input | None = None
 ) -> Formula:
     """Mean Huber loss: e^2 / 2 up to |e| = delta, and delta * (|e| - delta / 2) beyond.
 
     Null with no rows. Prefer `mae` or `mse` if no error size marks where outliers begin.
+
+    Parameters
+    ----------
+    delta
+        The error size at which the loss turns from squared to linear.
 
     Examples
     --------
@@ -143,16 +159,16 @@ def huber(
     """
     delta = options.real("huber", "delta", delta, 0)
 
-    def compute(rows: Rows) -> Stat:
-        size = rows.error.abs()
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        size = inputs.error().abs()
         near = size.clip(upper_bound=delta)
         return rows.mean_loss(near * (size - near / 2))
 
-    return Formula(compute, y_true=y_true, y_pred=y_pred, weights=weights)
+    return formula
 
 
-@metric("regression", better="lower", streams=True)
-def log_cosh(y_true: Input, y_pred: Input, *, weights: Input | None = None) -> Formula:
+@metric("regression", better="lower", bounds=(0, None), streams=True)
+def log_cosh(y_true: Truth, y_pred: Prediction, *, weights: Input | None = None) -> Formula:
     """Mean of log(cosh(y - yhat)): squared for small errors, absolute for large ones.
 
     Null with no rows. It turns at an error of about 1: prefer `huber` to choose where.
@@ -164,17 +180,17 @@ def log_cosh(y_true: Input, y_pred: Input, *, weights: Input | None = None) -> F
     0.586
     """
 
-    def compute(rows: Rows) -> Stat:
-        size = rows.error.abs()
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        size = inputs.error().abs()
         # cosh overflows at 710 and rounds to 1 near 0. Past 20, the asymptote is exact.
         near = (2 * (size / 2).sinh() ** 2).log1p()
         return rows.mean_loss(pl.when(size < 20).then(near).otherwise(size - math.log(2)))
 
-    return Formula(compute, y_true=y_true, y_pred=y_pred, weights=weights)
+    return formula
 
 
-@metric("regression", better="higher", streams=True)
-def r2(y_true: Input, y_pred: Input, *, weights: Input | None = None) -> Formula:
+@metric("regression", better="higher", bounds=(None, 1), streams=True)
+def r2(y_true: Truth, y_pred: Prediction, *, weights: Input | None = None) -> Formula:
     """Coefficient of determination: 1 - MSE / var(y).
 
     1 is perfect, 0 is no better than the group's mean, and worse is negative. Null for a constant
@@ -186,18 +202,23 @@ def r2(y_true: Input, y_pred: Input, *, weights: Input | None = None) -> Formula
     >>> df.select(pm.r2("y", "yhat")).item()
     0.5
     """
-    return Formula(_r2, y_true=y_true, y_pred=y_pred, weights=weights)
+    return _r2
 
 
-@metric("regression", better="higher", streams=True)
+@metric("regression", better="higher", bounds=(None, 1), streams=True)
 def adjusted_r2(
-    y_true: Input, y_pred: Input, *, n_features: int, weights: Input | None = None
+    y_true: Truth, y_pred: Prediction, *, n_features: int, weights: Input | None = None
 ) -> Formula:
     """R2 with a charge for each feature: 1 - (1 - R2) * (n - 1) / (n - n_features - 1).
 
     On training data any new feature raises R2, even noise; this rises only if the feature does
     better than chance. n is the number of rows with a weight above 0. Null for a constant truth
     or n <= n_features + 1. On held-out data, prefer `r2`.
+
+    Parameters
+    ----------
+    n_features
+        The number of the model's features, without the intercept.
 
     Examples
     --------
@@ -207,15 +228,17 @@ def adjusted_r2(
     """
     features = options.whole("adjusted_r2", "n_features", n_features, 0)
 
-    def compute(rows: Rows) -> Stat:
-        rows.undefined_if(rows.size <= features + 1)
-        return 1 - (1 - _r2(rows)) * Stat.constant((rows.size - 1) / (rows.size - features - 1))
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        charge = Stat.constant((rows.size - 1) / (rows.size - features - 1))
+        return (1 - (1 - _r2(inputs, rows)) * charge).null_if(rows.size <= features + 1)
 
-    return Formula(compute, y_true=y_true, y_pred=y_pred, weights=weights)
+    return formula
 
 
-@metric("regression", better="higher", streams=True)
-def explained_variance(y_true: Input, y_pred: Input, *, weights: Input | None = None) -> Formula:
+@metric("regression", better="higher", bounds=(None, 1), streams=True)
+def explained_variance(
+    y_true: Truth, y_pred: Prediction, *, weights: Input | None = None
+) -> Formula:
     """Share of the variance explained: 1 - var(y - yhat) / var(y).
 
     Null for a constant truth. It forgives a constant bias: prefer `r2`, which does not.
@@ -227,7 +250,7 @@ def explained_variance(y_true: Input, y_pred: Input, *, weights: Input | None = 
     1.0
     """
 
-    def compute(rows: Rows) -> Stat:
-        return 1 - variance(rows, rows.error) / spread(rows, rows.number("y_true"))
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        return 1 - variance(rows, inputs.error()) / spread(inputs, rows, inputs.number("y_true"))
 
-    return Formula(compute, y_true=y_true, y_pred=y_pred, weights=weights)
+    return formula

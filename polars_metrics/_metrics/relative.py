@@ -1,39 +1,51 @@
 """Errors relative to the size of the truth."""
 
 import math
+from collections.abc import Callable
 from typing import Literal
 
 import polars as pl
 
 from polars_metrics._core import options
-from polars_metrics._core.inputs import Input
-from polars_metrics._core.registry import Formula, metric
+from polars_metrics._core.columns import Input
+from polars_metrics._core.inputs import Inputs
+from polars_metrics._core.metric import Formula, Restricted
+from polars_metrics._core.registry import metric
+from polars_metrics._core.roles import (
+    Prediction,
+    Truth,
+)
 from polars_metrics._core.rows import Rows
 from polars_metrics._core.stat import Stat
 
 Zeros = Literal["null", "skip"]
 
 
-def _relative_error(rows: Rows, zeros: Zeros) -> pl.Expr:
-    y = rows.number("y_true")
-    if zeros == "skip":
-        rows.keep(y != 0)
-        return rows.error / y
-    rows.undefined_if(rows.any(y == 0))
-    # Any divisor will do for a zero, as long as 0/0 does not pass for a NaN in the data.
-    return rows.error / pl.when(y != 0).then(y).otherwise(1.0)
+def _mean_relative(caller: str, mean: Callable[[Rows, pl.Expr], Stat], zeros: Zeros) -> Formula:
+    options.one_of(caller, "zeros", zeros, ("null", "skip"))
+
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        y = inputs.number("y_true")
+        if zeros == "null":
+            inputs.undefined_where(y == 0)
+        # Any divisor will do for a zero, as long as 0/0 does not pass for a NaN in the data.
+        return mean(rows, inputs.error() / pl.when(y != 0).then(y).otherwise(1.0))
+
+    if zeros == "null":
+        return formula
+    return Restricted(formula, lambda inputs: inputs.number("y_true") != 0)
 
 
-def _msle(rows: Rows) -> Stat:
-    y, p = rows.pair()
+def _msle(inputs: Inputs, rows: Rows) -> Stat:
+    y, p = inputs.pair()
     for name, value in (("y_true", y), ("y_pred", p)):
-        rows.reject(value <= -1, name, "holds a value <= -1, which has no log1p. Clip it first.")
+        inputs.reject(value <= -1, name, "holds a value <= -1, which has no log1p. Clip it first.")
     # |log1p(y) - log1p(p)|, as one logarithm that keeps its digits when y and p are close.
     return rows.mean_loss(((y - p).abs() / (1 + pl.min_horizontal(y, p))).log1p() ** 2)
 
 
-@metric("regression", better="lower", streams=True)
-def msle(y_true: Input, y_pred: Input, *, weights: Input | None = None) -> Formula:
+@metric("regression", better="lower", bounds=(0, None), streams=True)
+def msle(y_true: Truth, y_pred: Prediction, *, weights: Input | None = None) -> Formula:
     """Mean squared log error: mean((log1p(y) - log1p(yhat))^2).
 
     It punishes an under-prediction more than an over-prediction of the same size. Null with no
@@ -45,11 +57,11 @@ def msle(y_true: Input, y_pred: Input, *, weights: Input | None = None) -> Formu
     >>> df.select(pm.msle("y", pl.col("under", "over"))).row(0)
     (0.467, 0.162)
     """
-    return Formula(_msle, y_true=y_true, y_pred=y_pred, weights=weights)
+    return _msle
 
 
-@metric("regression", better="lower", streams=True)
-def rmsle(y_true: Input, y_pred: Input, *, weights: Input | None = None) -> Formula:
+@metric("regression", better="lower", bounds=(0, None), streams=True)
+def rmsle(y_true: Truth, y_pred: Prediction, *, weights: Input | None = None) -> Formula:
     """Root mean squared log error: sqrt(MSLE), roughly the typical relative error.
 
     Like `msle`, it punishes under-prediction more. Null with no rows; a value <= -1 raises.
@@ -61,12 +73,12 @@ def rmsle(y_true: Input, y_pred: Input, *, weights: Input | None = None) -> Form
     >>> df.select(pm.rmsle("y", "yhat")).item()
     0.095
     """
-    return Formula(lambda rows: _msle(rows).sqrt(), y_true=y_true, y_pred=y_pred, weights=weights)
+    return lambda inputs, rows: _msle(inputs, rows).sqrt()
 
 
-@metric("regression", better="zero", streams=True)
+@metric("regression", better="zero", bounds=(None, None), streams=True)
 def mpe(
-    y_true: Input, y_pred: Input, *, zeros: Zeros = "null", weights: Input | None = None
+    y_true: Truth, y_pred: Prediction, *, zeros: Zeros = "null", weights: Input | None = None
 ) -> Formula:
     """Mean percentage error: mean((y - yhat) / y), as a fraction.
 
@@ -79,17 +91,12 @@ def mpe(
     >>> df.select(pm.mpe("y", "yhat")).item()
     0.05
     """
-    options.one_of("mpe", "zeros", zeros, ("null", "skip"))
-
-    def compute(rows: Rows) -> Stat:
-        return rows.mean_loss(_relative_error(rows, zeros))
-
-    return Formula(compute, y_true=y_true, y_pred=y_pred, weights=weights)
+    return _mean_relative("mpe", Rows.mean, zeros)
 
 
-@metric("regression", better="lower", streams=True)
+@metric("regression", better="lower", bounds=(0, None), streams=True)
 def mape(
-    y_true: Input, y_pred: Input, *, zeros: Zeros = "null", weights: Input | None = None
+    y_true: Truth, y_pred: Prediction, *, zeros: Zeros = "null", weights: Input | None = None
 ) -> Formula:
     """Mean absolute percentage error: mean(|y - yhat| / |y|), as a fraction.
 
@@ -103,16 +110,11 @@ def mape(
     >>> df.select(pm.mape("y", "yhat"), skip=pm.mape("y", "yhat", zeros="skip")).row(0)
     (None, 0.15)
     """
-    options.one_of("mape", "zeros", zeros, ("null", "skip"))
-
-    def compute(rows: Rows) -> Stat:
-        return rows.mean_loss(_relative_error(rows, zeros).abs())
-
-    return Formula(compute, y_true=y_true, y_pred=y_pred, weights=weights)
+    return _mean_relative("mape", lambda rows, share: rows.mean_loss(share.abs()), zeros)
 
 
-@metric("regression", better="lower", streams=True)
-def smape(y_true: Input, y_pred: Input, *, weights: Input | None = None) -> Formula:
+@metric("regression", better="lower", bounds=(0, 2), streams=True)
+def smape(y_true: Truth, y_pred: Prediction, *, weights: Input | None = None) -> Formula:
     """Symmetric MAPE: mean(2 * |y - yhat| / (|y| + |yhat|)), from 0 to 2, with 0/0 as 0.
 
     Null with no rows. Any miss of a zero scores the full 2: prefer `wape` for sparse series.
@@ -124,16 +126,17 @@ def smape(y_true: Input, y_pred: Input, *, weights: Input | None = None) -> Form
     0.5
     """
 
-    def compute(rows: Rows) -> Stat:
-        y, p = rows.pair()
-        # The smallest positive float changes no other sum, and turns 0/0 into 0.
-        return 2 * rows.mean_loss((y - p).abs() / (y.abs() + p.abs()).clip(math.ulp(0.0)))
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        # Halves, whose sum cannot overflow. The smallest positive float turns 0/0 into 0.
+        y, p = (x * 0.5 for x in inputs.pair())
+        share = (y - p).abs() / (y.abs() + p.abs()).clip(math.ulp(0.0))
+        return 2 * rows.mean_loss(share)
 
-    return Formula(compute, y_true=y_true, y_pred=y_pred, weights=weights)
+    return formula
 
 
-@metric("regression", better="lower", streams=True)
-def wape(y_true: Input, y_pred: Input, *, weights: Input | None = None) -> Formula:
+@metric("regression", better="lower", bounds=(0, None), streams=True)
+def wape(y_true: Truth, y_pred: Prediction, *, weights: Input | None = None) -> Formula:
     """Weighted absolute percentage error: sum(|y - yhat|) / sum(|y|).
 
     Null only if every actual is 0. Large rows decide it: prefer `mape` to weigh all rows alike.
@@ -145,7 +148,7 @@ def wape(y_true: Input, y_pred: Input, *, weights: Input | None = None) -> Formu
     0.1
     """
 
-    def compute(rows: Rows) -> Stat:
-        return rows.mean_loss(rows.error.abs()) / rows.mean(rows.number("y_true").abs())
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        return rows.mean(inputs.error().abs()) / rows.mean(inputs.number("y_true").abs())
 
-    return Formula(compute, y_true=y_true, y_pred=y_pred, weights=weights)
+    return formula

@@ -4,20 +4,26 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from polars_metrics._core.classes import TABLE_COUNTS, class_table, confusion_cells
-from polars_metrics._core.inputs import Input
-from polars_metrics._core.labels import Label, label_options, label_pair
-from polars_metrics._core.registry import Formula, metric
+from polars_metrics._blocks.classes import TABLE_COUNTS, class_table, confusion_cells
+from polars_metrics._blocks.labels import Label, label_options, label_pair
+from polars_metrics._core.columns import Input
+from polars_metrics._core.inputs import Inputs
+from polars_metrics._core.metric import Formula
+from polars_metrics._core.registry import metric
+from polars_metrics._core.roles import (
+    PredictedLabel,
+    Truth,
+)
 from polars_metrics._core.rows import Rows
 from polars_metrics._core.scope import item
 from polars_metrics._core.stat import Stat
 from polars_metrics._metrics.rates import fbeta_of, precision_of, recall_of
 
 
-@metric("labels", better=None, streams=False, shape="table")
+@metric("labels", better=None, bounds=(None, None), streams=False, shape="table")
 def confusion_matrix(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: PredictedLabel,
     *,
     pos_label: Label | None = None,
     threshold: Input | None = None,
@@ -37,20 +43,22 @@ def confusion_matrix(
     """
     given = label_options("confusion_matrix", pos_label, labels, threshold)
 
-    def compute(rows: Rows) -> Stat:
-        pair = label_pair(rows, given)
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        pair = label_pair(inputs, given)
         actual, predicted = item("actual"), item("predicted")
         cell = pl.struct(actual, predicted, count=rows.as_count(item("weight")))
         in_order = cell.sort_by(pl.struct(row=pair.position(actual), col=pair.position(predicted)))
-        return rows.table(rows.scope.hold(confusion_cells(rows, pair)).list.eval(in_order))
+        return Stat.of_table(
+            rows.scope.bind(rows.scope.hold(confusion_cells(rows, pair)).list.eval(in_order))
+        )
 
-    return Formula(compute, y_true=y_true, y_pred=y_pred, threshold=threshold, weights=weights)
+    return formula
 
 
-@metric("labels", better=None, streams=False, shape="table")
+@metric("labels", better=None, bounds=(None, None), streams=False, shape="table")
 def class_report(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: PredictedLabel,
     *,
     pos_label: Label | None = None,
     threshold: Input | None = None,
@@ -70,8 +78,8 @@ def class_report(
     """
     given = label_options("class_report", pos_label, labels, threshold)
 
-    def compute(rows: Rows) -> Stat:
-        pair, c = label_pair(rows, given), TABLE_COUNTS
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        pair, c = label_pair(inputs, given), TABLE_COUNTS
         line = pl.struct(
             label=item("label"),
             precision=precision_of(c).expr,
@@ -80,6 +88,8 @@ def class_report(
             support=rows.as_count((c.tp + c.fn).expr),
         )
         in_order = line.sort_by(pair.position(item("label")))
-        return rows.table(rows.scope.hold(class_table(rows, pair)).list.eval(in_order))
+        return Stat.of_table(
+            rows.scope.bind(rows.scope.hold(class_table(rows, pair)).list.eval(in_order))
+        )
 
-    return Formula(compute, y_true=y_true, y_pred=y_pred, threshold=threshold, weights=weights)
+    return formula

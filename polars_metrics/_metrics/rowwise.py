@@ -1,12 +1,16 @@
 """Errors with one value for each row."""
 
-from polars_metrics._core.inputs import Input
-from polars_metrics._core.registry import Formula, metric
+from polars_metrics._core.metric import Formula
+from polars_metrics._core.registry import metric
+from polars_metrics._core.roles import (
+    Prediction,
+    Truth,
+)
 from polars_metrics._core.stat import Stat
 
 
-@metric("rowwise", better="zero", streams=True, shape="rows")
-def error(y_true: Input, y_pred: Input) -> Formula:
+@metric("rowwise", better="zero", bounds=(None, None), streams=True, shape="rows")
+def error(y_true: Truth, y_pred: Prediction) -> Formula:
     """Error of each row: y - yhat, as Float64.
 
     A positive error is an under-prediction. Null where either input is null.
@@ -18,11 +22,11 @@ def error(y_true: Input, y_pred: Input) -> Formula:
     >>> df.select(pm.error("y", "yhat")).to_series().to_list()
     [-1.0, 0.0, 2.0]
     """
-    return Formula(lambda rows: Stat(rows.error), y_true=y_true, y_pred=y_pred)
+    return lambda inputs, rows: Stat(inputs.error())
 
 
-@metric("rowwise", better="lower", streams=True, shape="rows")
-def absolute_error(y_true: Input, y_pred: Input) -> Formula:
+@metric("rowwise", better="lower", bounds=(0, None), streams=True, shape="rows")
+def absolute_error(y_true: Truth, y_pred: Prediction) -> Formula:
     """Size of each row's error: |y - yhat|, as Float64.
 
     Null where either input is null. For one number for each group, use `mae`.
@@ -33,4 +37,4 @@ def absolute_error(y_true: Input, y_pred: Input) -> Formula:
     >>> df.select(pm.absolute_error("y", "yhat")).to_series().to_list()
     [1.0, 0.0, 2.0]
     """
-    return Formula(lambda rows: Stat(rows.error.abs()), y_true=y_true, y_pred=y_pred)
+    return lambda inputs, rows: Stat(inputs.error().abs())

@@ -1,29 +1,40 @@
 """How well scores put the positives ahead of the negatives. Exact under ties."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Literal
 
 import polars as pl
 
+from polars_metrics._blocks.class_scores import has_class_scores, mean_over_classes, order_scores
+from polars_metrics._blocks.labels import Label, LabelOptions, label_options
+from polars_metrics._blocks.ordering import Cut, Ordering, Side, share_within
 from polars_metrics._core import options
-from polars_metrics._core.class_scores import has_class_scores, mean_over_classes, order_scores
-from polars_metrics._core.inputs import Input
-from polars_metrics._core.labels import Label, LabelOptions, label_options
-from polars_metrics._core.ordering import Cut, Ordering, share_within
-from polars_metrics._core.registry import Formula, metric
+from polars_metrics._core.columns import Input
+from polars_metrics._core.inputs import Inputs
+from polars_metrics._core.metric import Formula
+from polars_metrics._core.registry import metric
+from polars_metrics._core.roles import (
+    Score,
+    Truth,
+)
 from polars_metrics._core.rows import Rows
-from polars_metrics._core.stat import Stat, nonzero
+from polars_metrics._core.stat import Stat, Stratum, nonzero
 
 ClassAverage = Literal["macro", "weighted"]
 
 
-def negatives_beaten(cut: Cut) -> pl.Expr:
+def _negatives_beaten(cut: Cut) -> pl.Expr:
     """The share of the negatives below a score, with ties as half."""
     return 1 - (cut.fp_above + cut.fp) / nonzero(2 * cut.negatives)
 
 
+def _positives_ahead(cut: Cut) -> pl.Expr:
+    return (cut.tp_above + cut.tp) / nonzero(2 * cut.positives)
+
+
 def _auc(ordering: Ordering) -> pl.Expr:
-    return ordering.mean_over_positives(negatives_beaten)
+    return ordering.mean_over_positives(_negatives_beaten)
 
 
 def _partial_auc(ordering: Ordering, max_fpr: float) -> pl.Expr:
@@ -52,14 +63,48 @@ def _ks(ordering: Ordering) -> pl.Expr:
     return ordering.over_positives(widest)
 
 
-def _binary(formula: Callable[[Ordering], pl.Expr], given: LabelOptions) -> Callable[[Rows], Stat]:
-    return lambda rows: Stat(rows.scope.bind(formula(order_scores(rows, given))))
+def _of_order(value: pl.Expr, ordering: Ordering, rows: Rows) -> Stat:
+    def rarer_class() -> pl.Expr:
+        return pl.min_horizontal(rows.count(x).expr for x in (ordering.positive, ordering.negative))
+
+    return Stat(rows.scope.bind(value), support=rarer_class)
 
 
-@metric("scores", better="higher", streams=False)
+def _binary(value: Callable[[Ordering], pl.Expr], given: LabelOptions) -> Formula:
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        ordering = order_scores(inputs, rows, given)
+        return _of_order(value(ordering), ordering, rows)
+
+    return formula
+
+
+def _whole_auc(ordering: Ordering, rows: Rows, low: float = 0) -> Stat:
+    """The AUC, stretched to run from `low` to 1."""
+    auc = rows.scope.bind(_auc(ordering))
+
+    def placements(in_row_order: bool) -> list[Stratum]:
+        """A row's placement is the share of the other class that it is on the right side of."""
+        strata = []
+        sides: list[tuple[Side, pl.Expr, Callable[[Cut], pl.Expr]]] = [
+            ("pos", ordering.positive, _negatives_beaten),
+            ("neg", ordering.negative, _positives_ahead),
+        ]
+        for side, mask, share in sides:
+            shares = (
+                ordering.at_each_row(mask, share)
+                if in_row_order
+                else ordering.at_each_of(side, share)
+            )
+            strata.append((mask, (shares - auc) * ((1 - low) / nonzero(rows.count(mask).expr))))
+        return strata
+
+    return replace(_of_order(low + (1 - low) * auc, ordering, rows), placements=placements)
+
+
+@metric("scores", better="higher", bounds=(0, 1), streams=False, variance="placements")
 def roc_auc(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: Score,
     *,
     max_fpr: float | None = None,
     multi_class: Literal["ovr", "ovo"] = "ovr",
@@ -70,9 +115,18 @@ def roc_auc(
 ) -> Formula:
     """Area under the ROC curve: the chance that a positive outscores a negative, ties as half.
 
-    `max_fpr` takes the area up to that false positive rate, rescaled so that chance is still 0.5.
     With a score for each class, it averages one-vs-rest or one-vs-one over the classes in the
     group's truth. Null with one class. For rare positives, prefer `average_precision`.
+
+    Parameters
+    ----------
+    max_fpr
+        Take the area up to this false positive rate, rescaled so that chance is still 0.5.
+    multi_class
+        With class scores: each class against the rest ("ovr"), or each pair of classes ("ovo").
+    average
+        With class scores: "macro" is the plain mean over the classes in the group's truth, and
+        "weighted" weighs each by its rows.
 
     Examples
     --------
@@ -85,21 +139,25 @@ def roc_auc(
     limit = 1 if max_fpr is None else options.real("roc_auc", "max_fpr", max_fpr, 0, 1, "(]")
     given = label_options("roc_auc", pos_label, labels)
 
-    def compute(rows: Rows) -> Stat:
-        if not has_class_scores(rows):
-            return _binary(_auc if limit == 1 else lambda o: _partial_auc(o, limit), given)(rows)
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        if not has_class_scores(inputs):
+            if limit == 1:
+                return _whole_auc(order_scores(inputs, rows, given), rows)
+            return _binary(lambda ordering: _partial_auc(ordering, limit), given)(inputs, rows)
         if limit < 1:
-            raise rows.type_error("y_pred", "`max_fpr` needs the score of one class alone.")
+            raise inputs.type_error("y_pred", "`max_fpr` needs the score of one class alone.")
         weighted, one_vs_one = average == "weighted", multi_class == "ovo"
-        return mean_over_classes(rows, given, _auc, weighted=weighted, one_vs_one=one_vs_one)
+        return mean_over_classes(
+            inputs, rows, given, _auc, weighted=weighted, one_vs_one=one_vs_one
+        )
 
-    return Formula(compute, y_true=y_true, y_pred=y_pred, weights=weights)
+    return formula
 
 
-@metric("scores", better="higher", streams=False)
+@metric("scores", better="higher", bounds=(0, 1), streams=False, variance="resampling")
 def average_precision(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: Score,
     *,
     average: ClassAverage = "macro",
     pos_label: Label | None = None,
@@ -112,6 +170,12 @@ def average_precision(
     Null with no positives. Chance scores the share of positives, so prefer `roc_auc` to compare
     segments where that share differs.
 
+    Parameters
+    ----------
+    average
+        With class scores: "macro" is the plain mean over the classes in the group's truth, and
+        "weighted" weighs each by its rows.
+
     Examples
     --------
     >>> df = pl.DataFrame({"y": [0, 0, 1, 1], "p": [0.1, 0.4, 0.35, 0.8]})
@@ -121,18 +185,20 @@ def average_precision(
     options.one_of("average_precision", "average", average, ("macro", "weighted"))
     given = label_options("average_precision", pos_label, labels)
 
-    def compute(rows: Rows) -> Stat:
-        if not has_class_scores(rows):
-            return _binary(_average_precision, given)(rows)
-        return mean_over_classes(rows, given, _average_precision, weighted=average == "weighted")
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        if not has_class_scores(inputs):
+            return _binary(_average_precision, given)(inputs, rows)
+        return mean_over_classes(
+            inputs, rows, given, _average_precision, weighted=average == "weighted"
+        )
 
-    return Formula(compute, y_true=y_true, y_pred=y_pred, weights=weights)
+    return formula
 
 
-@metric("scores", better="higher", streams=False)
+@metric("scores", better="higher", bounds=(-1, 1), streams=False, variance="placements")
 def gini(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: Score,
     *,
     pos_label: Label | None = None,
     weights: Input | None = None,
@@ -147,14 +213,14 @@ def gini(
     >>> df.select(pm.gini("y", "p")).item()
     0.5
     """
-    compute = _binary(lambda ordering: 2 * _auc(ordering) - 1, label_options("gini", pos_label))
-    return Formula(compute, y_true=y_true, y_pred=y_pred, weights=weights)
+    given = label_options("gini", pos_label)
+    return lambda inputs, rows: _whole_auc(order_scores(inputs, rows, given), rows, low=-1)
 
 
-@metric("scores", better="higher", streams=False)
+@metric("scores", better="higher", bounds=(0, 1), streams=False, variance="resampling")
 def ks(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: Score,
     *,
     pos_label: Label | None = None,
     weights: Input | None = None,
@@ -170,14 +236,13 @@ def ks(
     >>> df.select(pm.ks("y", "p")).item()
     0.5
     """
-    compute = _binary(_ks, label_options("ks", pos_label))
-    return Formula(compute, y_true=y_true, y_pred=y_pred, weights=weights)
+    return _binary(_ks, label_options("ks", pos_label))
 
 
-@metric("scores", better="higher", streams=False)
+@metric("scores", better="higher", bounds=(0, None), streams=False, variance="resampling")
 def lift(
-    y_true: Input,
-    y_pred: Input,
+    y_true: Truth,
+    y_pred: Score,
     *,
     top: float = 0.1,
     pos_label: Label | None = None,
@@ -187,6 +252,11 @@ def lift(
 
     A tie or a row across the cut counts in proportion. Null with no positives.
     For every cut at once, use `gain_curve`.
+
+    Parameters
+    ----------
+    top
+        The share of the rows, from the highest score down, such as 0.1.
 
     Examples
     --------
@@ -199,5 +269,4 @@ def lift(
     def gain(cut: Cut) -> pl.Expr:
         return share_within(cut, top * (cut.positives + cut.negatives)) / top
 
-    compute = _binary(lambda o: o.mean_over_positives(gain), label_options("lift", pos_label))
-    return Formula(compute, y_true=y_true, y_pred=y_pred, weights=weights)
+    return _binary(lambda o: o.mean_over_positives(gain), label_options("lift", pos_label))

@@ -1,38 +1,67 @@
 """A seeded bootstrap inside one group."""
 
+import functools
 import math
 import random
 from collections.abc import Callable
 
 import polars as pl
 
-from polars_metrics._core.inputs import Column
+from polars_metrics._core.estimate import Estimate
 from polars_metrics._core.scope import Scope, item, record
-from polars_metrics._uncertainty.measurement import Measurement
+from polars_metrics._uncertainty.interval import Interval
 from polars_metrics._uncertainty.sample import Sample
 
 
-def resampled(measurement: Measurement, sample: Sample, n_resamples: int, seed: int) -> pl.Expr:
+class Bootstrap(Interval):
+    """Percentile bounds, and a p-value from the standard error."""
+
+    name = "bootstrap"
+    needs = "nothing"
+
+    @staticmethod
+    def applies(sample: Sample) -> bool:
+        return True
+
+    def variance(self) -> pl.Expr:
+        return self._estimates.list.var()
+
+    def _bounds(self) -> tuple[pl.Expr, pl.Expr]:
+        def percentile(share: float) -> pl.Expr:
+            return self._estimates.list.agg(pl.element().quantile(share, "linear"))
+
+        return percentile((1 - self.settings.level) / 2), percentile((1 + self.settings.level) / 2)
+
+    @functools.cached_property
+    def _estimates(self) -> pl.Expr:
+        return _resampled(self.sample, self.settings.n_resamples, self.settings.seed)
+
+
+def _resampled(sample: Sample, n_resamples: int, seed: int) -> pl.Expr:
     """A List of the estimate in each resample. It is null if most leave that undefined."""
-    rows = measurement.rows
+    rows = sample.rows
     # The cluster leads, so that sorting brings each cluster's rows together.
-    names = sorted(rows.columns, key=lambda name: name != "cluster")
-    drawn = [name for name in names if not rows.columns[name].expr.meta.is_literal()]
-    fields = {name: rows.masked(rows.columns[name].expr) for name in drawn}
+    fields = {} if sample.cluster is None else {"cluster": sample.cluster}
+    calls = []
+    for side, call in enumerate(sample.estimate.calls):
+        columns = dict(call.inputs)
+        for name, column in call.inputs.items():
+            if name == "weights" or not column.is_literal:
+                known = (key for key, x in fields.items() if key != "cluster" and x is column.expr)
+                field = name if name == "weights" else next(known, f"{name}{side}")
+                fields[field] = column.expr
+                columns[name] = column.read_from(item(field))
+        calls.append(call.reading(columns))
     if rows.weight is not None:
-        fields["weights"] = rows.masked(rows.weight)
+        fields["weights"] = rows.weight
+    drawn = record(**{field: rows.masked(values) for field, values in fields.items()})
     # Sorted, so that a seed gives the same resamples whatever the order of the rows.
-    records = rows.scope.hold(record(**fields).filter(rows.counted).implode().list.sort())
+    records = rows.scope.hold(drawn.filter(rows.counted).implode().list.sort())
 
-    columns = {
-        name: Column(column.argument, item(name), column.dtype) if name in fields else column
-        for name, column in rows.columns.items()
-        if name != "cluster"
-    }
-    again = Measurement(measurement.question, columns, Scope())
-    estimate = pl.element().list.agg(again.rows.scope.close(again.estimate.expr))
+    again = Sample(Estimate(calls, Scope()), absolute=sample.absolute)
+    estimate = pl.element().list.agg(again.rows.scope.close(again.stat.expr))
 
-    draw, generator = _drawing(sample, records), random.Random(int(seed))
+    draw, generator = _drawing(sample, records), random.Random(seed)
     seeds = [generator.getrandbits(63) for _ in range(n_resamples)]
     # A batch is in memory at once, and costs one copy of the metric in the plan.
     size = min(max(math.ceil(n_resamples / 200), 8), 25)

@@ -28,7 +28,7 @@ def delta_variance(sample: Sample, gradient: list[Slope]) -> tuple[pl.Expr, pl.E
 
 
 def _from_products(sample: Sample, slopes: list[Slope]) -> tuple[pl.Expr, pl.Expr]:
-    """Centred once, rather than pair by pair, which makes a far smaller query to plan."""
+    """From the plain sums of products, less one correction for the means: a small query."""
     squares, magnitudes = [], []
     for place, a in enumerate(slopes):
         later = [b.value * _product(sample, a, b) for b in slopes[place + 1 :] if not a.excludes(b)]

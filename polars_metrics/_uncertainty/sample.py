@@ -1,20 +1,67 @@
-"""What counts as one observation in a group: a row, a unit of weight or a cluster."""
+"""A group as a sample: what is estimated, and what counts as one observation of it."""
+
+import functools
 
 import polars as pl
 
+from polars_metrics._core.columns import Column
+from polars_metrics._core.estimate import Estimate
+from polars_metrics._core.metric import Bounds
 from polars_metrics._core.scope import item, listed, record
-from polars_metrics._core.stat import nonzero
-from polars_metrics._uncertainty.measurement import Measurement
+from polars_metrics._core.stat import Stat, Stratum, nonzero
 from polars_metrics._uncertainty.settings import WeightKind
 
 
 class Sample:
-    def __init__(self, measurement: Measurement, weight_kind: WeightKind | None) -> None:
-        self._measurement, rows = measurement, measurement.rows
-        self.rows = rows
-        self.cluster = rows.columns["cluster"].expr if "cluster" in rows.columns else None
-        self.has_repeats = rows.weight is not None and weight_kind == "frequency"
-        self.has_sampling_weights = rows.weight is not None and not self.has_repeats
+    """An observation is a row, a unit of weight or a cluster.
+
+    With a baseline, what is estimated is the difference: of the absolute values if `absolute`.
+    """
+
+    def __init__(
+        self,
+        estimate: Estimate,
+        weight_kind: WeightKind | None = None,
+        cluster: Column | None = None,
+        absolute: bool = False,
+    ) -> None:
+        self.estimate, self.rows, self.absolute = estimate, estimate.rows, absolute
+        self.cluster = None if cluster is None else cluster.expr
+        self.is_paired = len(estimate.calls) == 2
+        self.has_repeats = self.rows.weight is not None and weight_kind == "frequency"
+        self.has_sampling_weights = self.rows.weight is not None and not self.has_repeats
+
+    @functools.cached_property
+    def stat(self) -> Stat:
+        """What is estimated, before the rules on NaN and bad data."""
+        if not self.is_paired:
+            return self.estimate.stats[0]
+        own, baseline = (abs(x) if self.absolute else x for x in self.estimate.stats)
+        return own - baseline
+
+    @property
+    def values(self) -> list[pl.Expr]:
+        """The metric of each model. Even a count is Float64 here."""
+        return [value.cast(pl.Float64) for value in self.estimate.values]
+
+    @functools.cached_property
+    def value(self) -> pl.Expr:
+        if not self.is_paired:
+            return self.values[0]
+        own, baseline = (x.abs() if self.absolute else x for x in self.values)
+        return self.rows.scope.bind(own - baseline)
+
+    @property
+    def magnitude(self) -> pl.Expr:
+        """The size of the values, against which rounding errors are judged."""
+        return pl.sum_horizontal(value.abs() for value in self.values)
+
+    @property
+    def range(self) -> Bounds:
+        low, high = self.estimate.metric.bounds
+        if not self.is_paired:
+            return low, high
+        return (None, None) if low is None or high is None else (low - high, high - low)
 
     @property
     def size(self) -> pl.Expr:
@@ -33,10 +80,10 @@ class Sample:
     @property
     def relevant(self) -> pl.Expr:
         """The observations that bear on the result: for recall, the positives alone."""
-        if (trials := self._measurement.estimate.trials) is not None:
+        if (trials := self.stat.trials) is not None:
             weight = trials.expr
-        elif self.rows.support is not None:
-            weight = self.rows.support()
+        elif (support := self.estimate.stats[-1].support) is not None:
+            weight = support()
         else:
             return self.size
         return weight * self.size / nonzero(self.rows.total.expr)
@@ -49,11 +96,21 @@ class Sample:
         """A List of a term in some of the rows, in their order."""
         return self.rows.scope.hold(pl.when(mask).then(term).filter(mask).implode())
 
-    def variance_of_total(self, *strata: tuple[pl.Expr, pl.Expr]) -> pl.Expr:
-        """The variance of a weighted sum of row-wise values.
+    def placements(self) -> list[Stratum]:
+        """Each row's influence on a metric of ranks, for the positives and the negatives."""
+        # The order of the scores is faster, where nothing has to line up with the rows.
+        in_row_order = self.is_paired or self.rows.weight is not None or self.cluster is not None
+        sides = []
+        for stat in self.estimate.stats:
+            assert stat.placements is not None
+            strata = stat.placements(in_row_order)
+            sides.append([x * stat.expr.sign() if self.absolute else x for _, x in strata])
+        influences = [a - b for a, b in zip(*sides, strict=True)] if self.is_paired else sides[0]
+        bound = self.rows.scope.bind_all(influences)
+        return [(mask, influence) for (mask, _), influence in zip(strata, bound, strict=True)]
 
-        Each stratum is a mask and the List of the values in its rows.
-        """
+    def variance_of_total(self, *strata: Stratum) -> pl.Expr:
+        """The variance of a weighted sum of row-wise values."""
         if self.cluster is None:
             return sum((self._within(*stratum) for stratum in strata), start=pl.lit(0.0))
         lists = record(

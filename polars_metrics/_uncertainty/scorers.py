@@ -2,18 +2,30 @@
 
 import difflib
 import functools
-import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import polars as pl
 
-from polars_metrics._core.registry import METRICS, Formula, Metric
-from polars_metrics._core.rows import Rows
-from polars_metrics._core.stat import Stat
+from polars_metrics._core.columns import to_expr
+from polars_metrics._core.metric import Call, Metric
+from polars_metrics._core.registry import METRICS, declaration_of
+from polars_metrics._core.roles import Role
+from polars_metrics._core.scope import record
+from polars_metrics._metrics.own import from_function
+from polars_metrics._uncertainty.models import Model
 
 MetricLike: TypeAlias = str | Callable[..., pl.Expr]
+
+_FIELDS = {
+    Role.LOWER: "lower",
+    Role.UPPER: "upper",
+    Role.SAMPLES: "samples",
+    Role.QUANTILES: "quantiles",
+}
+# How alike two names must be, from 0 to 1, for one to be suggested for the other.
+_CLOSE = 0.75
 
 
 @dataclass(frozen=True)
@@ -22,7 +34,9 @@ class Scorer:
 
     caller: str
     metric: Metric
+    # From a partial. They win over a Model's, which win over the `defaults` from a table.
     options: Mapping[str, Any]
+    defaults: Mapping[str, Any]
 
     @staticmethod
     def of(caller: str, given: object) -> "Scorer":
@@ -32,7 +46,7 @@ class Scorer:
         if isinstance(given, str):
             metric = _named(caller, given)
         elif callable(given):
-            metric = METRICS.get(given) or _users_own(given)
+            metric = declaration_of(given) or from_function(given, options)
         else:
             raise TypeError(
                 f"{caller}: a metric must be a name such as 'mae', a function such as pm.mae, or "
@@ -42,50 +56,87 @@ class Scorer:
             raise ValueError(
                 f"{caller}: `{metric.name}` does not give one number for a group. Use it directly."
             )
-        return Scorer(caller, metric, options)
+        if not metric.predictions:
+            raise ValueError(f"{caller}: `{metric.name}` scores no prediction. Use it directly.")
+        return Scorer(caller, metric, options, {})
 
-    def formula(self, y_true: object, y_pred: object, weights: object) -> Formula:
-        name, options = self.metric.name, dict(self.options)
+    def with_defaults(self, defaults: Mapping[str, Any]) -> "Scorer":
+        return replace(self, defaults={k: v for k, v in defaults.items() if self.metric.takes(k)})
+
+    def call(self, y_true: object, model: object, weights: object, name: str) -> Call[object]:
+        """The metric's call for a Model or a plain prediction, which messages call `name`."""
+        metric = self.metric
+        if isinstance(model, Model):
+            own = {"threshold": model.threshold} if model.threshold is not None else {}
+            given = {**self.with_defaults({**self.defaults, **own}).defaults, **self.options}
+            given |= self._from_model(model, name)
+        else:
+            given = {**self.defaults, **self.options, metric.predictions[0]: model}
+        if metric.truth is not None:
+            given[metric.truth] = y_true
         if weights is not None:
-            if options.get("weights") is not None:
-                raise ValueError(f"{self.caller}: `weights` is given to `{name}` too. Keep one.")
-            options["weights"] = weights
+            if given.get("weights") is not None:
+                raise ValueError(
+                    f"{self.caller}: `weights` is given to `{metric.name}` too. Keep one."
+                )
+            given["weights"] = weights
         try:
-            inspect.signature(self.metric.define).bind(y_true, y_pred, **options)
+            metric.signature.bind(**given)
         except TypeError as mismatch:
+            cure = f"Give it its options with functools.partial(pm.{metric.name}, ...)."
+            if not given.keys() >= set(metric.predictions):
+                cure = "Give each model its inputs with pm.Model(lower=..., upper=...)."
             raise ValueError(
-                f"{self.caller}: cannot call `{name}` with a truth and a prediction: {mismatch}. "
-                f"Give it its options with functools.partial(pm.{name}, ...)."
+                f"{self.caller}: cannot call `{metric.name}` with a truth and a prediction: "
+                f"{mismatch}. {cure}"
             ) from None
-        return self.metric.define(y_true, y_pred, **options)
+        return metric.call(**given)
+
+    def _from_model(self, model: Model, name: str) -> dict[str, object]:
+        found: dict[str, object] = {}
+        for parameter in self.metric.predictions:
+            field = _FIELDS.get(self.metric.roles[parameter], "y_pred")
+            value = getattr(model, field)
+            if value is None:
+                raise ValueError(
+                    f"{self.caller}: `{self.metric.name}` needs `{field}`, which {name} lacks. "
+                    f"Pass it as pm.Model({field}=...)."
+                )
+            found |= (
+                self._quantiles(parameter, value, name)
+                if field == "quantiles"
+                else {parameter: value}
+            )
+        return found
+
+    def _quantiles(
+        self, parameter: str, forecasts: Mapping[float, object], name: str
+    ) -> dict[str, object]:
+        levels = sorted(self.options.get("quantiles", forecasts))
+        if absent := [level for level in levels if level not in forecasts]:
+            raise ValueError(f"{self.caller}: {name} has no forecast of the quantile {absent[0]}.")
+        fields = {
+            f"level{i}": to_expr(self.caller, "quantiles", forecasts[level])
+            for i, level in enumerate(levels)
+        }
+        return {parameter: record(**fields), "quantiles": levels}
+
+
+def check_pair(caller: str, own: Call[Any], baseline: Call[Any]) -> None:
+    if own.options.get("quantiles") != baseline.options.get("quantiles"):
+        raise ValueError(
+            f"{caller}: the models forecast different quantiles, so their scores do not compare. "
+            f"Choose those that they share with partial(pm.{own.metric.name}, quantiles=[...])."
+        )
 
 
 def _named(caller: str, name: str) -> Metric:
-    by_name = {metric.name: metric for metric in METRICS.values()}
-    if name in by_name:
-        return by_name[name]
-    spelled = name.lower().removesuffix("_score")
-    longer = [known for known in by_name if known.endswith(f"_{spelled}")]
-    [nearest] = longer[:1] or difflib.get_close_matches(spelled, by_name, n=1, cutoff=0)
-    raise ValueError(
-        f"{caller}: no metric is named {name!r}. Did you mean {nearest!r}? pm.catalog() lists all."
-    )
-
-
-def _users_own(function: Callable[..., pl.Expr]) -> Metric:
-    """A function of expressions as a metric. It sees only the counted rows."""
-
-    def define(y_true: object, y_pred: object, weights: object = None, **options: Any) -> Formula:
-        def compute(rows: Rows) -> Stat:
-            def counted(term: pl.Expr) -> pl.Expr:
-                return rows.masked(term).filter(rows.counted)
-
-            truth, prediction = (counted(rows.columns[x].expr) for x in ("y_true", "y_pred"))
-            weight = None if rows.weight is None else counted(rows.weight)
-            value = function(truth, prediction, weights=weight, **options)
-            return Stat(rows.scope.hold(value.cast(pl.Float64)))
-
-        return Formula(compute, y_true=y_true, y_pred=y_pred, weights=weights)
-
-    name = getattr(function, "__name__", type(function).__name__)
-    return Metric(name, "own", better=None, streams=False, shape="number", define=define)
+    if name in METRICS:
+        return METRICS[name]
+    spelled = name.lower().replace(" ", "_").removesuffix("_score")
+    longer = [known for known in METRICS if known.endswith(f"_{spelled}")]
+    near = longer[:1] or difflib.get_close_matches(spelled, METRICS, n=1, cutoff=_CLOSE)
+    # In a short name, one other letter makes another metric rather than a slip.
+    near = [x for x in near if longer or len(spelled) > 4 or sorted(x) == sorted(spelled)]
+    hint = f" Did you mean {near[0]!r}?" if near else ""
+    raise ValueError(f"{caller}: no metric is named {name!r}.{hint} pm.catalog() lists all.")

@@ -1,15 +1,29 @@
 """The options of an interval or a test, checked at the call."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias, TypedDict, get_args
 
 from polars_metrics._core import options
-from polars_metrics._core.registry import Formula, Metric
+from polars_metrics._core.columns import Input
+from polars_metrics._core.metric import Call
 
 Method: TypeAlias = Literal["auto", "wilson", "delong", "normal", "bootstrap"]
 WeightKind: TypeAlias = Literal["frequency", "sampling"]
 
 MAX_RESAMPLES = 100_000
+
+
+class IntervalOptions(TypedDict, total=False):
+    method: Method
+    weights: Input | None
+    weight_kind: WeightKind | None
+    cluster: Input | None
+    n_resamples: int
+    seed: int
+
+
+DEFAULTS = {"method": "auto", "n_resamples": 1000, "seed": 0, "details": False}
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,21 +36,28 @@ class Settings:
     n_resamples: int
     seed: int
 
-    def __post_init__(self) -> None:
-        options.real(self.caller, "level", self.level, 0, 1)
-        options.one_of(self.caller, "method", self.method, get_args(Method))
-        options.one_of(self.caller, "weight_kind", self.weight_kind, (None, *get_args(WeightKind)))
-        options.whole(self.caller, "n_resamples", self.n_resamples, 2, MAX_RESAMPLES)
-        options.whole(self.caller, "seed", self.seed, 0, 2**64 - 1)
+    @staticmethod
+    def of(caller: str, level: float, given: Mapping[str, Any]) -> "Settings":
+        options.one_of(caller, "method", given["method"], get_args(Method))
+        options.one_of(caller, "weight_kind", given["weight_kind"], (None, *get_args(WeightKind)))
+        return Settings(
+            caller,
+            options.real(caller, "level", level, 0, 1),
+            given["method"],
+            given["weight_kind"],
+            given["cluster"],
+            options.whole(caller, "n_resamples", given["n_resamples"], 2, MAX_RESAMPLES),
+            options.whole(caller, "seed", given["seed"], 0, 2**64 - 1),
+        )
 
-    def check_fits(self, metric: Metric, formula: Formula) -> None:
-        if metric.family == "ranking":
+    def check_fits(self, call: Call[Any]) -> None:
+        if call.metric.unit != "row":
             raise ValueError(
-                f"{self.caller}: `{metric.name}` scores one query, whose rows are no sample. "
+                f"{self.caller}: `{call.metric.name}` scores one query, whose rows are no sample. "
                 "Compute it for each query, then take the interval over queries: "
                 "pm.confidence_interval(per_query, 0, 'mean_error')."
             )
-        if "weights" in formula.inputs and self.weight_kind is None:
+        if "weights" in call.inputs and self.weight_kind is None:
             raise ValueError(
                 f"{self.caller}: with weights, `weight_kind` must be 'frequency' (a row stands "
                 "for that many observations) or 'sampling' (a row is one observation)."

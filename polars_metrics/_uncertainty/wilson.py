@@ -2,25 +2,43 @@
 
 import polars as pl
 
-from polars_metrics._core.stat import Stat
+from polars_metrics._uncertainty.normal import Normal
 from polars_metrics._uncertainty.sample import Sample
+from polars_metrics._uncertainty.student import normal_quantile
 
 
-def effective_trials(sample: Sample, share: pl.Expr, trials: Stat, variance: pl.Expr) -> pl.Expr:
-    """How many plain trials would give the variance of a weighted or clustered proportion."""
-    rows = sample.rows
-    if sample.cluster is None and rows.weight is not None:
-        kish = rows.total.expr**2 / rows.sum(rows.weight).expr
-        units, variance = kish, variance * (sample.size - 1) / sample.size
-    else:
-        units = sample.units
-    # A share of 0 or 1 has no variance to go by.
-    by_size = units * trials.expr / rows.total.expr
-    by_variance = pl.min_horizontal(share * (1 - share) / variance, sample.relevant)
-    is_mixed = share.is_between(0, 1, closed="none")
-    return (
-        pl.when(variance.is_null()).then(None).when(is_mixed).then(by_variance).otherwise(by_size)
-    )
+class Wilson(Normal):
+    name = "wilson"
+    needs = "a single proportion, such as accuracy or recall"
+
+    @staticmethod
+    def applies(sample: Sample) -> bool:
+        return sample.stat.trials is not None
+
+    def _bounds(self) -> tuple[pl.Expr, pl.Expr]:
+        sample = self.sample
+        assert sample.stat.trials is not None
+        trials = sample.stat.trials.expr
+        if sample.cluster is not None or sample.has_sampling_weights:
+            trials = self.bind(self._effective(trials))
+        is_plain = sample.cluster is None
+        z = pl.lit(normal_quantile(self.settings.level)) if is_plain else self._quantile()
+        return wilson_bounds(sample.value, trials, z)
+
+    def _effective(self, trials: pl.Expr) -> pl.Expr:
+        """How many plain trials would give the variance of a weighted or clustered proportion."""
+        sample, rows, share = self.sample, self.sample.rows, self.sample.value
+        units, variance = sample.units, self.variance()
+        if sample.cluster is None and rows.weight is not None:
+            units = rows.total.expr**2 / rows.sum(rows.weight).expr  # Kish's effective size.
+            variance = variance * (sample.size - 1) / sample.size
+        by_variance = pl.min_horizontal(share * (1 - share) / variance, sample.relevant)
+        # A share of 0 or 1 has no variance to go by.
+        by_size = units * trials / rows.total.expr
+        is_mixed = share.is_between(0, 1, closed="none")
+        return pl.when(variance.is_not_null()).then(
+            pl.when(is_mixed).then(by_variance).otherwise(by_size)
+        )
 
 
 def wilson_bounds(share: pl.Expr, trials: pl.Expr, z: pl.Expr) -> tuple[pl.Expr, pl.Expr]:

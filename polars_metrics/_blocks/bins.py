@@ -1,16 +1,17 @@
 """Bins of predicted probability, closed on the right, with 0 in the first."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Literal
 
 import polars as pl
 
+from polars_metrics._blocks.quantiles import sorted_rows
+from polars_metrics._blocks.tally import tally
 from polars_metrics._core import options
-from polars_metrics._core.quantiles import sorted_rows
 from polars_metrics._core.rows import Rows
 from polars_metrics._core.scope import item, listed, record
-from polars_metrics._core.tally import tally
+from polars_metrics._core.stat import divide
 
 Strategy = Literal["uniform", "quantile"]
 
@@ -22,11 +23,16 @@ MAX_STREAMING_BINS = 100
 class Bins:
     count: int
     strategy: Strategy
+    # Edges are rounded to the probability's own dtype, so that Float32 0.3 is on the edge 0.3.
+    precision: pl.DataType = field(default_factory=pl.Float64)
 
     @staticmethod
     def checked(caller: str, n_bins: int, strategy: Strategy) -> "Bins":
         options.one_of(caller, "strategy", strategy, ("uniform", "quantile"))
         return Bins(options.whole(caller, "n_bins", n_bins, 1, MAX_BINS), strategy)
+
+    def for_dtype(self, dtype: pl.DataType) -> "Bins":
+        return replace(self, precision=dtype) if dtype.is_float() else self
 
     @property
     def streams(self) -> bool:
@@ -34,7 +40,8 @@ class Bins:
 
     def of(self, p: pl.Expr) -> list[pl.Expr]:
         """For each uniform bin, whether a row is in it."""
-        above = [pl.lit(True), *(p > i / self.count for i in range(1, self.count)), pl.lit(False)]
+        edges = pl.Series([i / self.count for i in range(1, self.count)]).cast(self.precision)
+        above = [pl.lit(True), *(p > edge for edge in edges), pl.lit(False)]
         return [lower ^ upper for lower, upper in pairwise(above)]
 
     def table(self, rows: Rows, p: pl.Expr, positive: pl.Expr) -> pl.Expr:
@@ -57,7 +64,7 @@ class Bins:
         outcome = positive.cast(pl.Float64)
         steps = pl.int_range(self.count + 1).cast(pl.Float64)
         if self.strategy == "uniform":
-            records, edges = rows.gather(value=p, outcome=outcome), self._split(steps)
+            records, edges = rows.gather(value=p, outcome=outcome), divide(steps, self.count)
         else:
             records, edges = sorted_rows(rows, p, outcome=outcome), self._quantiles(steps)
         with_edges = records.list.agg(
@@ -67,7 +74,9 @@ class Bins:
             )
         )
         edges, value, outcome, weight = map(listed, ("edges", "value", "outcome", "weight"))
-        upper = edges.search_sorted(value, "left").clip(1, self.count)
+        rounded = edges.cast(self.precision).cast(pl.Float64)
+        searched = rounded if self.strategy == "uniform" else edges
+        upper = searched.search_sorted(value, "left").clip(1, self.count)
         binned = pl.struct(
             bin=upper,
             lower=edges.gather(upper - 1),
@@ -80,15 +89,11 @@ class Bins:
         summed = tally(pl.list(with_edges).list.eval(binned), ["bin"], amounts, ["lower", "upper"])
         return summed.list.eval(pl.element().sort_by(item("bin")))
 
-    def _split(self, lengths: pl.Expr) -> pl.Expr:
-        # Polars divides by a constant through its reciprocal, which puts 3 / 10 above 0.3.
-        return lengths / (lengths * 0 + self.count)
-
     def _quantiles(self, steps: pl.Expr) -> pl.Expr:
         """Interpolated quantiles of sorted records, as if each were repeated by its weight."""
         # Weights below 1 cannot be repeats, so then the lightest row counts as one.
         running = (item("weight") / item("weight").min().clip(upper_bound=1)).cum_sum()
-        place = self._split(steps * (running.last() - 1))
+        place = divide(steps * (running.last() - 1), self.count)
 
         def value_at(whole: pl.Expr) -> pl.Expr:
             row = running.search_sorted(whole, "right")

@@ -10,14 +10,13 @@ _ROUNDING = 1e-12
 
 
 def sorted_rows(rows: Rows, value: pl.Expr, **others: pl.Expr) -> pl.Expr:
-    """An aggregate: List of Struct {value, weight, ...} of the counted rows, by value."""
+    """For `scope.hold`: List of Struct {value, weight, ...} of the counted rows, by value."""
     records = rows.gather(value=value, **others)
     return records.list.eval(pl.element().sort_by(item("value")))
 
 
 def quantile(rows: Rows, term: pl.Expr, level: float) -> pl.Expr:
-    """An aggregate: a constant with the least pinball loss; the midpoint, for a median."""
-    rows.scope.streams = False
+    """For `scope.hold`: a constant with the least pinball loss; the midpoint, for a median."""
     if rows.weight is None:
         masked = rows.masked(term)
         return masked.median() if level == 0.5 else masked.quantile(level, "equiprobable")

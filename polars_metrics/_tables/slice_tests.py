@@ -1,20 +1,31 @@
 """One-sided tests of slices against the rest of a frame."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 import polars as pl
 
-from polars_metrics._analysis.arguments import Task
-from polars_metrics._core.inputs import column
-from polars_metrics._core.registry import Better
+from polars_metrics._core.columns import Column, column, computed_once
+from polars_metrics._core.estimate import Estimate
+from polars_metrics._core.metric import Better, Call
 from polars_metrics._core.scope import Scope, record
-from polars_metrics._uncertainty.inference import Inference
+from polars_metrics._tables.tidy import details
+from polars_metrics._uncertainty.bootstrap import Bootstrap
+from polars_metrics._uncertainty.interval import Interval
+from polars_metrics._uncertainty.methods import interval_of
+from polars_metrics._uncertainty.sample import Sample
 from polars_metrics._uncertainty.settings import Settings
 from polars_metrics._uncertainty.student import t_tails
 
 Number = TypeVar("Number", float, pl.Expr)
+
+_LARGE_SHARE = 0.1
+# A gap below this share of the value is rounding error.
+_ROUNDING = 1e-12
+# Keeps t finite where there is no variance.
+_LARGEST_T = 1e9
 
 
 @dataclass(frozen=True)
@@ -41,30 +52,42 @@ class Finding:
     n: int
     value: float
     rest: float
-    # The pooled t. It peaks at the slice that a cause fills, rather than a part or a parent.
+    # The pooled t. It is highest for the slice that has all of a problem's rows and no others.
     strength: float
     p: float
 
 
 class SliceTests:
-    def __init__(self, task: Task, settings: Settings, better: Better, min_rows: int) -> None:
-        self._better, self._min_rows = better, min_rows
-        found = Inference(task.measure(Scope()), settings)
-        sample, rows = found.sample, found.sample.rows
-        self._is_resampled = found.method == "bootstrap"
-        self._summary = rows.scope.close(
-            record(
-                value=found.estimate,
-                variance=found.variance(),
-                n=rows.size.cast(pl.Int64),
-                size=sample.size,
-                weight=rows.total.expr,
-                relevant=sample.relevant,
-                units=sample.units,
-            )
-        )
-        plain = task.measure(Scope())
-        self._value = plain.rows.scope.close(plain.values()[0])
+    def __init__(
+        self,
+        call: Call[Column],
+        cluster: Column | None,
+        settings: Settings,
+        better: Better,
+        min_rows: int,
+    ) -> None:
+        self._better, self.min_rows = better, min_rows
+        given = {**call.inputs, **({"cluster": cluster} if cluster else {})}
+
+        def interval(columns: Mapping[str, Column]) -> Interval:
+            estimate = Estimate([call.reading({k: columns[k] for k in call.inputs})], Scope())
+            sample = Sample(estimate, settings.weight_kind, columns.get("cluster"))
+            return interval_of(sample, settings)
+
+        def aggregate(result: Callable[[Interval], pl.Expr]) -> pl.Expr:
+            def build(columns: Mapping[str, Column]) -> pl.Expr:
+                found = interval(columns)
+                return found.sample.estimate.close(result(found))
+
+            return computed_once(given, build)
+
+        plain = {name: each.read_from(pl.col(name)) for name, each in given.items()}
+        self._is_resampled = isinstance(interval(plain), Bootstrap)
+        # An aggregate input differs between a slice, its rest and the whole.
+        self._has_aggregates = any(each.traits for each in given.values())
+        self._summary = aggregate(_summary)
+        self._value = aggregate(lambda found: found.sample.value)
+        self.details = aggregate(lambda found: record(**details(found.sample, found)))
 
     def whole(self, frame: pl.DataFrame) -> dict[str, float]:
         summary: dict[str, float] = frame.lazy().select(self._summary).collect().item()
@@ -104,7 +127,7 @@ class SliceTests:
         own = pl.concat(table.select("own") for table in tables)
         rests = _flat(own).select(_rest_by_subtraction(whole)).to_series().to_list()
         for i, summary in enumerate(own["own"]):
-            if exact or _moves_the_whole(summary, whole):
+            if exact or self._has_aggregates or _moves_the_whole(summary, whole):
                 rests[i] = self._rest(frame.remove(slices[i].rows), rests[i], whole)
         table = own.with_columns(rest=pl.Series(rests, dtype=own.schema["own"]))
         tested = zip(slices, self._test(_flat(table)).iter_rows(), strict=True)
@@ -122,7 +145,7 @@ class SliceTests:
             wanted = pl.LazyFrame(codes, schema=dict.fromkeys(keys, pl.UInt32), orient="row")
             rows = rows.join(wanted, on=by, how="semi")
         summaries = rows.group_by(by).agg(own=self._summary)
-        return summaries.filter(pl.col("own").struct.field("size") >= self._min_rows).collect()
+        return summaries.filter(pl.col("own").struct.field("size") >= self.min_rows).collect()
 
     def _rest(
         self, rows: pl.DataFrame, rough: dict[str, float], whole: dict[str, float]
@@ -143,24 +166,40 @@ class SliceTests:
         # Either alone raises false alarms: the one on skewed errors, the other on uneven ones.
         variance = pl.when(pooled > welch).then(pooled).otherwise(welch)
         fewest = pl.min_horizontal(m, n, _own("units"), _rest("units"))
-        is_gap = gap.abs() > 1e-12 * _own("value").abs()
+        is_gap = gap.abs() > _ROUNDING * _own("value").abs()
         scored = table.with_columns(
-            t=pl.when(is_gap).then(gap / variance.sqrt()).otherwise(0 * variance).clip(-1e9, 1e9),
+            t=pl.when(is_gap)
+            .then(gap / variance.sqrt())
+            .otherwise(0 * variance)
+            .clip(-_LARGEST_T, _LARGEST_T),
             df=(fewest.round() - 1).clip(1),
             strength=(gap / pooled.sqrt()).fill_nan(0.0),
         )
         tail = t_tails(pl.col("t"), pl.col("df")) / 2
         p = pl.when(pl.col("t") > 0).then(tail).otherwise(1 - tail).fill_nan(None)
-        is_testable = (_rest("size") >= self._min_rows) & gap.is_finite()
+        is_testable = (_rest("size") >= self.min_rows) & gap.is_finite()
         shown = _own("n"), _own("value"), _rest("value").alias("rest")
         return scored.select(*shown, "strength", p=pl.when(is_testable).then(p))
+
+
+def _summary(interval: Interval) -> pl.Expr:
+    sample = interval.sample
+    return record(
+        value=sample.value,
+        variance=interval.variance(),
+        n=sample.rows.size.cast(pl.Int64),
+        size=sample.size,
+        weight=sample.rows.total.expr,
+        relevant=sample.relevant,
+        units=sample.units,
+    )
 
 
 def _moves_the_whole(own: Mapping[str, float], whole: Mapping[str, float]) -> bool:
     """Whether a slice is so large or so unlike the whole that its rest must be scored apart."""
     share = own["weight"] / whole["weight"]
     pull = 0.0 if own["value"] is None else share * (own["value"] - whole["value"])
-    return share >= 0.1 or pull**2 > 4 * whole["variance"]
+    return share >= _LARGE_SHARE or abs(pull) > 2 * math.sqrt(whole["variance"])
 
 
 def _rest_by_subtraction(whole: Mapping[str, float]) -> pl.Expr:

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import TypeAlias
 
 import numpy as np
 import polars as pl
 
 from polars_metrics._core import options
-from polars_metrics._core.rows import Rows, is_number
+from polars_metrics._core.inputs import Inputs, is_number
 
 Label: TypeAlias = bool | int | float | str
 
@@ -80,48 +81,50 @@ def index_in(label: pl.Expr, classes: Sequence[Label]) -> pl.Expr:
     return label.cast(pl.Int128, strict=False).replace_strict(numbers, places, default=None)
 
 
-def read_label(rows: Rows, name: str, labels: Sequence[Label] | None = None) -> pl.Expr:
+def read_label(inputs: Inputs, name: str, labels: Sequence[Label] | None = None) -> pl.Expr:
     """One input as labels, checked against the declared ones."""
-    expr, dtype = rows.columns[name].expr, rows.columns[name].dtype
+    expr, dtype = inputs.columns[name].expr, inputs.dtype(name)
     if not is_text(dtype) and not is_number(dtype):
-        raise rows.type_error(name, "labels must be Boolean, numbers or text. Cast it first.")
+        raise inputs.type_error(name, "labels must be Boolean, numbers or text. Cast it first.")
     if dtype.is_float() or dtype.is_decimal():
-        expr = expr.cast(pl.Float64)
-        rows.reject(
-            (expr != expr.floor()) | expr.is_infinite(),
+        is_fraction = expr != expr.floor()
+        # A Decimal can have more digits than a float.
+        expr = expr.cast(pl.Int128 if dtype.is_decimal() else pl.Float64)
+        inputs.reject(
+            is_fraction if dtype.is_decimal() else is_fraction | expr.is_infinite(),
             name,
             "holds a value that is not a whole number, so it is no class label. "
             "To read a prediction as a score, pass threshold=.",
         )
     if labels is not None and dtype != pl.Null:
         if isinstance(labels[0], str) != is_text(dtype):
-            raise rows.type_error(name, f"cannot hold `labels` such as {labels[0]!r}. Cast it.")
+            raise inputs.type_error(name, f"cannot hold `labels` such as {labels[0]!r}. Cast it.")
         outside = index_in(expr, labels).is_null() & _is_not_nan(expr, dtype)
-        rows.reject(outside, name, "holds a label outside `labels`, which must list every class.")
+        inputs.reject(outside, name, "holds a label outside `labels`, which must list every class.")
     return expr
 
 
-def is_positive(rows: Rows, name: str, given: LabelOptions) -> pl.Expr:
+def is_positive(inputs: Inputs, name: str, given: LabelOptions) -> pl.Expr:
     """One input as Boolean: the positive class against the rest."""
-    dtype = rows.columns[name].dtype
-    label = read_label(rows, name, given.labels)
+    dtype = inputs.dtype(name)
+    label = read_label(inputs, name, given.labels)
     if dtype == pl.Null:
         return label.cast(pl.Boolean)
     if given.pos_label is None:
         cure = "Name the positive class with pos_label=, or use a metric for many classes"
         cure += " (average= where there is one)."
         if is_text(dtype):
-            raise rows.type_error(name, f"a binary metric needs Boolean or 0/1 labels. {cure}")
+            raise inputs.type_error(name, f"a binary metric needs Boolean or 0/1 labels. {cure}")
         if dtype != pl.Boolean:
-            # A fraction between the two is refused as no label at all.
+            # `read_label` has already refused a fraction such as 0.5.
             other = ~label.is_between(0, 1) & _is_not_nan(label, dtype)
-            rows.reject(other, name, f"holds a label other than 0 and 1. {cure}")
+            inputs.reject(other, name, f"holds a label other than 0 and 1. {cure}")
         return label if dtype == pl.Boolean else label == 1
     if _can_occur(given.pos_label, dtype):
         return equals(label, given.pos_label, dtype == pl.Boolean)
     if name != "y_true" and is_text(dtype) == isinstance(given.pos_label, str):
-        return label.is_null()  # A model that cannot predict the class never does.
-    raise rows.type_error(
+        return label.is_null()  # False: the dtype has no room for this class.
+    raise inputs.type_error(
         name, f"`pos_label` {given.pos_label!r} cannot occur in it. Pass one of its classes."
     )
 
@@ -132,29 +135,29 @@ def equals(label: pl.Expr, value: Label, is_boolean: bool) -> pl.Expr:
     return label == pl.lit(value)
 
 
-def binary_pair(rows: Rows, given: LabelOptions) -> LabelPair:
-    actual = is_positive(rows, "y_true", given)
-    if "threshold" in rows.columns:
-        predicted = _meets_threshold(rows)
+def binary_pair(inputs: Inputs, given: LabelOptions) -> LabelPair:
+    actual = is_positive(inputs, "y_true", given)
+    if "threshold" in inputs.columns:
+        predicted = _meets_threshold(inputs)
     else:
-        _check_comparable(rows)
-        predicted = is_positive(rows, "y_pred", given)
+        _check_comparable(inputs)
+        predicted = is_positive(inputs, "y_pred", given)
     return LabelPair(actual, predicted, (False, True), is_boolean=True)
 
 
-def is_binary(rows: Rows, given: LabelOptions) -> bool:
+def is_binary(inputs: Inputs, given: LabelOptions) -> bool:
     """Whether the options or the dtypes say that there are two classes."""
-    booleans = all(rows.columns[name].dtype == pl.Boolean for name in ("y_true", "y_pred"))
-    return "threshold" in rows.columns or given.pos_label is not None or booleans
+    booleans = all(inputs.dtype(name) == pl.Boolean for name in ("y_true", "y_pred"))
+    return "threshold" in inputs.columns or given.pos_label is not None or booleans
 
 
-def label_pair(rows: Rows, given: LabelOptions) -> LabelPair:
+def label_pair(inputs: Inputs, given: LabelOptions) -> LabelPair:
     """Truth and prediction for a metric of any number of classes."""
-    if is_binary(rows, given):
-        return binary_pair(rows, given)
-    _check_comparable(rows)
-    actual, predicted = (read_label(rows, name, given.labels) for name in ("y_true", "y_pred"))
-    dtypes = [rows.columns[name].dtype for name in ("y_true", "y_pred")]
+    if is_binary(inputs, given):
+        return binary_pair(inputs, given)
+    _check_comparable(inputs)
+    actual, predicted = (read_label(inputs, name, given.labels) for name in ("y_true", "y_pred"))
+    dtypes = [inputs.dtype(name) for name in ("y_true", "y_pred")]
     if not any(map(is_text, dtypes)) and not (given.labels and isinstance(given.labels[0], str)):
         common = _common_number(dtypes)
         return LabelPair(actual.cast(common), predicted.cast(common), given.labels)
@@ -167,42 +170,38 @@ def label_pair(rows: Rows, given: LabelOptions) -> LabelPair:
     return LabelPair(actual, predicted, classes, is_text=True)
 
 
-def ordinal_pair(rows: Rows, given: LabelOptions, *, real: bool = False) -> LabelPair:
+def ordinal_pair(inputs: Inputs, given: LabelOptions, *, real: bool = False) -> LabelPair:
     """Truth and prediction as numbers whose difference is the distance between the classes."""
     names = ("y_true", "y_pred")
-    dtypes = [rows.columns[name].dtype for name in names]
-    if not is_binary(rows, given) and given.labels is None:
+    dtypes = [inputs.dtype(name) for name in names]
+    if not is_binary(inputs, given) and given.labels is None:
         if real and all(map(is_number, dtypes)):
-            return LabelPair(*rows.pair(), None)
+            return LabelPair(*inputs.pair(), None)
         if any(map(is_text, dtypes)):
-            _check_comparable(rows)
-            given = LabelOptions(given.caller, labels=_enum_order(rows, dtypes))
-    pair = label_pair(rows, given)
+            _check_comparable(inputs)
+            given = LabelOptions(given.caller, labels=_enum_order(inputs, dtypes))
+    pair = label_pair(inputs, given)
     places = None if pair.classes is None else range(len(pair.classes))
     actual, predicted = (pair.position(x).cast(pl.Float64) for x in (pair.actual, pair.predicted))
     return LabelPair(actual, predicted, places)
 
 
-def _enum_order(rows: Rows, dtypes: list[pl.DataType]) -> tuple[str, ...]:
+def _enum_order(inputs: Inputs, dtypes: list[pl.DataType]) -> tuple[str, ...]:
     orders = [tuple(dtype.categories) for dtype in dtypes if isinstance(dtype, pl.Enum)]
     if not orders:
-        raise rows.type_error("y_true", "text has no order. Pass labels=[...], or use an Enum.")
+        raise inputs.type_error("y_true", "text has no order. Pass labels=[...], or use an Enum.")
     return orders[0]
 
 
-def _meets_threshold(rows: Rows) -> pl.Expr:
-    score, threshold = rows.number("y_pred"), rows.number("threshold")
-    column = rows.columns["y_pred"]
-    if column.dtype.is_float():
-        # In the score's own dtype, so that Float32 0.7 meets 0.7.
-        return column.expr >= threshold.cast(column.dtype)
+def _meets_threshold(inputs: Inputs) -> pl.Expr:
+    score, threshold = inputs.comparable("y_pred", "threshold")
     return score >= threshold
 
 
-def _check_comparable(rows: Rows) -> None:
-    truth, prediction = rows.columns["y_true"].dtype, rows.columns["y_pred"].dtype
+def _check_comparable(inputs: Inputs) -> None:
+    truth, prediction = inputs.dtype("y_true"), inputs.dtype("y_pred")
     if pl.Null not in (truth, prediction) and is_text(truth) != is_text(prediction):
-        raise rows.type_error(
+        raise inputs.type_error(
             "y_pred",
             f"cannot be compared with `y_true`, which is {truth.base_type()}. Cast one of them, "
             "or pass threshold= and pos_label= to read the prediction as a score.",
@@ -210,11 +209,11 @@ def _check_comparable(rows: Rows) -> None:
 
 
 def _common_number(dtypes: list[pl.DataType]) -> pl.DataType:
-    if any(dtype.is_float() or dtype.is_decimal() for dtype in dtypes):
+    if any(dtype.is_float() for dtype in dtypes):
         return pl.Float64()
     if dtypes[0] == dtypes[1] and dtypes[0].is_integer():
         return dtypes[0]
-    wide = any(dtype in (pl.UInt64, pl.Int128, pl.UInt128) for dtype in dtypes)
+    wide = any(dtype in (pl.UInt64, pl.Int128, pl.UInt128, pl.Decimal) for dtype in dtypes)
     return pl.Int128() if wide else pl.Int64()
 
 
@@ -236,6 +235,6 @@ def _label(caller: str, option: str, value: object) -> Label:
     value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, str):
         return value
-    if isinstance(value, int) or (isinstance(value, float) and value.is_integer()):
+    if isinstance(value, int) or (isinstance(value, float | Decimal) and value % 1 == 0):
         return int(value)
     raise options.invalid(caller, option, value, "text, a Boolean or a whole number")

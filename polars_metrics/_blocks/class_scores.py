@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from polars_metrics._core.labels import (
+from polars_metrics._blocks.labels import (
     Label,
     LabelOptions,
     LabelPair,
@@ -14,7 +14,9 @@ from polars_metrics._core.labels import (
     is_text,
     read_label,
 )
-from polars_metrics._core.ordering import Ordering
+from polars_metrics._blocks.ordering import Ordering, SortKey
+from polars_metrics._core.inputs import Inputs
+from polars_metrics._core.names import out_of_step, stems
 from polars_metrics._core.rows import Rows
 from polars_metrics._core.scope import item, record
 from polars_metrics._core.stat import Stat, nonzero
@@ -42,31 +44,37 @@ class ClassScores:
         return LabelPair(self.truth, self.truth, range(self.n_classes))
 
 
-def has_class_scores(rows: Rows) -> bool:
-    return is_vector(rows.columns["y_pred"].dtype)
+def has_class_scores(inputs: Inputs) -> bool:
+    return is_vector(inputs.dtype("y_pred"))
 
 
-def read_probability(rows: Rows) -> pl.Expr:
-    p = rows.number("y_pred")
-    rows.reject(_is_no_probability(p), "y_pred", _NOT_A_PROBABILITY)
+def read_probability(inputs: Inputs) -> pl.Expr:
+    p = inputs.bounded("y_pred")
+    inputs.reject(_is_no_probability(p), "y_pred", _NOT_A_PROBABILITY)
     return p
 
 
-def read_class_scores(rows: Rows, given: LabelOptions) -> ClassScores:
-    names = rows.vector("y_pred").names
+def read_class_scores(inputs: Inputs, given: LabelOptions) -> ClassScores:
+    vector = inputs.vector("y_pred")
     if given.pos_label is not None:
-        raise rows.type_error("y_pred", "`pos_label` needs the score of that class alone.")
-    truth = read_label(rows, "y_true", given.labels)
-    named = _as_classes(names, rows.columns["y_true"].dtype, given)
+        raise inputs.type_error("y_pred", "`pos_label` needs the score of that class alone.")
+    truth = read_label(inputs, "y_true", given.labels)
+    named = _as_classes(vector.names, inputs.dtype("y_true"), given)
     classes = named if named and set(named) == set(given.labels or named) else given.labels
     if classes is None:
-        raise rows.type_error(
+        raise inputs.type_error(
             "y_pred", "does not name its classes. Pass labels=, or a Struct named after them."
         )
-    scores = rows.vector_of("y_pred", len(classes), "one score for each of `labels`")
+    if classes is not named and _names_other_classes(vector.names, named, classes):
+        problem = (
+            f"has the fields {vector.names[:10]}, which would be read in the order of `labels`, "
+            f"{list(classes[:10])}. Name each field exactly after its class, or reorder them."
+        )
+        raise ValueError(inputs.message("y_pred", problem))
+    scores = inputs.of_width("y_pred", vector, len(classes), "one score for each of `labels`")
     place = index_in(truth, classes)
-    is_nan = truth.is_nan() if rows.columns["y_true"].dtype.is_float() else pl.lit(False)
-    rows.reject(
+    is_nan = truth.is_nan() if inputs.dtype("y_true").is_float() else pl.lit(False)
+    inputs.reject(
         place.is_null() & ~is_nan,
         "y_pred",
         "has no score for a class of `y_true`. Give it a field for every class.",
@@ -74,11 +82,11 @@ def read_class_scores(rows: Rows, given: LabelOptions) -> ClassScores:
     return ClassScores(scores, len(classes), place.cast(pl.UInt32))
 
 
-def read_class_probabilities(rows: Rows, given: LabelOptions) -> ClassScores:
-    read = read_class_scores(rows, given)
-    rows.reject(read.scores.any(_is_no_probability), "y_pred", _NOT_A_PROBABILITY)
+def read_class_probabilities(inputs: Inputs, given: LabelOptions) -> ClassScores:
+    read = read_class_scores(inputs, given)
+    inputs.reject(read.scores.any(_is_no_probability), "y_pred", _NOT_A_PROBABILITY)
     off = (read.scores.sum(lambda p: p) - 1).abs()
-    rows.reject(
+    inputs.reject(
         (off > _SUM_TOLERANCE) & off.is_not_nan(),
         "y_pred",
         "holds probabilities that do not add up to 1. Include every class, or normalize them.",
@@ -86,15 +94,22 @@ def read_class_probabilities(rows: Rows, given: LabelOptions) -> ClassScores:
     return read
 
 
-def order_scores(rows: Rows, given: LabelOptions) -> Ordering:
+def order_scores(inputs: Inputs, rows: Rows, given: LabelOptions) -> Ordering:
     """The order of a binary score."""
-    score, positive = rows.number("y_pred"), is_positive(rows, "y_true", given)
-    rows.support = lambda: pl.min_horizontal(rows.count(positive).expr, rows.count(~positive).expr)
+    score, positive = read_score(inputs), is_positive(inputs, "y_true", given)
     sides = rows.counted & positive, rows.counted & ~positive
     return Ordering(score, *sides, rows.weight, rows.scope.hold)
 
 
+def read_score(inputs: Inputs) -> SortKey:
+    as_float, column = inputs.bounded("y_pred"), inputs.columns["y_pred"]
+    if column.dtype in (pl.Int64, pl.UInt64, pl.Int128, pl.Decimal):
+        return SortKey.of_exact(column.expr, column.dtype)
+    return SortKey.of_float(as_float)
+
+
 def mean_over_classes(
+    inputs: Inputs,
     rows: Rows,
     given: LabelOptions,
     binary: Callable[[Ordering], pl.Expr],
@@ -107,7 +122,7 @@ def mean_over_classes(
     One-vs-one is one-vs-rest with the other classes reweighted: to equal totals, or to the
     size of each pair. That holds for AUC, which is a mean over the negative rows.
     """
-    read = read_class_scores(rows, given)
+    read = read_class_scores(inputs, given)
     width = read.n_classes
     scores = read.scores.to_list().fill_null([0.0] * width)
     records = rows.gather(scores=scores, truth=read.truth)
@@ -128,8 +143,10 @@ def mean_over_classes(
         weight = weight / item("size") * (size + item("size") if weighted else 1)
         share = (weight * ~own).sum() * (size > 0) if weighted else share
     uneven = one_vs_one or rows.weight is not None
-    value = binary(Ordering(item("score"), own, ~own, weight if uneven else None))
-    # The first rows are the first record's, one for each class.
+    score = SortKey.of_float(item("score"))
+    # Inside `over`, each class's aggregates stand where they are written.
+    value = binary(Ordering(score, own, ~own, weight if uneven else None, hold=lambda x: x))
+    # `over` repeats a class's value in all its rows, and the first `width` rows have each class.
     by_class = long.list.eval(pl.struct(value=value, share=share).over(item("scored")).head(width))
     share = item("share").filter(item("value").is_not_null())
     mean = (item("value") * item("share")).sum() / nonzero(share.sum())
@@ -138,6 +155,18 @@ def mean_over_classes(
 
 def _is_no_probability(p: pl.Expr) -> pl.Expr:
     return (p < 0) | ((p > 1) & p.is_not_nan())
+
+
+def _names_other_classes(
+    names: list[str], named: Sequence[Label] | None, classes: Sequence[Label]
+) -> bool:
+    """Whether a Struct's fields, read by position, would be taken for classes they do not name."""
+    known = set(classes)
+    if any(a != b and a in known for a, b in zip(named or (), classes, strict=False)):
+        return True
+    # Polars numbers unnamed fields from field_0 or column_0, whatever their classes.
+    is_unnamed = stems(names) == [(str(place),) for place in range(len(names))]
+    return not is_unnamed and out_of_step(names, list(map(str, classes)))
 
 
 def _as_classes(

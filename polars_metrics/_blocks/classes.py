@@ -7,16 +7,16 @@ group, so the query is the same size for three classes as for a thousand.
 
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import polars as pl
 
-from polars_metrics._core.labels import Label, LabelPair, equals
+from polars_metrics._blocks.labels import Label, LabelPair, equals
+from polars_metrics._blocks.tally import tally
 from polars_metrics._core.rows import Rows
-from polars_metrics._core.scope import item, record
+from polars_metrics._core.scope import item, reads_item, record
 from polars_metrics._core.stat import ZERO, Stat, choose, total
-from polars_metrics._core.tally import tally
 
 MAX_STREAMING_CLASSES = 32
 
@@ -91,12 +91,17 @@ def count_class(rows: Rows, pair: LabelPair, label: Label) -> Counts:
 def count_positives(rows: Rows, pair: LabelPair) -> Counts:
     """The counts of a binary pair's positive class."""
     counts = count_class(rows, pair, True)
-    rows.support = lambda: (counts.tp + counts.fp + counts.fn).expr
-    return counts
+
+    def support() -> pl.Expr:
+        return (counts.tp + counts.fp + counts.fn).expr
+
+    return Counts(
+        lambda actual, predicted: replace(counts.cell(actual, predicted), support=support)
+    )
 
 
 def confusion_cells(rows: Rows, pair: LabelPair) -> pl.Expr:
-    """An aggregate: List of Struct {actual, predicted, weight} of the pairs seen, in no order."""
+    """For `scope.hold`: List of Struct {actual, predicted, weight} of the pairs seen."""
     if rows.weight is not None:
         records = rows.gather(actual=pair.actual, predicted=pair.predicted)
         return tally(records, ["actual", "predicted"], ["weight"])
@@ -107,7 +112,7 @@ def confusion_cells(rows: Rows, pair: LabelPair) -> pl.Expr:
 
 
 def class_table(rows: Rows, pair: LabelPair) -> pl.Expr:
-    """An aggregate: List of Struct {label, tp, fp, fn} of the classes seen, in no order."""
+    """For `scope.hold`: List of Struct {label, tp, fp, fn} of the classes seen."""
     right = item("actual") == item("predicted")
     hit, miss = item("weight") * right, item("weight") * ~right
     as_actual = pl.struct(label=item("actual"), tp=hit, fp=ZERO, fn=miss)
@@ -132,19 +137,19 @@ class _KnownClasses:
 
     def sum(self, term: Callable[[Counts], Stat]) -> Stat:
         summed = total(map(term, self._counts))
-        return Stat(self._scope.bind(summed.expr), summed.gradient)
+        return summed.bound_in(self._scope)
 
     def disagreement(self) -> Stat:
         actual = [c.tp + c.fn for c in self._counts]
         predicted = [c.tp + c.fp for c in self._counts]
-        # Each step from a class to the next lies between the pairs that are on opposite sides.
+        # The distance of a pair is the number of cuts between neighbouring classes that part it.
         steps = [
             total(actual[:cut]) * total(predicted[cut:])
             + total(predicted[:cut]) * total(actual[cut:])
             for cut in range(1, len(actual))
         ]
         summed = total([Stat.constant(0), *steps])
-        return Stat(self._scope.bind(summed.expr), summed.gradient)
+        return summed.bound_in(self._scope)
 
 
 class _TalliedClasses:
@@ -153,14 +158,8 @@ class _TalliedClasses:
         self._table = rows.scope.hold(class_table(rows, pair))
 
     def sum(self, term: Callable[[Counts], Stat]) -> Stat:
-        used: set[tuple[bool, bool]] = set()
-
-        def cell(actual: bool, predicted: bool) -> Stat:
-            used.add((actual, predicted))
-            return TABLE_COUNTS.cell(actual, predicted)
-
-        summed = term(Counts(cell)).expr.sum()
-        table = self._with_true_negatives() if (False, False) in used else self._table
+        summed = term(TABLE_COUNTS).expr.sum()
+        table = self._with_true_negatives() if reads_item(summed, "tn") else self._table
         return Stat(self._scope.bind(table.list.agg(summed)))
 
     def disagreement(self) -> Stat:
@@ -170,7 +169,8 @@ class _TalliedClasses:
         return Stat(self._scope.bind(in_order.list.agg((item("label").diff() * apart).sum())))
 
     def _with_true_negatives(self) -> pl.Expr:
-        # Not the total minus the rest, which leaves 1e-17 where a denominator must be 0.
+        # Summed from the other classes. The total less this class would leave a rounding error
+        # of 1e-17 where the count is 0, and so a number where the result is undefined.
         others = pl.element().struct.with_fields(
             other_actual=_others(item("tp") + item("fn")),
             other_predicted=_others(item("tp") + item("fp")),

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from polars_metrics._core.inputs import Inputs
 from polars_metrics._core.rows import Rows
 from polars_metrics._core.stat import ONE, ZERO, Slope, Stat, add_up, nonzero
 
@@ -18,7 +19,7 @@ def variance(rows: Rows, term: pl.Expr) -> Stat:
     return Stat(value, lambda: _gradient(rows, [term], value))
 
 
-def spread(rows: Rows, *terms: pl.Expr, plus: Stat | None = None) -> Stat:
+def spread(inputs: Inputs, rows: Rows, *terms: pl.Expr, plus: Stat | None = None) -> Stat:
     """A sum of variances that is fit to divide by: exactly 0 for constants, and never noise."""
     parts, errors = [], []
     for term in terms:
@@ -30,14 +31,14 @@ def spread(rows: Rows, *terms: pl.Expr, plus: Stat | None = None) -> Stat:
     value = add_up(parts)
     result = Stat(value, lambda: _gradient(rows, terms, value))
     result = result if plus is None else result + plus
-    if rows.weight is not None:
-        rows.reject_group(
-            result.expr.is_finite() & (add_up(errors) > _MOST_ROUNDING * result.expr),
-            "weights",
-            "are too uneven for the variance to be computed in one pass. Subtract "
-            "y_true.max_by(weights) from the truth and the prediction, or drop the lightest rows.",
-        )
-    return result
+    if rows.weight is None:
+        return result
+    problem = (
+        "are too uneven for the variance to be computed in one pass. Subtract "
+        "y_true.max_by(weights) from the truth and the prediction, or drop the lightest rows."
+    )
+    is_noise = result.expr.is_finite() & (add_up(errors) > _MOST_ROUNDING * result.expr)
+    return result.refused_if(is_noise, inputs.message("weights", problem))
 
 
 def _gradient(rows: Rows, terms: Sequence[pl.Expr], variances: pl.Expr) -> list[Slope]:

@@ -5,7 +5,7 @@ from itertools import groupby
 
 import polars as pl
 
-from polars_metrics._analysis.slice_tests import Finding, Slice, SliceTests
+from polars_metrics._tables.slice_tests import Finding, Slice, SliceTests
 
 
 class Causes:

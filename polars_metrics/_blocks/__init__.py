@@ -1,0 +1,1 @@
+"""What families of metrics share: labels, class counts, orderings, bins and variances."""

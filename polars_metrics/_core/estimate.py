@@ -1,0 +1,142 @@
+"""A metric in one group, under all the rules: for one model, or for several on the same rows."""
+
+import functools
+from collections.abc import Sequence
+
+import polars as pl
+
+from polars_metrics._core.columns import Column
+from polars_metrics._core.inputs import Effect, Inputs, all_of, any_of
+from polars_metrics._core.metric import Call, Restricted
+from polars_metrics._core.rows import Rows
+from polars_metrics._core.scope import Scope
+from polars_metrics._core.stat import Refusal, Stat
+
+_HEAVIEST = 1e290
+
+
+class Estimate:
+    """References into a scope. The first call is the model's, and a second its baseline's."""
+
+    def __init__(self, calls: Sequence[Call[Column]], scope: Scope) -> None:
+        self.calls = calls
+        self.metric = calls[0].metric
+        self._inputs = [Inputs(self.metric.name, call.inputs) for call in calls]
+        self._complete = all_of(inputs.complete for inputs in self._inputs)
+        if all(x.is_literal or x.is_of_group for call in calls for x in call.inputs.values()):
+            self._complete &= pl.repeat(True, pl.len())
+        weight = _weight(self._inputs[0])
+        sides = list(zip((call.formula for call in calls), self._inputs, strict=True))
+        kept = [f.condition(inputs) for f, inputs in sides if isinstance(f, Restricted)]
+        kept += [] if weight is None else [weight != 0]
+        self.rows = Rows(scope, all_of([self._complete, *kept]), weight)
+        # Before the rules, which `values` adds.
+        self.stats = [formula(inputs, self.rows) for formula, inputs in sides]
+
+    @property
+    def missing(self) -> pl.Expr:
+        """The number of rows with a null in some input."""
+        return self.rows.how_many(~self._complete)
+
+    @functools.cached_property
+    def values(self) -> list[pl.Expr]:
+        """The result of each call. NaN beats undefined."""
+        return self.rows.scope.bind_all(map(self._checked, self.stats))
+
+    @functools.cached_property
+    def failure(self) -> pl.Expr | None:
+        """The message of a group with bad data, or null. None if the metric refuses nothing."""
+        codes = enumerate(self._bad_rows, Effect.REFUSED)
+        refusals = [Refusal(self._worst == code, message) for code, message in codes]
+        refusals += [refusal for stat in self.stats for refusal in stat.refusals]
+        if self._can_overflow:
+            too_large = any_of(~stat.expr.is_finite() for stat in self.stats)
+            refusals.append(Refusal(too_large & (self._worst == 0), overflow(self.metric.name)))
+        messages = [pl.when(each.condition).then(pl.lit(each.message)) for each in refusals]
+        return pl.coalesce(messages) if messages else None
+
+    def close(self, result: pl.Expr) -> pl.Expr:
+        """The aggregate that gives `result`, or fails on bad data."""
+        if self.failure is not None:
+            result = pl.when(passes(self.failure)).then(result)
+        return self.rows.scope.close(result)
+
+    def _checked(self, stat: Stat) -> pl.Expr:
+        value = self.rows.as_count(stat.expr) if self.metric.shape == "count" else stat.expr
+        if Effect.UNDEFINED in self._conditions:
+            value = pl.when(self._worst != Effect.UNDEFINED.value).then(value)
+        if Effect.NAN in self._conditions:
+            is_nan = self._worst == Effect.NAN.value
+            value = pl.when(is_nan).then(self.metric.if_nan).otherwise(value)
+        if self._saw_nan is not None:
+            value = pl.when(self._saw_nan).then(self.metric.if_nan).otherwise(value)
+        return value
+
+    @functools.cached_property
+    def _saw_nan(self) -> pl.Expr | None:
+        flags = [stat.saw_nan for stat in self.stats if stat.saw_nan is not None]
+        return any_of(flags) if len(flags) == len(self.stats) else None
+
+    @property
+    def _can_overflow(self) -> bool:
+        """A mean loss aside, which overflows to inf, as a second pass would slow it by a third."""
+        if self.metric.shape not in ("number", "count") or self._saw_nan is not None:
+            return False
+        return Effect.INFINITE in self._conditions or self.rows.weight is not None
+
+    @functools.cached_property
+    def _bad_rows(self) -> dict[str, list[pl.Expr]]:
+        """The conditions of each refusal. The last is reported first."""
+        by_message: dict[str, list[pl.Expr]] = {}
+        for rule in (rule for inputs in self._inputs for rule in inputs.rules):
+            if rule.effect == Effect.REFUSED:
+                by_message.setdefault(rule.message, []).append(rule.condition)
+        return dict(reversed(by_message.items()))
+
+    @functools.cached_property
+    def _conditions(self) -> dict[int, list[pl.Expr]]:
+        """The rules by their codes: an Effect, or from REFUSED up, one for each message."""
+        by_code = dict(enumerate(self._bad_rows.values(), Effect.REFUSED))
+        for rule in (rule for inputs in self._inputs for rule in inputs.rules):
+            if rule.effect != Effect.REFUSED:
+                by_code.setdefault(rule.effect.value, []).append(rule.condition)
+        if self._saw_nan is not None:
+            return {k: v for k, v in by_code.items() if k not in (Effect.INFINITE, Effect.NAN)}
+        return by_code
+
+    @functools.cached_property
+    def _worst(self) -> pl.Expr:
+        """The highest code that a counted row meets, or 0. One reduction serves all the rules."""
+        met = {
+            code: self.rows.counted & any_of({each.meta: each for each in conditions}.values())
+            for code, conditions in sorted(self._conditions.items())
+        }
+        if len(met) == 1:
+            [(code, condition)] = met.items()
+            return self.rows.scope.bind((self.rows.how_many(condition) > 0) * code)
+        worst = pl.lit(None, pl.UInt8)
+        for code, condition in met.items():
+            worst = pl.when(condition).then(pl.lit(code, pl.UInt8)).otherwise(worst)
+        return self.rows.scope.bind(self.rows.scope.reduce(worst.max()).fill_null(0))
+
+
+def passes(failure: pl.Expr) -> pl.Expr:
+    """True where there is no message. Polars has no assert, but a failed cast quotes its text."""
+    return failure.cast(pl.Float64).is_null()
+
+
+def overflow(metric: str) -> str:
+    return f"{metric}: the inputs are so large that the result overflows Float64. Rescale them."
+
+
+def _weight(inputs: Inputs) -> pl.Expr | None:
+    if "weights" not in inputs.columns:
+        return None
+    weight = inputs.bounded("weights")
+    inputs.reject(
+        ~weight.is_between(0, _HEAVIEST),
+        "weights",
+        "holds a negative or non-finite value, or one above 1e290, whose sum overflows Float64. "
+        "Use 0 or null to leave a row out.",
+    )
+    return weight

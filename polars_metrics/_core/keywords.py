@@ -1,0 +1,45 @@
+"""Keyword options that several functions share, declared once as a TypedDict."""
+
+import functools
+import inspect
+import typing
+from collections.abc import Callable, Mapping
+from typing import ParamSpec, TypeVar
+
+from polars_metrics._core.parameters import documented
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def spelled_out(defaults: Mapping[str, object]) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """Turn a function's `**options: Unpack[...]` into keywords that `help` shows and explains.
+
+    The function gets every option: None, unless it is given or has a default.
+    """
+
+    def decorate(function: Callable[P, R]) -> Callable[P, R]:
+        written = inspect.signature(function)
+        *own, rest = written.parameters.values()
+        [declared] = typing.get_args(rest.annotation)
+        shared = [
+            inspect.Parameter(name, rest.KEYWORD_ONLY, default=defaults.get(name), annotation=hint)
+            for name, hint in declared.__annotations__.items()
+        ]
+        signature = written.replace(parameters=[*own, *shared])
+        unset = {parameter.name: parameter.default for parameter in shared}
+
+        @functools.wraps(function)
+        def checked(*args: P.args, **kwargs: P.kwargs) -> R:
+            if unknown := kwargs.keys() - signature.parameters.keys():
+                raise TypeError(
+                    f"{function.__name__}() got an unexpected keyword argument {min(unknown)!r}. "
+                    "Give a metric its own options with functools.partial."
+                )
+            kwargs.update(unset | kwargs)
+            return function(*args, **kwargs)
+
+        vars(checked)["__signature__"] = signature
+        return documented(checked)
+
+    return decorate

@@ -1,0 +1,115 @@
+"""What a metric declares about itself, and one call of it."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import math
+import typing
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Generic, Literal, TypeAlias, TypeVar, cast
+
+import polars as pl
+
+from polars_metrics._core.inputs import Inputs
+from polars_metrics._core.roles import Role
+from polars_metrics._core.rows import Rows
+from polars_metrics._core.stat import Stat
+
+T = TypeVar("T")
+U = TypeVar("U")
+Formula: TypeAlias = Callable[[Inputs, Rows], Stat]
+Better: TypeAlias = Literal["lower", "higher", "zero"]
+Bounds: TypeAlias = tuple[float | None, float | None]
+Shape: TypeAlias = Literal["number", "count", "table", "record", "rows"]
+# What one observation is. The rows of a query or of a series are no sample of anything.
+Unit: TypeAlias = Literal["row", "query", "series"]
+# How the variance is found: from the gradient of sums, of sums in bins whose noise inflates the
+# value, from each row's place among the scores, or by resampling. A call whose Stat lacks what
+# the first three need, as a partial AUC does, is resampled too.
+Variance: TypeAlias = Literal["sums", "bins", "placements", "resampling"]
+
+
+@dataclass(frozen=True, eq=False)
+class Restricted:
+    """A formula that counts only the rows that meet a condition."""
+
+    formula: Formula
+    condition: Callable[[Inputs], pl.Expr]
+
+    def __call__(self, inputs: Inputs, rows: Rows) -> Stat:
+        return self.formula(inputs, rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    name: str
+    # Checks the options and gives the formula. Its annotations declare the inputs' roles.
+    define: Callable[..., Formula]
+    # A heading in the catalogue, and nothing more.
+    family: str
+    better: Better | None
+    bounds: Bounds
+    streams: bool
+    shape: Shape = "number"
+    unit: Unit = "row"
+    variance: Variance = "sums"
+
+    @functools.cached_property
+    def signature(self) -> inspect.Signature:
+        return inspect.signature(self.define, eval_str=True)
+
+    @functools.cached_property
+    def roles(self) -> dict[str, Role]:
+        """The parameters that are inputs rather than options."""
+        found = {p.name: _role(p.annotation) for p in self.signature.parameters.values()}
+        return {name: role for name, role in found.items() if role is not None}
+
+    @property
+    def truth(self) -> str | None:
+        return next((name for name, role in self.roles.items() if role == Role.TRUTH), None)
+
+    @property
+    def predictions(self) -> list[str]:
+        return [name for name, role in self.roles.items() if role.is_prediction]
+
+    @property
+    def if_nan(self) -> pl.Expr:
+        if self.shape == "record":
+            return pl.struct(threshold=math.nan, value=math.nan)
+        return pl.lit(math.nan if self.shape == "number" else None)
+
+    def takes(self, option: str) -> bool:
+        return option in self.signature.parameters
+
+    def call(self, *args: object, **kwargs: object) -> Call[object]:
+        formula = self.define(*args, **kwargs)
+        given = self.signature.bind(*args, **kwargs).arguments
+        parameters = self.signature.parameters
+        inputs = {
+            name: given[name]
+            for name in self.roles
+            if name in given and not (given[name] is None and parameters[name].default is None)
+        }
+        options = {name: value for name, value in given.items() if name not in self.roles}
+        return Call(self, formula, inputs, options)
+
+
+@dataclass(frozen=True, eq=False)
+class Call(Generic[T]):
+    """A metric with its options checked. Its inputs are as given, or else resolved to Columns."""
+
+    metric: Metric
+    formula: Formula
+    inputs: Mapping[str, T]
+    options: Mapping[str, Any]
+
+    def reading(self, inputs: Mapping[str, U]) -> Call[U]:
+        return replace(cast("Call[U]", self), inputs=inputs)
+
+
+def _role(annotation: object) -> Role | None:
+    parts = typing.get_args(annotation)
+    declared = [part for part in parts if isinstance(part, Role)]
+    return declared[0] if declared else Role.OTHER if pl.Expr in parts else None

@@ -1,0 +1,111 @@
+"""The text of each parameter that functions share, and its place in their docstrings."""
+
+import inspect
+import re
+import textwrap
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+from polars_metrics._core.roles import Role
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_CLASS_SCORES = (
+    "Where the metric takes many classes, a Struct with a field named after each class, or a "
+    "List, Array or Struct in the order of `labels`."
+)
+_EACH = "A selector gives a result for each of its columns."
+_BY_ROLE = {
+    Role.TRUTH: "The truth: a column name, an expression or a number. A row with a null in any "
+    "input is left out.",
+    Role.NUMBER: f"The prediction. {_EACH}",
+    Role.LABEL: f"The predicted label, or a score if `threshold` is given. {_EACH}",
+    Role.PROBABILITY: f"The probability of the positive class. {_CLASS_SCORES} {_EACH}",
+    Role.SCORE: f"A score, where higher means likelier or better. {_CLASS_SCORES} {_EACH}",
+    Role.MARGIN: f"A decision value, above 0 for the positive class. {_CLASS_SCORES} {_EACH}",
+    Role.SAMPLES: "A List, Array or Struct of samples, taken as the whole distribution.",
+    Role.QUANTILES: "A List, Array or Struct with a forecast for each of `quantiles`, in order.",
+    Role.LOWER: f"The lower end of the forecast interval. {_EACH}",
+    Role.UPPER: "The upper end of the forecast interval.",
+}
+_OF_METRICS = {
+    "weights": "Each row's weight, at least 0. A whole number equals repeating the row, and 0 "
+    "leaves it out.",
+    "pos_label": "The positive class, which is scored against all the others. It is needed for a "
+    "binary metric unless the labels are Boolean or 0/1.",
+    "threshold": "Reads the prediction as a score, which is positive at or above this number or "
+    "expression.",
+    "labels": "All the classes, in their order. It does not choose a subset: another label raises.",
+    "average": '"binary" scores the positive class. "macro" is the plain mean over the classes '
+    'seen in the group, "weighted" weighs each by its true rows, and "micro" pools their counts.',
+    "k": "How many of the top ranks count. None means all.",
+    "gain": 'What a row is worth: its relevance if "linear", and 2^relevance - 1 if "exponential".',
+    "zeros": 'What an actual of 0 does: "null" makes the group null, and "skip" leaves it out.',
+    "quantile": "The quantile that the prediction forecasts, from 0 to 1.",
+    "power": "The variance grows as mean^power: 0 is normal, 1 is Poisson and 2 is gamma. It "
+    "cannot lie between 0 and 1.",
+    "n_bins": "The number of bins, at most 10,000. Up to 100 uniform bins stream.",
+    "strategy": '"uniform" gives bins of equal width, and "quantile" bins of equal weight.',
+    "max_points": "Thins the curve to both ends and evenly spaced points between. None keeps all.",
+    "scale": "What each loss is divided by: an aggregate such as `naive_mae` of the history, or a "
+    "column joined on.",
+    "baseline": "The prediction to compare with.",
+    "y": "The series.",
+    "order_by": "The time of each row, which must not repeat within a group.",
+    "season": "How many rows back the naive forecast looks.",
+    "where": "Which rows are history. Any other row, like a null, is a gap that keeps its place.",
+    "skip_leading_zeros": "Start the series at its first value other than 0.",
+}
+_METRIC = (
+    'A name such as "mae", a function such as `pm.mae` or one from `pm.define`, or a '
+    "`functools.partial` of one. Any other function of expressions `(y_true, y_pred, *, weights)` "
+    "works too, but holds the rows and needs the bootstrap."
+)
+_OF_INTERVALS = {
+    "y_true": _BY_ROLE[Role.TRUTH],
+    "y_pred": "The prediction: a column name, an expression, a number or a `pm.Model`.",
+    "metric": _METRIC,
+    "level": "The confidence level, such as 0.95.",
+    "method": '"auto" takes the first that applies of "wilson" (proportions), "delong" (binary '
+    'AUC), "normal" (the delta method, for functions of sums) and "bootstrap" (percentiles).',
+    "weight_kind": 'Needed for an interval with weights. "frequency": a row stands for that many '
+    'observations. "sampling": a row is one observation.',
+    "cluster": "Rows that share this key, such as one user's, are taken to depend on each other.",
+    "n_resamples": "The number of resamples in the bootstrap, at most 100,000.",
+    "seed": "Decides the bootstrap's resamples.",
+}
+_OF_TABLES = {
+    "frame": "A DataFrame or a LazyFrame. The result is of the same kind.",
+    "metrics": f"A metric, a list of them, or a mapping from output names. {_METRIC}",
+    "by": "The keys of a segment: column names or expressions.",
+    "better": '"lower", "higher" or "zero", where the catalogue gives the metric no direction.',
+    "total": "Add rows for the whole frame at the end, marked by the column `is_total`.",
+    "details": "Add `method` (null with no interval), `n_units` (the independent observations) "
+    "and `n_positive` (null with no positive class).",
+}
+_SHARED = _OF_METRICS | _OF_INTERVALS | _OF_TABLES
+_OWN_SECTION = re.compile(r"^Parameters\n-+\n(.*?)\n\n", re.S | re.M)
+_WIDTH = 92
+
+
+def documented(function: F) -> F:
+    function.__doc__ = with_parameters(function, {})
+    return function
+
+
+def with_parameters(function: Callable[..., object], roles: Mapping[str, Role]) -> str | None:
+    """The function's docstring, with every parameter explained. Its own text for one wins."""
+    doc = inspect.getdoc(function)
+    if doc is None:
+        return None
+    own = "".join(_OWN_SECTION.findall(doc))
+    texts = _SHARED | {name: _BY_ROLE[role] for name, role in roles.items() if role in _BY_ROLE}
+    texts |= dict(re.findall(r"^(\w+)\n((?: .*\n?)+)", own, re.M))
+    entries = ["Parameters", "----------"]
+    for name in inspect.signature(function).parameters:
+        if name not in texts:
+            raise TypeError(f"{function.__name__}: explain `{name}` under Parameters.")
+        paragraph = textwrap.fill(" ".join(texts[name].split()), _WIDTH)
+        entries += [name, textwrap.indent(paragraph, "    ")]
+    text, heading, examples = _OWN_SECTION.sub("", doc).partition("Examples\n---")
+    return "\n".join([text.rstrip(), "", *entries, "", heading + examples])

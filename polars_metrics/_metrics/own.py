@@ -1,0 +1,203 @@
+"""Metrics that users write."""
+
+import inspect
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from numbers import Real
+from typing import Any, TypeAlias
+
+import polars as pl
+
+from polars_metrics._core import options
+from polars_metrics._core.columns import Input
+from polars_metrics._core.inputs import Inputs, is_number
+from polars_metrics._core.metric import Better, Bounds, Formula, Metric
+from polars_metrics._core.parameters import documented
+from polars_metrics._core.registry import as_function
+from polars_metrics._core.roles import Prediction, Truth
+from polars_metrics._core.rows import Rows
+from polars_metrics._core.scope import item
+from polars_metrics._core.stat import Stat
+from polars_metrics._core.traits import traits_of
+
+Terms: TypeAlias = Callable[[pl.Expr, pl.Expr], pl.Expr | Mapping[str, pl.Expr]]
+
+_SIDES = ("y_true", "y_pred")
+# A term that is not finite for inputs above this has overflowed, which is an error.
+_HUGE = 1e100
+
+
+@documented
+def define(
+    name: str,
+    terms: Terms,
+    combine: Callable[..., Any] | None = None,
+    *,
+    better: Better | None = None,
+    bounds: Bounds = (None, None),
+) -> Callable[..., pl.Expr]:
+    """Make a metric of your own from the means of row-wise terms.
+
+    The result is a function like `pm.mae`. It takes weights and selectors, follows the rules on
+    nulls and NaN, streams, and has an interval without resampling. Pass it to a table as it is:
+    nothing is registered.
+
+    Parameters
+    ----------
+    name
+        The name of the output column, and of the metric in a table.
+    terms
+        A function of the expressions `(y_true, y_pred)`, in which numbers are Float64. It gives
+        one element-wise expression, whose mean is the metric, or a mapping of them. A mean skips
+        a null term. It reads no other column: pass more as the fields of a Struct.
+    combine
+        For a mapping: gets the terms' means by keyword, and gives the metric. It may use
+        arithmetic, `abs`, `.sqrt()` and `.log()`. Dividing by zero gives null.
+    better
+        "lower", "higher" or "zero", which `compare` and `worst_segments` need.
+    bounds
+        The lowest and the highest value that the metric can take, or None for no limit.
+
+    Examples
+    --------
+    >>> waste = pm.define("waste", lambda y, p: (p - y).clip(0), better="lower", bounds=(0, None))
+    >>> df = pl.DataFrame({"sold": [1, 2, 4], "stocked": [4, 2, 2]})
+    >>> df.select(waste("sold", "stocked")).item()
+    1.0
+    """
+    if not isinstance(name, str) or not name:
+        raise options.invalid("define", "name", name, "text")
+    if not callable(terms):
+        raise options.invalid("define", "terms", terms, "a function of (y_true, y_pred)")
+    if combine is not None and not callable(combine):
+        raise options.invalid("define", "combine", combine, "a function of the terms' means")
+    options.one_of("define", "better", better, (None, "lower", "higher", "zero"))
+    limits = _checked_bounds(bounds)
+
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        means = {}
+        sizes = (inputs.bounded(side).abs() for side in _SIDES if inputs.dtype(side).is_float())
+        is_ordinary = pl.all_horizontal(True, *(size < _HUGE for size in sizes))
+        for key, term in _terms(name, terms, inputs).items():
+            # Such a term, as from dividing by 0, has no mean.
+            inputs.undefined_where(is_ordinary & ~term.is_finite())
+            means[key] = rows.sum(term.fill_null(0.0)) / rows.count(term.is_not_null())
+        return _combined(name, means, combine)
+
+    def own(y_true: Truth, y_pred: Prediction, *, weights: Input | None = None) -> Formula:
+        """A metric made with `pm.define`."""
+        return formula
+
+    own.__name__ = own.__qualname__ = name
+    return as_function(Metric(name, own, "own", better, limits, streams=True))
+
+
+def from_function(function: Callable[..., pl.Expr], given: Mapping[str, Any]) -> Metric:
+    """Any function of expressions as a metric. It sees only the counted rows."""
+    # An option that is an expression is an input too, so that it lines up with those rows.
+    more = {key: value for key, value in given.items() if isinstance(value, pl.Expr)}
+    more.pop("weights", None)
+
+    def own(*_: object, **keywords: object) -> Formula:
+        rest = {k: v for k, v in keywords.items() if k not in (*_SIDES, *more, "weights")}
+
+        def formula(inputs: Inputs, rows: Rows) -> Stat:
+            names = [*_SIDES, *more]
+            fields = {f"input{i}": inputs.columns[name].expr for i, name in enumerate(names)}
+            truth, prediction, *columns = map(item, fields)
+            weight = None if rows.weight is None else item("weight")
+            others = dict(zip(more, columns, strict=True))
+            value = function(truth, prediction, weights=weight, **others, **rest)
+            held = rows.scope.hold(rows.gather(**fields)).list.agg(value.cast(pl.Float64))
+            return Stat(rows.scope.bind(held))
+
+        return formula
+
+    def parameter(name: str, annotation: object = inspect.Parameter.empty) -> inspect.Parameter:
+        kind = inspect.Parameter.KEYWORD_ONLY
+        return inspect.Parameter(name, kind, default=None, annotation=annotation)
+
+    declared = inspect.signature(function).parameters.values()
+    taken = [p.name for p in declared if p.kind in (p.KEYWORD_ONLY, p.POSITIONAL_OR_KEYWORD)][2:]
+    parameters = {"y_true": parameter("y_true", Truth), "y_pred": parameter("y_pred", Prediction)}
+    parameters |= {name: parameter(name) for name in [*taken, *given] if name not in _SIDES}
+    parameters |= {name: parameter(name, Input) for name in [*more, "weights"]}
+    vars(own)["__signature__"] = inspect.Signature(list(parameters.values()))
+    name = getattr(function, "__name__", type(function).__name__)
+    return Metric(name, own, "own", None, (None, None), streams=False, variance="resampling")
+
+
+def _checked_bounds(bounds: object) -> Bounds:
+    if isinstance(bounds, tuple | list) and len(bounds) == 2:
+        low = -math.inf if bounds[0] is None else bounds[0]
+        high = math.inf if bounds[1] is None else bounds[1]
+        if isinstance(low, Real) and isinstance(high, Real) and low < high:
+            lowest, highest = (float(x) if math.isfinite(x) else None for x in (low, high))
+            return lowest, highest
+    raise options.invalid("define", "bounds", bounds, "(lowest, highest), with None for no limit")
+
+
+def _terms(name: str, terms: Terms, inputs: Inputs) -> dict[str | None, pl.Expr]:
+    """The terms as Float64, by key. A single one has the key None."""
+    numbers = {
+        side: inputs.number(side) if is_number(inputs.dtype(side)) else inputs.columns[side].expr
+        for side in _SIDES
+    }
+    dtypes = {x: pl.Float64() if is_number(inputs.dtype(x)) else inputs.dtype(x) for x in _SIDES}
+    try:
+        _try_out(name, terms, dtypes)
+    except pl.exceptions.PolarsError:
+        # Terms such as `y_true & ~y_pred` need their Booleans as they are.
+        booleans = [side for side in _SIDES if inputs.dtype(side) == pl.Boolean]
+        _try_out(name, terms, dtypes | dict.fromkeys(booleans, pl.Boolean()))
+        numbers |= {side: inputs.columns[side].expr for side in booleans}
+    found = _by_key(name, terms(*numbers.values()))
+    return {key: term.cast(pl.Float64) for key, term in found.items()}
+
+
+def _try_out(name: str, terms: Terms, dtypes: Mapping[str, pl.DataType]) -> None:
+    """Check the terms on a frame of the two inputs alone."""
+    for term in _by_key(name, terms(*map(pl.col, _SIDES))).values():
+        if others := set(term.meta.root_names()) - set(_SIDES):
+            raise ValueError(
+                f"{name}: `terms` reads the column {min(others)!r}, which is not an input. "
+                "Pass it as a field of the truth or the prediction, with pl.struct."
+            )
+        if traits_of(term):
+            raise ValueError(
+                f"{name}: `terms` must be element-wise and native, with no mean, rank, shift or "
+                "Python function. Give a mapping of terms, and work on their means in `combine`."
+            )
+        dtype = pl.DataFrame(schema=dtypes).select(term).dtypes[0]
+        if not is_number(dtype):
+            raise TypeError(f"{name}: `terms` must give numbers or Booleans, not {dtype}.")
+
+
+def _by_key(name: str, found: object) -> dict[str | None, pl.Expr]:
+    terms: dict[str | None, Any] = dict(found) if isinstance(found, Mapping) else {None: found}
+    if not terms or not all(isinstance(term, pl.Expr) for term in terms.values()):
+        raise TypeError(f"{name}: `terms` must give an expression, or a mapping of expressions.")
+    return terms
+
+
+def _combined(
+    name: str, means: Mapping[str | None, Stat], combine: Callable[..., Any] | None
+) -> Stat:
+    named = {key: mean for key, mean in means.items() if key is not None}
+    if combine is None:
+        if len(means) > 1:
+            raise ValueError(f"{name}: `terms` gives several terms, so `combine` is needed.")
+        return next(iter(means.values()))
+    try:
+        result = combine(**named) if named else combine(means[None])
+    except (TypeError, AttributeError) as error:
+        raise TypeError(
+            f"{name}: `combine` gets the means of {list(named) or 'the term'}, and may use "
+            f"arithmetic, abs, .sqrt() and .log() on them: {error}"
+        ) from error
+    if not isinstance(result, Stat):
+        raise TypeError(f"{name}: `combine` must give a value made from the means.")
+    # Finite means outside the domain of a root or a logarithm leave the metric undefined.
+    are_finite = pl.all_horizontal(mean.expr.is_finite() for mean in means.values())
+    return replace(result.null_if(are_finite & ~result.expr.is_finite()), square=None)

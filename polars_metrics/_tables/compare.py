@@ -1,0 +1,138 @@
+"""Is a model better than a baseline, and in which segments?"""
+
+from collections.abc import Mapping
+from typing import Literal, Unpack
+
+import polars as pl
+
+from polars_metrics._core import options as check
+from polars_metrics._core.columns import Column, Input
+from polars_metrics._core.estimate import Estimate
+from polars_metrics._core.keywords import spelled_out
+from polars_metrics._core.metric import Better
+from polars_metrics._tables.arguments import (
+    Arguments,
+    Entry,
+    Keys,
+    Metrics,
+    Models,
+    TableOptions,
+    direction,
+    scorers_by_name,
+)
+from polars_metrics._tables.frames import Frame, lazy
+from polars_metrics._tables.holm import holm
+from polars_metrics._tables.scoring import score
+from polars_metrics._tables.source import Source
+from polars_metrics._tables.tidy import DETAILS, TidyTable, details, row_count
+from polars_metrics._uncertainty.methods import interval_of
+from polars_metrics._uncertainty.models import Model
+from polars_metrics._uncertainty.sample import Sample
+from polars_metrics._uncertainty.scorers import Scorer
+from polars_metrics._uncertainty.settings import DEFAULTS, Settings
+
+_OUTPUTS = (
+    *("model", "metric", "value", "baseline", "difference", "lower", "upper"),
+    *("p_value", "p_adjusted", "verdict", "n"),
+)
+
+
+@spelled_out(DEFAULTS)
+def compare(
+    frame: Frame,
+    y_true: Input,
+    y_pred: Models,
+    baseline: Input | Model,
+    metrics: Metrics,
+    *,
+    by: Keys | None = None,
+    adjust: Literal["holm"] | None = "holm",
+    better: Better | Mapping[str, Better] | None = None,
+    level: float = 0.95,
+    **options: Unpack[TableOptions],
+) -> Frame:
+    """Test models against a baseline in each segment, paired, on the rows that both score.
+
+    The table has `*by`, `model`, `metric`, `value`, `baseline`, `difference`, `lower`, `upper`,
+    `p_value`, `p_adjusted`, `verdict` and `n`. The verdict is "better" or "worse" where
+    `p_adjusted < 1 - level`, and otherwise "unclear". The bounds are not adjusted.
+
+    Parameters
+    ----------
+    y_pred
+        A column, a selector, a `pm.Model`, a list of these, or a mapping from model names. A
+        selector passes over the baseline's column.
+    baseline
+        The model to compare with: a column, an expression, a number or a `pm.Model`.
+    adjust
+        "holm" corrects for the number of rows that have a p-value, and None does not.
+    better
+        "lower", "higher" or "zero", for the metrics that the catalogue gives no direction (for
+        all, if there are none such), or a mapping from metric names. With "zero", `difference`
+        is between absolute values.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3, 5, 8, 9], "new": [3, 6, 7, 9], "old": [1, 7, 4, 6]})
+    >>> pm.compare(df, "y", "new", "old", ["mae"]).select("difference", "verdict").row(0)
+    (-2.25, 'better')
+    """
+    check.one_of("compare", "adjust", adjust, ("holm", None))
+    settings = Settings.of("compare", level, options)
+    scorers = scorers_by_name("compare", metrics, options)
+    directions = _directions(scorers, better)
+    outputs = [*_OUTPUTS, *[*DETAILS] * options["details"]]
+
+    schema = lazy("compare", frame).collect_schema()
+    arguments = Arguments("compare", schema)
+    keys = arguments.keys(by, outputs)
+    rival = arguments.model("baseline", baseline)
+    point = rival if isinstance(rival, Column) else arguments.optional("baseline", rival.y_pred)
+    own_column = point.expr.meta.root_names() if point and point.expr.meta.is_column() else []
+    models = arguments.models(y_pred, unless=list(keys) + own_column)
+    entries = arguments.entries(y_true, models, scorers, options["weights"], rival)
+    source = Source(schema, keys, entries, arguments.optional("cluster", settings.cluster))
+
+    def fields(entry: Entry, estimate: Estimate) -> dict[str, pl.Expr]:
+        absolute = directions[entry.metric] == "zero"
+        sample = Sample(estimate, settings.weight_kind, source.cluster, absolute)
+        interval = interval_of(sample, settings)
+        return {
+            "value": sample.values[0],
+            "baseline": sample.values[1],
+            "difference": sample.value,
+            **interval.bounds(),
+            "p_value": interval.p_value(),
+            "n": row_count(estimate),
+            **(details(sample, interval) if options["details"] else {}),
+        }
+
+    tidy = TidyTable(source, fields)
+    p = pl.col("p_value")
+    should_rise = pl.col("metric").replace_strict(directions) == "higher"
+    improves = (pl.col("difference") > 0) == should_rise
+    verdict = pl.when(improves).then(pl.lit("better")).otherwise(pl.lit("worse"))
+    is_clear = pl.col("p_adjusted") < 1 - level
+
+    def table(prepared: pl.LazyFrame) -> pl.LazyFrame:
+        tested = (
+            tidy.over(prepared, total=False)
+            .with_columns(p_adjusted=p if adjust is None else holm(p))
+            .with_columns(verdict=pl.when(is_clear).then(verdict).otherwise(pl.lit("unclear")))
+        )
+        return tidy.select(tested, outputs)
+
+    return score("compare", frame, source, table)
+
+
+def _directions(scorers: Mapping[str, Scorer], better: object) -> dict[str, Better]:
+    if isinstance(better, Mapping):
+        if unknown := better.keys() - scorers.keys():
+            raise ValueError(
+                f"compare: `better` names {min(unknown)!r}, which is not in `metrics`."
+            )
+        given = better
+    else:
+        open_ended = [name for name, scorer in scorers.items() if scorer.metric.better is None]
+        given = dict.fromkeys(open_ended or scorers, better)
+    return {name: direction(scorer, given.get(name)) for name, scorer in scorers.items()}

@@ -1,0 +1,111 @@
+"""Models by metrics by segments, as one tidy table."""
+
+from typing import Unpack
+
+import polars as pl
+
+from polars_metrics._core import options as check
+from polars_metrics._core.columns import Input
+from polars_metrics._core.estimate import Estimate
+from polars_metrics._core.keywords import spelled_out
+from polars_metrics._tables import on_dask
+from polars_metrics._tables.arguments import (
+    Arguments,
+    Entry,
+    Keys,
+    Metrics,
+    Models,
+    TableOptions,
+    as_list,
+    scorers_by_name,
+)
+from polars_metrics._tables.frames import lazy
+from polars_metrics._tables.scoring import score
+from polars_metrics._tables.source import Source
+from polars_metrics._tables.tidy import DETAILS, TidyTable, details, row_count
+from polars_metrics._uncertainty.methods import interval_of
+from polars_metrics._uncertainty.sample import Sample
+from polars_metrics._uncertainty.settings import DEFAULTS, Settings
+
+
+@spelled_out(DEFAULTS)
+def evaluate(
+    frame: on_dask.AnyFrame,
+    y_true: Input,
+    y_pred: Models,
+    metrics: Metrics,
+    *,
+    by: Keys | None = None,
+    total: bool = False,
+    ci: float | None = None,
+    **options: Unpack[TableOptions],
+) -> on_dask.AnyFrame:
+    """Score models by segment: a table of `*by`, `model`, `metric`, `value`, `n`, `n_missing`.
+
+    `n` counts the rows that were scored, and `n_missing` those with a null in some input. Rows
+    are sorted by key, nulls last, and then in the order of the models and metrics.
+
+    Parameters
+    ----------
+    frame
+        A DataFrame, a LazyFrame, or (with `by`) a Dask DataFrame. The result is of the same kind.
+    y_pred
+        A column, a selector, a `pm.Model`, a list of these, or a mapping from model names.
+    ci
+        A level such as 0.95 adds the bounds of a confidence interval, `lower` and `upper`.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"os": ["ios", "ios", "web"], "y": [1, 2, 3], "p": [2, None, 6]})
+    >>> pm.evaluate(df, "y", "p", ["mae"], by="os").rows()
+    [('ios', 'p', 'mae', 1.0, 1, 1), ('web', 'p', 'mae', 3.0, 1, 0)]
+    """
+    check.flag("evaluate", "total", total)
+    level = 0.95 if ci is None else check.real("evaluate", "ci", ci, 0, 1)
+    settings = Settings.of("evaluate", level, options)
+    scorers = scorers_by_name("evaluate", metrics, options)
+    outputs = ["model", "metric", "value", "n", "n_missing"]
+    outputs += ["lower", "upper"] * (ci is not None) + [*DETAILS] * options["details"]
+    outputs += ["is_total"] * total
+
+    ranks = any(scorer.metric.unit == "query" for scorer in scorers.values())
+    if total and ranks and as_list(by):
+        raise ValueError(
+            "evaluate: `total` would rank the rows of all queries as one. "
+            "Take the mean of `value` over the queries instead."
+        )
+
+    def source_in(schema: pl.Schema) -> Source:
+        arguments = Arguments("evaluate", schema)
+        keys = arguments.keys(by, outputs)
+        models = arguments.models(y_pred, unless=keys)
+        entries = arguments.entries(y_true, models, scorers, options["weights"])
+        uses_cluster = ci is not None or options["details"]
+        cluster = arguments.optional("cluster", settings.cluster if uses_cluster else None)
+        return Source(schema, keys, entries, cluster)
+
+    if is_dask := on_dask.is_dask(frame):
+        read = source_in(on_dask.schema(frame)).columns_read
+        source = source_in(on_dask.schema(frame, read))
+    else:
+        source = source_in(lazy("evaluate", frame).collect_schema())
+
+    def fields(entry: Entry, estimate: Estimate) -> dict[str, pl.Expr]:
+        sample = Sample(estimate, settings.weight_kind, source.cluster)
+        interval = None if ci is None else interval_of(sample, settings)
+        return {
+            "value": sample.value,
+            "n": row_count(estimate),
+            "n_missing": estimate.missing.cast(pl.Int64),
+            **({} if interval is None else interval.bounds()),
+            **(details(sample, interval) if options["details"] else {}),
+        }
+
+    tidy = TidyTable(source, fields)
+
+    def table(prepared: pl.LazyFrame) -> pl.LazyFrame:
+        return tidy.select(tidy.over(prepared, total=total), outputs)
+
+    if is_dask:
+        return on_dask.by_partition(frame, source, table, total=total)
+    return score("evaluate", frame, source, table)

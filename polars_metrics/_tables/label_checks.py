@@ -1,0 +1,55 @@
+"""Warnings about labels that look mistyped, for a frame whose values are at hand."""
+
+import functools
+from collections.abc import Sequence
+
+import polars as pl
+
+from polars_metrics._blocks.labels import is_text
+from polars_metrics._blocks.positives import label_inputs, options_of
+from polars_metrics._core.columns import Column
+from polars_metrics._tables.arguments import Entry
+from polars_metrics._tables.frames import warn
+
+_MOST_SHOWN = 10
+
+
+def check_labels(caller: str, frame: pl.LazyFrame, entries: Sequence[Entry]) -> None:
+    columns: dict[object, Column] = {}
+
+    @functools.cache
+    def distinct(key: object) -> pl.Series:
+        values = frame.select(columns[key].expr.unique().drop_nulls()).collect().to_series()
+        return values.cast(pl.String if is_text(values.dtype) else pl.Float64).sort()
+
+    def seen(given: Column) -> pl.Series:
+        columns[given.expr.meta] = given
+        return distinct(given.expr.meta)
+
+    messages = []
+    for call in (call for entry in entries for call in entry.calls):
+        given = [call.inputs[name] for name in label_inputs(call)]
+        positive = options_of(call).pos_label if given else None
+        if any(x.dtype.is_nested() for x in given) or (positive is None and len(given) < 2):
+            continue
+        labels = list(map(seen, given))
+        if any(x.is_empty() for x in labels):
+            continue
+        found = " and ".join(f"`{x.argument}` holds {_shown(seen(x))}" for x in given)
+        if positive is not None and not any(positive in x.to_list() for x in labels):
+            messages.append(f"`pos_label` {positive!r} occurs nowhere in the frame: {found}.")
+        elif len(labels) == 2 and _are_apart(*labels):
+            messages.append(f"the truth and the prediction share no label: {found}.")
+    for message in dict.fromkeys(messages):
+        warn(f"{caller}: {message}")
+
+
+def _are_apart(truth: pl.Series, prediction: pl.Series) -> bool:
+    # Fractions are no labels: `qwk` takes them as they are, and other metrics refuse them.
+    has_fractions = any(x.dtype.is_float() and (x != x.floor()).any() for x in (truth, prediction))
+    return not has_fractions and set(truth).isdisjoint(prediction)
+
+
+def _shown(labels: pl.Series) -> str:
+    shown = [repr(x) if isinstance(x, str) else f"{x:g}" for x in labels.head(_MOST_SHOWN)]
+    return ", ".join(shown + ["..."] * (len(labels) > _MOST_SHOWN))

@@ -1,0 +1,58 @@
+"""One model's inputs, for metrics that need more than one column of it."""
+
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
+
+from polars_metrics._core import options
+from polars_metrics._core.columns import Input
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """One model's inputs, as a value of the `y_pred` mapping of a table, or as `baseline`.
+
+    Each metric takes the inputs that it needs, so one table can hold `mase`, `coverage` and
+    `quantile_score` for several models. A model that lacks one of them raises.
+
+    Parameters
+    ----------
+    y_pred
+        The point forecast, label, score or probability.
+    lower
+        The lower end of its forecast interval.
+    upper
+        The upper end of its forecast interval.
+    quantiles
+        A mapping from a level, such as 0.9, to the forecast of that quantile.
+    samples
+        A List, Array or Struct of samples from its forecast.
+    threshold
+        The score from which it predicts the positive class. This wins over a table's
+        `threshold`, and a partial's wins over this.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [1, 5], "p": [1, 3], "low": [0, 2], "high": [2, 4]})
+    >>> ets = pm.Model("p", lower="low", upper="high")
+    >>> pm.evaluate(df, "y", {"ets": ets}, ["mae", "coverage"])["value"].to_list()
+    [1.0, 0.5]
+    """
+
+    y_pred: Input | None = None
+    _: KW_ONLY
+    lower: Input | None = None
+    upper: Input | None = None
+    quantiles: Mapping[float, Input] | None = None
+    samples: Input | None = None
+    threshold: Input | None = None
+
+    def __post_init__(self) -> None:
+        if self.quantiles is not None:
+            if not isinstance(self.quantiles, Mapping) or not self.quantiles:
+                expected = "a mapping from levels to columns, such as {0.9: 'p90'}"
+                raise options.invalid("Model", "quantiles", self.quantiles, expected)
+            for level in self.quantiles:
+                options.real("Model", "quantiles", level, 0, 1, "[]")
+        predictions = self.y_pred, self.lower, self.upper, self.quantiles, self.samples
+        if all(prediction is None for prediction in predictions):
+            raise ValueError("Model: pass `y_pred`, `lower` and `upper`, `quantiles` or `samples`.")
