@@ -6,7 +6,17 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import backtest, coverage, grid, intervals, many_models, memory, planning, ungrouped
+from benchmarks import (
+    backtest,
+    coverage,
+    grid,
+    intervals,
+    many_models,
+    memory,
+    planning,
+    ungrouped,
+    verdicts,
+)
 
 SECTIONS = {
     "grid": grid.run,
@@ -17,6 +27,7 @@ SECTIONS = {
     "models": many_models.run,
     "memory": memory.run,
     "coverage": coverage.run,
+    "verdicts": verdicts.run,
 }
 PACKAGES = ["polars", "polarbearings", "polars-ds", "utilsforecast", "duckdb", "scikit-learn"]
 

@@ -10,7 +10,7 @@ import polars as pl
 
 import polars_metrics as pm
 from benchmarks.data import aggregate, key, predictions
-from benchmarks.measure import Worker, figure, peak_mb, progress, race, show
+from benchmarks.measure import Worker, figure, peak_mb, progress, race, seconds, show
 
 METRICS = {
     "mae": ("y", "y_hat", pm.mae),
@@ -20,6 +20,13 @@ METRICS = {
     "mcc": ("label", "p", partial(pm.mcc, threshold=0.5)),
     "qwk": ("grade", "grade_hat", pm.qwk),
     "macro f1": ("grade", "grade_hat", partial(pm.f1, average="macro", labels=range(5))),
+    "mcc, undeclared": ("grade", "grade_hat", pm.mcc),
+    "macro f1, undeclared": ("grade", "grade_hat", partial(pm.f1, average="macro")),
+    "linear kappa, undeclared": ("grade", "grade_hat", partial(pm.cohen_kappa, weighting="linear")),
+    "median_absolute_error": ("y", "y_hat", pm.median_absolute_error),
+    "accuracy": ("grade", "grade_hat", pm.accuracy),
+    "log_loss": ("label", "p", pm.log_loss),
+    "average_precision": ("label", "p", pm.average_precision),
     "brier": ("label", "p", pm.brier),
     "ece": ("label", "p", pm.ece),
     "roc_auc": ("label", "p", pm.roc_auc),
@@ -27,19 +34,54 @@ METRICS = {
 
 
 def run(options: Namespace) -> None:
-    frame = predictions(200_000 if options.quick else 2_000_000)
+    sizes = [(100_000, 100)] + [(2_000_000, 100), (2_000_000, 10_000)] * (not options.quick)
+    frames = {rows: predictions(rows) for rows, _ in sizes}
     table = []
     for name, (y, p, metric) in METRICS.items():
         progress(f"intervals: {name}")
         exprs = {"metric": metric(y, p), "interval": pm.confidence_interval(y, p, metric)}
         table.append({"metric": name})
-        for groups in (100,) if options.quick else (1, 100, 10_000):
-            work = {kind: partial(aggregate, frame, key(groups), e) for kind, e in exprs.items()}
-            best = race(work, 2 if options.quick else 5)
-            table[-1][f"{groups:,} groups"] = f"{figure(best['interval'] / best['metric'])}x"
-    print(f"The time of an interval over that of its metric, {len(frame):,} rows\n")
+        for rows, groups in sizes:
+            work = {k: partial(aggregate, frames[rows], key(groups), e) for k, e in exprs.items()}
+            best = race(work, 15 if rows == 100_000 else 2)
+            ratio = f"{figure(best['interval'] / best['metric'])}x"
+            table[-1][f"{rows:,} rows, {groups:,} groups"] = f"{ratio} ({best['interval']:.3f} s)"
+    print("The time of an interval over that of its metric\n")
     show(table)
+    _many_classes(frames[100_000].head(1000))
+    _many_resamples((1000, 3000) if options.quick else (1000, 10_000, 100_000))
     _bootstraps(resamples=100 if options.quick else 1000, turns=1 if options.quick else 5)
+
+
+def _many_classes(frame: pl.DataFrame) -> None:
+    metrics = {
+        "mcc of 32 classes": partial(pm.mcc, labels=range(32)),
+        "linear kappa of 16": partial(pm.cohen_kappa, weighting="linear", labels=range(16)),
+    }
+    work = {
+        name: partial(
+            aggregate, frame, "g100", pm.difference("grade", "grade_hat", "label", metric)
+        )
+        for name, metric in metrics.items()
+    }
+    print("A paired test of declared classes on 1,000 rows, which is nearly all planning\n")
+    show([{"metric": name, "ms": figure(1000 * best)} for name, best in race(work, 3).items()])
+
+
+def _many_resamples(counts: tuple[int, ...]) -> None:
+    table = []
+    for count in counts:
+        progress(f"intervals: {count:,} resamples")
+        with Worker(_resample_few_rows, count, bare=True) as worker:
+            took, mb = worker.next()
+        table.append({"resamples": f"{count:,}", "seconds": figure(took), "peak MB": figure(mb)})
+    print("A bootstrap of 20 rows\n")
+    show(table)
+
+
+def _resample_few_rows(count: int) -> Iterator[tuple[float, float]]:
+    ci = pm.confidence_interval("y", "y_hat", "mae", method="bootstrap", n_resamples=count)
+    yield seconds(partial(aggregate, predictions(20), None, ci)), peak_mb()
 
 
 def _bootstraps(resamples: int, turns: int) -> None:

@@ -1,5 +1,7 @@
 """Is the boosted model better than the logistic one, and where does it still fail?"""
 
+from functools import partial
+
 import polars as pl
 from late_arrivals import scored_flights
 
@@ -13,8 +15,13 @@ flights, metrics = scored_flights(), ["brier", "roc_auc"]
 models = ["boosted", "logistic"]
 print(pm.evaluate(flights, "late", models, metrics, by="month", ci=0.95, cluster="date"))
 
-verdicts = pm.compare(flights, "late", "boosted", "logistic", metrics, by="carrier", cluster="date")
-print(verdicts.select("carrier", "metric", "difference", "p_adjusted", "verdict", "n"))
+compare = partial(pm.compare, flights, "late", "boosted", "logistic", metrics, details=True)
+shown = ["metric", "difference", "lower", "upper", "verdict", "n", "n_units"]
+verdicts = compare(by="carrier", cluster="date", total=True)
+print(verdicts.select("carrier", *shown))
+
+# If a storm lasts for days, whole stretches of time must stay together. That is a sterner test.
+print(compare(order_by="date").select(shown))
 
 print(pm.worst_segments(flights, "late", "boosted", "brier", by=["carrier", "month"]))
 

@@ -94,3 +94,18 @@ pm.plot.by_segment(pm.evaluate(pl.DataFrame({"y": [1, 2]}), "y", 0, "mae", ci=0.
 def test_without_altair_only_charts_fail_and_say_what_to_install():
     run = subprocess.run([sys.executable, "-c", WITHOUT_EXTRAS], capture_output=True, text=True)
     assert "pip install altair" in run.stderr.splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    ("name", "x", "y"),
+    [
+        ("roc_curve", "fpr", "tpr"),
+        ("pr_curve", "recall", "precision"),
+        ("calibration_curve", "predicted", "observed"),
+    ],
+)
+def test_a_curves_axes(name, x, y):
+    frame = pl.DataFrame({"y": [0, 0, 1, 1], "p": [0.1, 0.4, 0.35, 0.8]})
+    spec = getattr(pm.plot, name)(frame.select(getattr(pm, name)("y", "p"))).to_dict()
+    encoding = spec.get("layer", [spec])[-1]["encoding"]
+    assert (encoding["x"]["field"], encoding["y"]["field"]) == (x, y)

@@ -15,6 +15,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 import polars_metrics as pm
 from polars_metrics import reference
+from polars_metrics._uncertainty import bootstrap
 from polars_metrics._uncertainty.student import t_quantile, t_tails
 
 RNG = np.random.default_rng(5)
@@ -76,7 +77,10 @@ def test_students_t(df):
 def test_a_mean_loss_has_the_t_interval_and_the_paired_t_test(n):
     loss, old = LOSS[:n], OLD_LOSS[:n]
     want = stats.t.interval(0.9, n - 1, loss.mean(), stats.sem(loss))
-    assert_same(bounds(pm.confidence_interval("y", "new", "mae", level=0.9), FRAME[:n]), want)
+    assert_same(
+        bounds(pm.confidence_interval("y", "new", "mae", level=0.9, method="normal"), FRAME[:n]),
+        want,
+    )
     test = stats.ttest_rel(loss, old)
     got = value(FRAME[:n], pm.difference("y", "new", "old", "mae"))
     assert_same(list(got.values()), [(loss - old).mean(), *test.confidence_interval(), test.pvalue])
@@ -104,12 +108,12 @@ def test_kappa_has_the_published_variance(weighting):
     metric = partial(pm.cohen_kappa, weighting=weighting, labels=range(4))
     half = stats.t.ppf(0.975, N - 1) * math.sqrt(fit.var_kappa * N / (N - 1))
     want = [fit.kappa - half, fit.kappa + half]
-    assert_same(bounds(pm.confidence_interval("grade", "grade_hat", metric)), want)
+    assert_same(bounds(pm.confidence_interval("grade", "grade_hat", metric, method="normal")), want)
 
 
 def test_sampling_weights_and_clusters_have_the_sandwich_variance():
     model = sm.WLS(LOSS, np.ones(N), weights=FRAME["w"].to_numpy())
-    options = {"weights": "w", "weight_kind": "sampling"}
+    options = {"weights": "w", "weight_kind": "sampling", "method": "normal"}
     plain = model.fit(cov_type="HC1", use_t=True).conf_int()[0]
     assert_same(bounds(pm.confidence_interval("y", "new", "mae", **options)), list(plain))
     fit = model.fit(cov_type="cluster", cov_kwds={"groups": FRAME["user"].to_numpy()}, use_t=True)
@@ -121,15 +125,17 @@ def test_delong():
     z = stats.norm.ppf(0.975)
     auc, error = reference.delong(FRAME["label"], FRAME["score"])
     want = [auc - z * error, auc + z * error]
-    assert_same(bounds(pm.confidence_interval("label", "score", "roc_auc")), want)
-    gini = bounds(pm.confidence_interval("label", "score", "gini"))
+    assert_same(bounds(pm.confidence_interval("label", "score", "roc_auc", method="delong")), want)
+    gini = bounds(pm.confidence_interval("label", "score", "gini", method="delong"))
     assert_same(gini, [2 * bound - 1 for bound in want])
     gap, error = reference.delong(FRAME["label"], FRAME["score"], FRAME["old_score"])
-    got = value(FRAME, pm.difference("label", "score", "old_score", "roc_auc"))
+    got = value(FRAME, pm.difference("label", "score", "old_score", "roc_auc", method="delong"))
     p = 2 * stats.norm.sf(abs(gap) / error)
     assert_same(list(got.values()), [gap, gap - z * error, gap + z * error, p])
     few = pl.DataFrame({"y": [0, 0, 0, 1, 1, 1], "s": [1, 2, 4, 3, 5, 6]})
-    assert bounds(pm.confidence_interval("y", "s", "roc_auc"), few)[1] == 1
+    assert bounds(pm.confidence_interval("y", "s", "roc_auc", method="delong"), few)[1] == 1
+    worse = pm.difference("y", -pl.col("s"), "s", "roc_auc", method="delong")
+    assert_same(bounds(worse, few), [-1, -7 / 9 + z * 2 * reference.delong(few["y"], few["s"])[1]])
 
 
 @pytest.mark.parametrize("call", SCORED, ids=str)
@@ -142,15 +148,13 @@ def test_the_value_is_the_metric_and_row_order_and_engine_do_not_matter(call):
 
 
 def _has_gradient(call):
-    by_rank = call.name in ("max_error", "roc_auc", "gini") or not call.metric.streams
-    return not by_rank and not _is_held(call)
-
-
-def _is_held(call):
-    undeclared = call.inputs[0] == "grade" and call.name not in ("accuracy", "qwk")
-    undeclared &= call.options.get("weighting") != "quadratic"
     binned = call.options.get("strategy") == "quantile" or call.options.get("n_bins", 0) > 100
-    return undeclared or binned
+    return call.metric.variance in ("sums", "bins") and not binned
+
+
+def _is_tallied(call):
+    undeclared = call.inputs[0] == "grade" and call.name not in ("accuracy", "qwk")
+    return undeclared and call.options.get("weighting") != "quadratic"
 
 
 SMOOTH = list(filter(_has_gradient, SCORED))
@@ -173,9 +177,10 @@ def test_the_delta_method_equals_numeric_derivatives_of_the_twin_and_streams(cal
     ratios = (upper - lower) / 2 / stats.t.ppf(0.975, np.arange(1, 40))
     # The degrees of freedom are those of the rows that bear on the metric.
     assert np.isclose(ratios, error, rtol=1e-5, atol=1e-9).any()
-    query = frame.lazy().group_by("g").agg(expr)
-    assert not falls_back(query)
-    assert "implode" not in query.explain()
+    for streamed in [] if _is_tallied(call) else [expr, interval(call)]:
+        query = frame.lazy().group_by("g").agg(streamed)
+        assert not falls_back(query)
+        assert "implode" not in query.explain()
 
 
 @pytest.mark.parametrize("call", [c for c in SMOOTH if c.metric.family == "labels"], ids=str)
@@ -185,7 +190,7 @@ def test_counts_give_the_interval_that_equal_sampling_weights_give(call):
     assert_same(bounds(interval(call, method="normal"), frame), bounds(weighted, frame), rel=1e-7)
 
 
-CLOSED_FORMS = [c for c in FIRST if c in SMOOTH or c.name in ("roc_auc", "gini")]
+CLOSED_FORMS = [c for c in FIRST if _has_interval(c) and c.metric.variance != "resampling"]
 
 
 @pytest.mark.parametrize("call", [c for c in CLOSED_FORMS if c.name != "adjusted_r2"], ids=str)
@@ -200,7 +205,11 @@ def test_frequency_weights_equal_repeats(call):
 def test_identical_predictions_give_p_of_one(call):
     frame = make_frame(2, n=80).with_columns(pl.col("real").replace(0, 1), copy=call.inputs[1])
     expr = pm.difference(*call.inputs[:2], "copy", as_metric(call), n_resamples=10)
-    assert value(frame, expr) == {"value": 0, "lower": 0, "upper": 0, "p_value": 1}
+    found = value(frame, expr)
+    assert (found["value"], found["p_value"], found["lower"]) == (0, 1, -found["upper"])
+    # Two models that agree on these labels may still disagree on others.
+    if call.metric.family in ("regression", "labels"):
+        assert (found["upper"] > 0) == (call.metric.family == "labels")
 
 
 @pytest.mark.parametrize("metric", ["mae", "r2", "mape"])
@@ -245,8 +254,54 @@ def test_the_bootstrap_agrees_with_the_delta_method(options):
     assert resampled == pytest.approx(normal, abs=0.06 * np.ptp(normal))
 
 
+@pytest.mark.parametrize("level", [0.5, 0.9])
+def test_the_bootstrap_follows_the_level(level):
+    ci = partial(pm.confidence_interval, "y", "new", "mae", level=level, n_resamples=1000)
+    resampled, normal = (np.ptp(bounds(ci(method=method))) for method in ("bootstrap", "normal"))
+    assert resampled == pytest.approx(normal, rel=0.08)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"cluster": "user"}, {"weights": "repeats", "weight_kind": "frequency"}],
+    ids=str,
+)
+def test_resampling_in_rounds_equals_one_plan(options, monkeypatch):
+    frame = FRAME.with_columns(g=pl.col("grade"))
+    ci = pm.difference("label", "score", "old_score", "ks", n_resamples=30, **options)
+    want = by_group(frame, ci)
+    monkeypatch.setattr(bootstrap, "_MOST_IN_ONE_PLAN", 10)
+    monkeypatch.setattr(bootstrap, "_ROUND", 12)
+    assert "python_udf" in frame.lazy().select(ci).explain()
+    for engine in ("streaming", "in-memory"):
+        assert_same(by_group(frame, ci, engine), want)
+
+
+def test_a_resample_that_lost_a_class_is_left_out():
+    frame = pl.DataFrame({"y": [1, 1] + [0] * 38, "p": 0})
+    ci = pm.confidence_interval("y", "p", "balanced_accuracy", method="bootstrap", n_resamples=200)
+    assert bounds(ci, frame) == [0.5, 0.5]
+
+
+def test_wilson_takes_kishs_size_for_uneven_weights():
+    frame = pl.DataFrame({"y": 1, "p": 1, "w": [1.0] * 20 + [20.0]})
+    ci = pm.confidence_interval("y", "p", "accuracy", weights="w", weight_kind="sampling")
+    size = 40**2 / 420
+    assert_same(bounds(ci, frame), proportion_confint(size, size, method="wilson"))
+    mixed = frame.with_columns(p=pl.Series([0, 1] * 10 + [1]))
+    size = 0.75 * 0.25 / ((10 * 0.75**2 + 410 * 0.25**2) / 40**2)
+    assert_same(bounds(ci, mixed), proportion_confint(0.75 * size, size, method="wilson"))
+
+
+def test_the_delta_methods_degrees_of_freedom_come_from_the_rare_class():
+    frame = pl.DataFrame({"y": [1] * 5 + [0] * 95, "p": [1, 1, 1, 0, 0] + [0] * 95})
+    half = stats.t.ppf(0.975, 4) * math.sqrt(0.6 * 0.4 / 5 * 100 / 99)
+    ci = pm.confidence_interval("y", "p", "recall", method="normal")
+    assert_same(bounds(ci, frame), [0.6 - half, 0.6 + half], rel=1e-6)
+
+
 def test_the_seed_decides_the_bootstrap():
-    ci = partial(pm.confidence_interval, "y", "new", "median_absolute_error", n_resamples=50)
+    ci = partial(pm.confidence_interval, "y", "new", "mae", method="bootstrap", n_resamples=50)
     assert bounds(ci(seed=1)) == bounds(ci(seed=1), FRAME.reverse())
     assert bounds(ci(seed=1)) != bounds(ci(seed=2))
 
@@ -303,7 +358,10 @@ def test_undefined_and_nan(method):
 
 def test_a_constant_difference_in_a_few_rows_is_weak_evidence():
     frame = pl.DataFrame({"y": [1, 1, 1], "new": [1, 1, 1], "old": [0, 0, 0]})
-    assert value(frame, pm.difference("y", "new", "old", "accuracy"))["p_value"] == 0.25
+    for metric, method in [("accuracy", "normal"), ("mae", "auto")]:
+        assert (
+            value(frame, pm.difference("y", "new", "old", metric, method=method))["p_value"] == 0.25
+        )
 
 
 def test_one_disagreement_in_a_million_rows_is_not_lost_to_rounding():
@@ -311,7 +369,7 @@ def test_one_disagreement_in_a_million_rows_is_not_lost_to_rounding():
     y = row % 3 > 0
     frame = pl.select(y=y, new=y ^ (row < 5), old=y ^ (row < 6))
     # One row gives a difference as large as its standard error.
-    p = value(frame, pm.difference("y", "new", "old", "f1"))["p_value"]
+    p = value(frame, pm.difference("y", "new", "old", "f1", method="normal"))["p_value"]
     assert p == pytest.approx(2 * stats.norm.sf(1), rel=1e-4)
 
 
@@ -335,6 +393,8 @@ def test_a_variance_lost_to_rounding_gives_null_bounds():
         ("fbeta", {}, "beta.*partial"),
         ("mae", {"weights": "w"}, "weight_kind"),
         (partial(pm.mae, weights="w"), {}, "weight_kind"),
+        ("mae", {"cluster": "user", "order_by": "y"}, "not both"),
+        ("mae", {"cluster": []}, "a list of keys"),
         ("mae", {"level": 95}, "level"),
         ("mae", {"n_resamples": 10**9}, "100,000"),
         ("mae", {"method": "wilson"}, "proportion"),

@@ -197,3 +197,26 @@ def test_a_direction_is_needed_where_the_catalogue_has_none():
     assert compare(better="higher")["verdict"].to_list() == ["better", "better"]
     flipped = compare(better={"mae": "higher", "closeness": "lower"})
     assert flipped["verdict"].to_list() == ["worse", "worse"]
+
+
+def test_the_verdict_is_read_from_the_adjusted_p_value():
+    noise = np.tile([1.0, -1.0], 200)
+    frame = pl.DataFrame({"g": np.arange(400) // 40, "y": 0, "old": 5.0, "new": 5 + noise})
+    frame = frame.with_columns(pl.col("new") - 0.38 * (pl.col("g") == 0) - 0.9 * (pl.col("g") == 1))
+    compare = partial(pm.compare, frame, "y", "new", "old", "mae", by="g")
+    first = compare().row(0, named=True)
+    assert first["p_value"] < 0.05 < first["p_adjusted"]
+    assert compare()["verdict"][:2].to_list() == ["unclear", "better"]
+    assert compare(adjust=None)["verdict"][0] == "better"
+    assert compare(adjust=None, level=0.99)["verdict"][0] == "unclear"
+
+
+def test_the_total_of_a_comparison_is_one_more_test():
+    compare = partial(pm.compare, _rivals(), "y", "m_new", "m_old", "mae")
+    table = compare(by="g", total=True)
+    assert table["is_total"].to_list() == [False] * 4 + [True]
+    assert_frame_equal(table[-1].drop("g", "is_total", "p_adjusted"), compare().drop("p_adjusted"))
+    tested = table.drop_nulls("p_value")
+    assert_same(
+        tested["p_adjusted"].to_list(), list(multipletests(tested["p_value"], method="holm")[1])
+    )

@@ -137,3 +137,21 @@ def test_what_cannot_be_searched_is_refused():
         pm.worst_segments(planted(times(math.nan, IOS)), "y", "p", "mae", by=BY)
     with pytest.warns(UserWarning, match="small slices"):
         pm.worst_segments(wide, "y", 0, "ece", by="k0")
+
+
+def test_an_undefined_whole_is_no_all_clear():
+    frame = planted(times(3, IOS)).with_columns(pl.col("y").shift(1, fill_value=0))
+    with pytest.raises(ValueError, match="whole frame is undefined"):
+        pm.worst_segments(frame, "y", "p", "mape", by=BY)
+
+
+@pytest.mark.parametrize(("truth", "metric"), [("label", "roc_auc"), ("y", "r2")])
+def test_pooling_unlike_slices_makes_none_of_them_bad(truth, metric):
+    rng, g = np.random.default_rng(0), np.repeat(range(4), 5000)
+    signal, noise = g + 0.7 * rng.normal(size=len(g)), rng.logistic(size=len(g))
+    frame = pl.DataFrame({"g": g, "p": signal, "y": signal + noise, "label": signal + noise > 3})
+    assert pm.worst_segments(frame, truth, "p", metric, by="g").is_empty()
+    spoiled = frame.with_columns(pl.col("p") + (g == 2) * rng.normal(0, 1.5, len(g)))
+    [row] = pm.worst_segments(spoiled, truth, "p", metric, by="g").to_dicts()
+    assert row["segment"] == "g=2"
+    assert_same(row["rest"], value(frame.remove(g=2), getattr(pm, metric)(truth, "p")))

@@ -19,7 +19,7 @@ from polars_metrics._core.inputs import Inputs
 from polars_metrics._core.names import out_of_step, stems
 from polars_metrics._core.rows import Rows
 from polars_metrics._core.scope import item, record
-from polars_metrics._core.stat import Stat, nonzero
+from polars_metrics._core.stat import ONE, Stat, nonzero
 from polars_metrics._core.vectors import Vector, is_vector
 
 # Wide enough for probabilities that were rounded for storage.
@@ -94,6 +94,18 @@ def read_class_probabilities(inputs: Inputs, given: LabelOptions) -> ClassScores
     return read
 
 
+def with_surprise(stat: Stat, rows: Rows, loss_if_other: pl.Expr, per: pl.Expr = ONE) -> Stat:
+    """A mean loss, told what one more row would add to it if its label were another.
+
+    A sample with none of a rare class would otherwise show no sign of what that class costs.
+    """
+
+    def step(one: pl.Expr) -> pl.Expr:
+        return rows.mean(loss_if_other).expr * one / (rows.total.expr + one) / per
+
+    return stat.told(step=step, step_is_shared=True)
+
+
 def order_scores(inputs: Inputs, rows: Rows, given: LabelOptions) -> Ordering:
     """The order of a binary score."""
     score, positive = read_score(inputs), is_positive(inputs, "y_true", given)
@@ -150,7 +162,7 @@ def mean_over_classes(
     by_class = long.list.eval(pl.struct(value=value, share=share).over(item("scored")).head(width))
     share = item("share").filter(item("value").is_not_null())
     mean = (item("value") * item("share")).sum() / nonzero(share.sum())
-    return Stat(rows.scope.hold(by_class.list.agg(mean)))
+    return Stat(rows.scope.hold(by_class.list.agg(mean))).told(averages_classes=True)
 
 
 def _is_no_probability(p: pl.Expr) -> pl.Expr:

@@ -56,6 +56,8 @@ class Cut:
     tp, fp = item("tp"), item("fp")
     tp_above, fp_above = item("tp_above"), item("fp_above")
     positives, negatives = item("positives"), item("negatives")
+    # The number of positive rows strictly above it, and at a positive row, that row's weight.
+    place, weight = item("place"), item("weight")
     # The rows of either class strictly above this score, and at exactly this score.
     ahead = tp_above + fp_above
     tied = (tp - tp_above) + (fp - fp_above)
@@ -137,6 +139,7 @@ class Ordering:
             "fp_above": lambda: self._weight_to("neg", at, "left"),
             "positives": lambda: self._weight_of("pos", at),
             "negatives": lambda: self._weight_of("neg", at),
+            "place": lambda: listed("pos_keys").search_sorted(listed(at), "left"),
             "weight": lambda: listed("pos_weights"),
         }
         read = {name: field() for name, field in fields.items() if reads_item(formula, name)}

@@ -2,8 +2,10 @@
 
 import polars as pl
 
+from polars_metrics._core.evidence import Ranked
 from polars_metrics._core.rows import Rows
 from polars_metrics._core.scope import item
+from polars_metrics._core.stat import Stat
 
 # A running weight this close to the target is on it: 0.1 + 0.2 is not 0.3 in Float64.
 _ROUNDING = 1e-12
@@ -24,3 +26,30 @@ def quantile(rows: Rows, term: pl.Expr, level: float) -> pl.Expr:
     low = item("value").filter(running >= target * (1 - _ROUNDING)).first()
     high = item("value").filter(running > target * (1 + _ROUNDING)).first()
     return sorted_rows(rows, term).list.agg(low / 2 + high.fill_null(item("value").last()) / 2)
+
+
+def median(rows: Rows, term: pl.Expr) -> Stat:
+    def interpolated(share: pl.Expr, one: pl.Expr) -> pl.Expr:
+        """As if a row of weight w were w / `one` rows, with straight lines between them."""
+        place = rows.scope.bind((share * rows.total.expr / one - 0.5).clip(0))
+        below, above = (_value_at(rows, term, (place.floor() + x) * one) for x in (0.5, 1.5))
+        below = rows.scope.bind(below)
+        return rows.scope.bind(below + (above - below) * (place % 1))
+
+    value = rows.scope.hold(quantile(rows, term, 0.5))
+    return Stat(value).told(ranked=Ranked(interpolated, term))
+
+
+def _value_at(rows: Rows, term: pl.Expr, weight: pl.Expr) -> pl.Expr:
+    """The value of the row that has this much weight before it in the order, or the last."""
+    if rows.weight is None:
+        values, index = rows.scope.bind(rows.column(term).list.sort()), weight.floor()
+    else:
+        records = rows.scope.hold(sorted_rows(rows, term))
+        values = rows.scope.bind(records.list.eval(item("value")))
+        running = rows.scope.bind(records.list.eval(item("weight").cum_sum()))
+        index = (running - weight).list.eval(pl.element() <= 0).list.sum()
+    index = pl.min_horizontal(
+        index.cast(pl.Int64, strict=False), values.list.len().cast(pl.Int64) - 1
+    )
+    return values.list.get(index, null_on_oob=True)

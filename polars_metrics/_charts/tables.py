@@ -20,10 +20,9 @@ def by_segment(table: Table) -> Chart:
     """Each model's metric in each segment, with its interval if `evaluate` was given `ci`."""
     rows = collected("by_segment", table, *_EVALUATED)
     keys = _keys(rows)
-    segment = label(keys)
-    if "is_total" in rows.columns[len(keys) :]:
-        segment = pl.when("is_total").then(pl.lit("(total)")).otherwise(segment)
-    marks = rows.select("model", "metric", "value", "n", *_bounds(rows), segment=segment)
+    marks = rows.select(
+        "model", "metric", "value", "n", *_bounds(rows), segment=_segment(rows, keys)
+    )
     base = chart_of("by_segment", marks).encode(
         y=_segment_axis(keys),
         yOffset=altair().YOffset("model:N", sort=TABLE_ORDER),
@@ -71,7 +70,7 @@ def differences(table: Table) -> Chart:
     shown = ("model", "metric", "difference", "lower", "upper", "p_adjusted", "verdict", "n")
     rows = collected("differences", table, "the result of pm.compare", shown)
     keys = _keys(rows) + ["model"] * (rows["model"].n_unique() > 1)
-    marks = rows.select(*shown, segment=label(keys))
+    marks = rows.select(*shown, segment=_segment(rows, keys))
     chart = chart_of("differences", marks)
     color = altair().Color("verdict:N", scale=_VERDICTS)
     layers = _dots(chart.encode(y=_segment_axis(keys), color=color), "difference", marks)
@@ -81,6 +80,13 @@ def differences(table: Table) -> Chart:
 
 def _keys(rows: pl.DataFrame) -> list[str]:
     return rows.columns[: rows.get_column_index("model")]
+
+
+def _segment(rows: pl.DataFrame, keys: list[str]) -> pl.Expr:
+    if "is_total" not in rows.columns[len(_keys(rows)) :]:
+        return label(keys)
+    whole = pl.concat_str(pl.lit("(total)"), *["model"] * ("model" in keys), separator=", ")
+    return pl.when("is_total").then(whole).otherwise(label(keys))
 
 
 def _bounds(rows: pl.DataFrame) -> list[str]:

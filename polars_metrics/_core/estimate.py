@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from dataclasses import replace
 
 import polars as pl
 
@@ -13,12 +14,15 @@ from polars_metrics._core.scope import Scope
 from polars_metrics._core.stat import Refusal, Stat
 
 _HEAVIEST = 1e290
+_MOST_WITH_VARIANCE = 8
 
 
 class Estimate:
     """References into a scope. The first call is the model's, and a second its baseline's."""
 
-    def __init__(self, calls: Sequence[Call[Column]], scope: Scope) -> None:
+    def __init__(
+        self, calls: Sequence[Call[Column]], scope: Scope, *, for_interval: bool = False
+    ) -> None:
         self.calls = calls
         self.metric = calls[0].metric
         self._inputs = [Inputs(self.metric.name, call.inputs) for call in calls]
@@ -30,6 +34,8 @@ class Estimate:
         kept = [f.condition(inputs) for f, inputs in sides if isinstance(f, Restricted)]
         kept += [] if weight is None else [weight != 0]
         self.rows = Rows(scope, all_of([self._complete, *kept]), weight)
+        if for_interval:  # A variance takes a product for each pair of sums.
+            self.rows = replace(self.rows, most_streamed_classes=_MOST_WITH_VARIANCE // len(calls))
         # Before the rules, which `values` adds.
         self.stats = [formula(inputs, self.rows) for formula, inputs in sides]
 

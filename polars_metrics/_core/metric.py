@@ -25,10 +25,10 @@ Bounds: TypeAlias = tuple[float | None, float | None]
 Shape: TypeAlias = Literal["number", "count", "table", "record", "rows"]
 # What one observation is. The rows of a query or of a series are no sample of anything.
 Unit: TypeAlias = Literal["row", "query", "series"]
-# How the variance is found: from the gradient of sums, of sums in bins whose noise inflates the
-# value, from each row's place among the scores, or by resampling. A call whose Stat lacks what
-# the first three need, as a partial AUC does, is resampled too.
-Variance: TypeAlias = Literal["sums", "bins", "placements", "resampling"]
+# How the variance is found: from the gradient of sums, from bins whose noise inflates the value,
+# from DeLong's placements, from another influence of each row, from the order of the values, or
+# by resampling. A call whose Stat lacks the Evidence for it, as a partial AUC does, is resampled.
+Variance: TypeAlias = Literal["sums", "bins", "placements", "influence", "order", "resampling"]
 
 
 @dataclass(frozen=True, eq=False)

@@ -51,7 +51,6 @@ _OF_METRICS = {
     "column joined on.",
     "baseline": "The prediction to compare with.",
     "y": "The series.",
-    "order_by": "The time of each row, which must not repeat within a group.",
     "season": "How many rows back the naive forecast looks.",
     "where": "Which rows are history. Any other row, like a null, is a gap that keeps its place.",
     "skip_leading_zeros": "Start the series at its first value other than 0.",
@@ -66,11 +65,15 @@ _OF_INTERVALS = {
     "y_pred": "The prediction: a column name, an expression, a number or a `pm.Model`.",
     "metric": _METRIC,
     "level": "The confidence level, such as 0.95.",
-    "method": '"auto" takes the first that applies of "wilson" (proportions), "delong" (binary '
-    'AUC), "normal" (the delta method, for functions of sums) and "bootstrap" (percentiles).',
+    "method": '"auto" takes a method that holds in small samples, and keeps the bounds in range. '
+    '"wilson" (proportions), "delong" (binary AUC), "normal" (the delta method, for functions of '
+    'sums) and "bootstrap" (percentiles) are the textbook ones.',
     "weight_kind": 'Needed for an interval with weights. "frequency": a row stands for that many '
     'observations. "sampling": a row is one observation.',
-    "cluster": "Rows that share this key, such as one user's, are taken to depend on each other.",
+    "cluster": "Rows that share this key, such as one user's, are taken to depend on each other. "
+    "A list makes one key of several.",
+    "order_by": "The time of each row, where rows depend on their neighbours in time, as the "
+    "errors of a forecast do. Rows that share a time stay together. It excludes `cluster`.",
     "n_resamples": "The number of resamples in the bootstrap, at most 100,000.",
     "seed": "Decides the bootstrap's resamples.",
 }

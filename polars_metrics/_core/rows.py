@@ -16,6 +16,8 @@ class Rows:
     scope: Scope
     counted: pl.Expr
     weight: pl.Expr | None = None
+    # Up to this many known classes are counted as sums, which stream. The query grows with them.
+    most_streamed_classes: int = 32
 
     @property
     def unweighted(self) -> "Rows":
@@ -106,6 +108,11 @@ class Rows:
         """For `scope.hold`: the counted rows, as a List of Struct {*terms, weight}."""
         weight = self.masked(ONE if self.weight is None else self.weight)
         return record(**terms, weight=weight).filter(self.counted).implode()
+
+    def column(self, term: pl.Expr, mask: pl.Expr | None = None) -> pl.Expr:
+        """A List of a term in the counted rows, or in some of them, in their order."""
+        mask = self.counted if mask is None else mask
+        return self.scope.hold(pl.when(mask).then(term).filter(mask).implode())
 
     def as_count(self, weight: pl.Expr) -> pl.Expr:
         return weight.cast(pl.Int64) if self.weight is None else weight

@@ -16,6 +16,9 @@ from polars_metrics._core.traits import surely
 
 # Polars has no call that lists the fields an expression reads, so they are read from its text.
 _REFERENCE = re.compile(r'\.field\(\["(v\d+)"\]\)')
+# Polars works out the dtypes of all earlier stages again for each stage, unless a list of their
+# own lies between. Starting one every few stages plans up to four times as fast.
+_STAGES_TOGETHER = 4
 
 
 class Scope:
@@ -73,14 +76,29 @@ class Scope:
         for name in reversed(reads):
             depths[name] = 1 + max((depths.get(other, 0) for other in reads[name]), default=0)
             stages.setdefault(depths[name], {})[name] = self._bound[name]
-        fields = pl.element()
-        for stage in [*(stages[depth] for depth in sorted(stages)), {"result": result}]:
-            fields = fields.struct.with_fields(**stage)
+        reads["result"] = _REFERENCE.findall(str(result))
+        in_order = [*(stages[depth] for depth in sorted(stages)), {"result": result}]
         reductions = {name: x for name, x in self._reductions.items() if name in needed}
-        return reductions or {"size": pl.len()}, fields.struct.field("result")
+        reductions = reductions or {"size": pl.len()}
+        return reductions, _run(in_order, reads, list(reductions))
 
     def _name(self, expr: pl.Expr) -> str:
         return self._names.setdefault(expr.meta, f"v{len(self._names)}")
+
+
+def _run(
+    stages: list[dict[str, pl.Expr]], reads: dict[str, list[str]], present: list[str]
+) -> pl.Expr:
+    """The field `result`, once the stages have been added to the Struct in a list."""
+    fields, now, later = pl.element(), stages[:_STAGES_TOGETHER], stages[_STAGES_TOGETHER:]
+    for stage in now:
+        fields, present = fields.struct.with_fields(**stage), [*present, *stage]
+    if not later:
+        return fields.struct.field("result")
+    needed = {other for stage in later for name in stage for other in reads[name]}
+    rest = _run(later, reads, [name for name in present if name in needed])
+    kept = fields.struct.drop([name for name in present if name not in needed])
+    return pl.list(kept).list.eval(rest).list.first()
 
 
 def record(**fields: pl.Expr) -> pl.Expr:

@@ -10,10 +10,11 @@ import functools
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import polars as pl
 
+from polars_metrics._core.evidence import Evidence
 from polars_metrics._core.scope import Scope
 from polars_metrics._core.traits import surely
 
@@ -32,6 +33,8 @@ class Slope:
     # The rows outside which the term is 0, such as {bin: 3}. No row is in two bins, so the product
     # of two terms from different bins is 0 and need not be summed.
     within: Mapping[object, object] = field(default_factory=dict)
+    # For a term that is a List by class, the function that turns it into a List by counted row.
+    to_rows: Callable[[pl.Expr], pl.Expr] | None = None
 
     def excludes(self, other: Slope) -> bool:
         return any(other.within.get(name, value) != value for name, value in self.within.items())
@@ -43,8 +46,6 @@ class Slope:
 
 
 Gradient: TypeAlias = Callable[[], list[Slope]]
-# Which rows, and a List with a value for each of them.
-Stratum: TypeAlias = tuple[pl.Expr, pl.Expr]
 Operand: TypeAlias = "Stat | float"
 
 
@@ -63,12 +64,13 @@ class Stat:
     gradient: Gradient | None = None
     # For a proportion, the weight of the rows that it is a share of.
     trials: Stat | None = None
+    # The same, for any rate: for F1, the rows that are not true negatives.
+    denominator: Stat | None = None
     # For a square root, what it is the root of.
     square: Stat | None = None
     # The weight of the rows that bear on the result, where a rare class makes it small.
     support: Callable[[], pl.Expr] | None = None
-    # For an AUC, each row's influence on it. The argument asks for them in the rows' order.
-    placements: Callable[[bool], list[Stratum]] | None = None
+    evidence: Evidence = field(default_factory=Evidence)
     refusals: tuple[Refusal, ...] = ()
     # True where an input holds a NaN, for a Stat that can tell without looking at the rows again.
     saw_nan: pl.Expr | None = None
@@ -152,10 +154,18 @@ class Stat:
 
     def share_of(self, trials: Stat) -> Stat:
         """This many successes as a proportion."""
-        return (self / trials).as_proportion(trials)
+        return (self / trials).out_of(trials).as_proportion(trials)
 
     def as_proportion(self, trials: Stat | None) -> Stat:
         return replace(self, trials=trials)
+
+    def out_of(self, trials: Stat) -> Stat:
+        """A Stat from 0 to 1 that one observation moves as it would a share of these trials."""
+        return replace(self, denominator=trials).told(step=lambda one: one / trials.expr.clip(one))
+
+    def told(self, **evidence: Any) -> Stat:
+        """With more Evidence for the interval methods."""
+        return replace(self, evidence=replace(self.evidence, **evidence))
 
     def null_if(self, condition: pl.Expr) -> Stat:
         """Undefined where a condition on the group's reductions holds."""

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Literal
 
+import polars as pl
+
 from polars_metrics._blocks.classes import Classes, count_classes
 from polars_metrics._blocks.labels import (
     Label,
@@ -22,8 +24,8 @@ from polars_metrics._core.roles import (
     Truth,
 )
 from polars_metrics._core.rows import Rows
-from polars_metrics._core.stat import Stat
-from polars_metrics._metrics.rates import recall_of
+from polars_metrics._core.stat import ONE, Stat
+from polars_metrics._metrics.rates import mean_rate, recall_of
 
 
 def _of_classes(formula: Callable[[Classes], Stat], given: LabelOptions) -> Formula:
@@ -31,33 +33,64 @@ def _of_classes(formula: Callable[[Classes], Stat], given: LabelOptions) -> Form
 
 
 def _balanced_accuracy(classes: Classes) -> Stat:
-    return classes.sum(lambda c: recall_of(c).or_zero()) / classes.sum(lambda c: c.in_truth)
+    return mean_rate(classes, recall_of, lambda c: c.in_truth, is_plain=True)
 
 
 def mcc_of(classes: Classes) -> Stat:
     covariance = classes.sum(lambda c: c.tp * c.tn - c.fp * c.fn)
     of_truth = classes.sum(lambda c: (c.tp + c.fn) * (c.tn + c.fp))
     of_prediction = classes.sum(lambda c: (c.tp + c.fp) * (c.tn + c.fn))
-    # Not over the root of their product, which tiny weights would underflow.
-    return covariance / of_truth * (of_truth / of_prediction).sqrt()
+    # Two ratios, since the product of two tiny weighted sums would underflow.
+    mcc = covariance / of_truth * (of_truth / of_prediction).sqrt()
+    spreads = of_truth.expr.sqrt() * of_prediction.expr.sqrt()
+
+    def step(one: pl.Expr) -> pl.Expr:
+        size = classes.sum(lambda c: c.tp + c.fn).expr
+        return one * size / spreads * _rarity(spreads / size / size)
+
+    return mcc.told(step=step)
+
+
+def _rarity(by_chance: pl.Expr) -> pl.Expr:
+    """From 1 to 2. Where chance seldom disagrees, one row moves that baseline a lot too."""
+    return (2 - 2 * by_chance).clip(1)
+
+
+def _kappa(observed: Stat, by_chance: Stat, size: Stat, worst_miss: Callable[[], pl.Expr]) -> Stat:
+    """From the mean disagreement, and what that would be for independent raters."""
+
+    def step(one: pl.Expr) -> pl.Expr:
+        share = by_chance.expr / worst_miss()
+        return one / size.expr / share * _rarity(share)
+
+    return (1 - observed / by_chance).told(step=step)
+
+
+def _largest(rows: Rows, distance: pl.Expr) -> pl.Expr:
+    """The largest distance seen, or one class if the agreement is perfect."""
+    return rows.max(distance).replace(0.0, 1.0)
 
 
 def _plain_kappa(classes: Classes) -> Stat:
     by_chance = classes.sum(lambda c: (c.tp + c.fn) * (c.tn + c.fn))
-    return 1 - classes.sum(lambda c: c.fn) * classes.sum(lambda c: c.tp + c.fn) / by_chance
+    size = classes.sum(lambda c: c.tp + c.fn)
+    return _kappa(classes.sum(lambda c: c.fn) / size, by_chance / size / size, size, lambda: ONE)
 
 
 def _linear_kappa(inputs: Inputs, rows: Rows, given: LabelOptions) -> Stat:
     pair = ordinal_pair(inputs, given)
-    distance = rows.sum((pair.actual - pair.predicted).abs())
-    return 1 - distance * rows.total / count_classes(rows, pair).disagreement()
+    distance = (pair.actual - pair.predicted).abs()
+    by_chance = count_classes(rows, pair).disagreement() / rows.total / rows.total
+    return _kappa(rows.mean(distance), by_chance, rows.total, lambda: _largest(rows, distance))
 
 
 def _quadratic_kappa(inputs: Inputs, rows: Rows, given: LabelOptions, *, real: bool) -> Stat:
     pair = ordinal_pair(inputs, given, real=real)
     distance = pair.actual - pair.predicted
     by_chance = spread(inputs, rows, pair.actual, pair.predicted, plus=rows.mean(distance) ** 2)
-    return 1 - rows.mean(distance**2) / by_chance
+    return _kappa(
+        rows.mean(distance**2), by_chance, rows.total, lambda: _largest(rows, distance**2)
+    )
 
 
 @metric("labels", better="higher", bounds=(0, 1), streams=True)

@@ -2,21 +2,26 @@
 
 from collections.abc import Sequence
 
-from polars_metrics._blocks.classes import count_positives
+from polars_metrics._blocks.counts import count_positives
 from polars_metrics._blocks.labels import Label, LabelOptions, binary_pair, label_options
 from polars_metrics._core.columns import Input
+from polars_metrics._core.inputs import Inputs
 from polars_metrics._core.metric import Formula
 from polars_metrics._core.registry import metric
 from polars_metrics._core.roles import (
     PredictedLabel,
     Truth,
 )
+from polars_metrics._core.rows import Rows
+from polars_metrics._core.stat import Stat
 
 
 def _cell(given: LabelOptions, *, actual: bool, predicted: bool) -> Formula:
-    return lambda inputs, rows: count_positives(rows, binary_pair(inputs, given)).cell(
-        actual, predicted
-    )
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        count = count_positives(rows, binary_pair(inputs, given)).cell(actual, predicted)
+        return count.told(step=lambda one: one)
+
+    return formula
 
 
 @metric("labels", better="higher", bounds=(0, None), streams=True, shape="count")

@@ -114,6 +114,11 @@ def naive_mae(
     `season` counts rows in the order of `order_by`, so fill in missing dates first.
     Null if no pair is a season apart. For `rmsse`, use `naive_mse`.
 
+    Parameters
+    ----------
+    order_by
+        The time of each row, which must not repeat within a group.
+
     Examples
     --------
     >>> df = pl.DataFrame({"t": [3, 1, 2], "y": [7, 1, 3]})
@@ -135,6 +140,11 @@ def naive_mse(
     """MSE of the seasonal naive forecast: mean((y[t] - y[t - season])^2), the scale for `rmsse`.
 
     Null if no pair is a season apart. For `mase`, use `naive_mae`.
+
+    Parameters
+    ----------
+    order_by
+        The time of each row, which must not repeat within a group.
 
     Examples
     --------

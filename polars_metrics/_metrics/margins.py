@@ -4,7 +4,12 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from polars_metrics._blocks.class_scores import ClassScores, has_class_scores, read_class_scores
+from polars_metrics._blocks.class_scores import (
+    ClassScores,
+    has_class_scores,
+    read_class_scores,
+    with_surprise,
+)
 from polars_metrics._blocks.labels import Label, is_positive, label_options
 from polars_metrics._core import options
 from polars_metrics._core.columns import Input
@@ -62,7 +67,7 @@ def hinge(
         else:
             sign = 2 * is_positive(inputs, "y_true", given).cast(pl.Float64) - 1
             margin = sign * inputs.number("y_pred")
-        return rows.mean((1 - margin).clip(0))
+        return with_surprise(rows.mean((1 - margin).clip(0)), rows, (1 + margin).clip(0))
 
     return formula
 

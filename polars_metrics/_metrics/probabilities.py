@@ -11,10 +11,12 @@ from polars_metrics._blocks.class_scores import (
     has_class_scores,
     read_class_probabilities,
     read_probability,
+    with_surprise,
 )
 from polars_metrics._blocks.classes import count_classes
 from polars_metrics._blocks.labels import Label, LabelOptions, LabelPair, is_positive, label_options
 from polars_metrics._core.columns import Input
+from polars_metrics._core.evidence import Binned
 from polars_metrics._core.inputs import Inputs
 from polars_metrics._core.metric import Formula
 from polars_metrics._core.registry import metric
@@ -35,23 +37,38 @@ class _Forecast:
     # Summed over the classes, and halved for two.
     squared_error: pl.Expr
     truth: LabelPair
+    # The same two, had the truth been a typical one of the other classes.
+    of_other: pl.Expr
+    squared_error_if_other: pl.Expr
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.truth.classes or ())
 
 
 def _read(inputs: Inputs, given: LabelOptions) -> _Forecast:
     if has_class_scores(inputs):
         read = read_class_probabilities(inputs, given)
-        right = read.of_truth
-        on_others = (read.scores.sum(lambda p: p * p) - right * right).clip(0)
-        squared = ((1 - right) ** 2 + on_others) / (2 if read.n_classes == 2 else 1)
-        return _Forecast(right, squared, read.truth_alone)
+        right, halving = read.of_truth, 2 if read.n_classes == 2 else 1
+        squares, other = read.scores.sum(lambda p: p * p), (1 - right) / max(read.n_classes - 1, 1)
+        squared = ((1 - right) ** 2 + (squares - right * right).clip(0)) / halving
+        return _Forecast(
+            right, squared, read.truth_alone, other, (squares + 1 - 2 * other) / halving
+        )
     positive, p = is_positive(inputs, "y_true", given), read_probability(inputs)
     truth = LabelPair(positive, positive, (False, True), is_boolean=True)
     right = pl.when(positive).then(p).otherwise(1 - p)
-    return _Forecast(right, (positive.cast(pl.Float64) - p) ** 2, truth)
+    return _Forecast(right, (positive.cast(pl.Float64) - p) ** 2, truth, 1 - right, right**2)
 
 
-def _log_loss(rows: Rows, forecast: _Forecast) -> Stat:
-    return -rows.mean(forecast.of_truth.clip(_EPSILON, 1 - _EPSILON).log())
+def _surprise(probability: pl.Expr) -> pl.Expr:
+    return -probability.clip(_EPSILON, 1 - _EPSILON).log()
+
+
+def _skill(rows: Rows, loss: pl.Expr, if_other: pl.Expr, of_shares: Stat) -> Stat:
+    """1 less a mean loss over that of the group's class shares."""
+    skill = 1 - rows.mean(loss) / of_shares
+    return with_surprise(skill, rows, if_other, per=of_shares.expr)
 
 
 @metric("probabilities", better="lower", bounds=(0, None), streams=True)
@@ -77,7 +94,9 @@ def log_loss(
     given = label_options("log_loss", pos_label, labels)
 
     def formula(inputs: Inputs, rows: Rows) -> Stat:
-        return _log_loss(rows, _read(inputs, given))
+        forecast = _read(inputs, given)
+        loss = rows.mean(_surprise(forecast.of_truth))
+        return with_surprise(loss, rows, _surprise(forecast.of_other))
 
     return formula
 
@@ -104,7 +123,9 @@ def brier(
     given = label_options("brier", pos_label, labels)
 
     def formula(inputs: Inputs, rows: Rows) -> Stat:
-        return rows.mean(_read(inputs, given).squared_error)
+        forecast = _read(inputs, given)
+        loss = rows.mean(forecast.squared_error).told(highest=1 if forecast.n_classes == 2 else 2)
+        return with_surprise(loss, rows, forecast.squared_error_if_other)
 
     return formula
 
@@ -134,7 +155,7 @@ def d2_log_loss(
         forecast = _read(inputs, given)
         classes = count_classes(rows, forecast.truth)
         entropy = classes.sum(lambda c: (c.tp * (c.tn / c.tp).log1p()).or_zero()) / rows.total
-        return 1 - _log_loss(rows, forecast) / entropy
+        return _skill(rows, _surprise(forecast.of_truth), _surprise(forecast.of_other), entropy)
 
     return formula
 
@@ -163,8 +184,8 @@ def d2_brier(
     def formula(inputs: Inputs, rows: Rows) -> Stat:
         forecast = _read(inputs, given)
         unlike_pairs = count_classes(rows, forecast.truth).sum(lambda c: c.tp * c.tn)
-        halving = 2 if len(forecast.truth.classes or ()) == 2 else 1
-        return 1 - rows.sum(forecast.squared_error) * rows.total / (unlike_pairs / halving)
+        of_shares = unlike_pairs / rows.total / rows.total / (2 if forecast.n_classes == 2 else 1)
+        return _skill(rows, forecast.squared_error, forecast.squared_error_if_other, of_shares)
 
     return formula
 
@@ -182,7 +203,8 @@ def ece(
     """Expected calibration error: the mean over rows of |observed - predicted| in the row's bin.
 
     Null with no rows.
-    Noise inflates it in small groups, and a constant can score 0: prefer `brier` to rank models.
+    Noise inflates it in small groups, so its interval is a conservative one. A constant can score
+    0: prefer `brier` to rank models.
 
     Examples
     --------
@@ -196,10 +218,13 @@ def ece(
     def formula(inputs: Inputs, rows: Rows) -> Stat:
         positive, p = is_positive(inputs, "y_true", given), read_probability(inputs)
         bins = asked.for_dtype(inputs.dtype("y_pred"))
+        residual = positive.cast(pl.Float64) - p
         if bins.streams:
-            gaps = rows.sums(positive.cast(pl.Float64) - p, bins.of(p))
-            return total(map(abs, gaps)) / rows.total
-        off = (item("observed") - item("predicted")).abs().sum()
-        return Stat(rows.scope.bind(bins.table(rows, p, positive).list.agg(off))) / rows.total
+            gaps = total(map(abs, rows.sums(residual, bins.of(p))))
+        else:
+            off = (item("observed") - item("predicted")).abs().sum()
+            gaps = Stat(rows.scope.bind(bins.table(rows, p, positive).list.agg(off)))
+        binned = Binned(lambda: bins.table(rows, p, positive), residual)
+        return (gaps / rows.total).told(binned=binned)
 
     return formula

@@ -3,7 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Literal
 
-from polars_metrics._blocks.classes import Counts, count_classes, count_positives
+import polars as pl
+
+from polars_metrics._blocks.classes import Classes, count_classes
+from polars_metrics._blocks.counts import Counts, count_positives
 from polars_metrics._blocks.labels import (
     Label,
     LabelOptions,
@@ -36,7 +39,46 @@ def recall_of(c: Counts) -> Stat:
 
 def fbeta_of(c: Counts, beta: float = 1.0) -> Stat:
     hits = (1 + beta**2) * c.tp
-    return hits / (hits + beta**2 * c.fn + c.fp)
+    return (hits / (hits + beta**2 * c.fn + c.fp)).out_of(c.tp + c.fn + c.fp)
+
+
+def mean_rate(
+    classes: Classes,
+    rate: Callable[[Counts], Stat],
+    weight: Callable[[Counts], Stat],
+    *,
+    is_plain: bool,
+) -> Stat:
+    """The weighted mean of a rate over the classes, with 0/0 as 0."""
+    whole = classes.sum(weight)
+
+    def denominator(c: Counts) -> Stat:
+        found = rate(c).denominator
+        assert found is not None
+        return found
+
+    def step(one: pl.Expr) -> pl.Expr:
+        # The most that a row can do is in the class with the fewest rows for its weight.
+        sizes = (classes.each(denominator) / one).list.eval(pl.element().clip(1))
+        largest = (classes.each(weight) / sizes).list.max() / whole.expr
+        # With one class in the truth, the first row of another would decide half of a plain mean.
+        is_alone = classes.sum(lambda c: c.in_truth).expr < 2
+        return pl.when(is_alone).then(largest.clip(0.5)).otherwise(largest) if is_plain else largest
+
+    mean = classes.sum(lambda c: weight(c) * rate(c).or_zero()) / whole
+    return mean.told(step=step, averages_classes=is_plain)
+
+
+def _likelihood_ratio(given: LabelOptions, *, predicted: bool) -> Formula:
+    """How much likelier a prediction is for a positive than for a negative."""
+
+    def ratio(c: Counts) -> Stat:
+        of_negatives = c.cell(False, predicted) / (c.fp + c.tn)
+        per_positive = 1 / ((c.tp + c.fn) * of_negatives)
+        value = c.cell(True, predicted) / (c.tp + c.fn) / of_negatives
+        return value.told(step=lambda one: one * per_positive.expr)
+
+    return _averaged(ratio, "binary", given)
 
 
 def _averaged(rate: Callable[[Counts], Stat], average: Average, given: LabelOptions) -> Formula:
@@ -48,12 +90,12 @@ def _averaged(rate: Callable[[Counts], Stat], average: Average, given: LabelOpti
         classes = count_classes(rows, label_pair(inputs, given))
         if average == "micro":
             pooled = rate(Counts(lambda a, p: classes.sum(lambda c: c.seen * c.cell(a, p))))
-            return pooled.as_proportion(None)  # A row is in the table of every class.
+            return pooled.as_proportion(None)  # No proportion: a row counts for every class.
 
         def weight(c: Counts) -> Stat:
             return c.seen if average == "macro" else c.tp + c.fn
 
-        return classes.sum(lambda c: weight(c) * rate(c).or_zero()) / classes.sum(weight)
+        return mean_rate(classes, rate, weight, is_plain=average == "macro")
 
     return formula
 
@@ -266,7 +308,7 @@ def positive_likelihood_ratio(
     1.333
     """
     given = label_options("positive_likelihood_ratio", pos_label, labels, threshold)
-    return _averaged(lambda c: recall_of(c) / (c.fp / (c.fp + c.tn)), "binary", given)
+    return _likelihood_ratio(given, predicted=True)
 
 
 @metric("labels", better="lower", bounds=(0, None), streams=True)
@@ -291,4 +333,4 @@ def negative_likelihood_ratio(
     0.667
     """
     given = label_options("negative_likelihood_ratio", pos_label, labels, threshold)
-    return _averaged(lambda c: c.fn / (c.fn + c.tp) / (c.tn / (c.tn + c.fp)), "binary", given)
+    return _likelihood_ratio(given, predicted=False)

@@ -5,7 +5,7 @@ import math
 import polars as pl
 
 from polars_metrics._blocks.moments import spread, variance
-from polars_metrics._blocks.quantiles import quantile
+from polars_metrics._blocks.quantiles import median
 from polars_metrics._core import options
 from polars_metrics._core.columns import Input
 from polars_metrics._core.estimate import overflow
@@ -116,7 +116,7 @@ def max_error(y_true: Truth, y_pred: Prediction, *, weights: Input | None = None
     return formula
 
 
-@metric("regression", better="lower", bounds=(0, None), streams=False, variance="resampling")
+@metric("regression", better="lower", bounds=(0, None), streams=False, variance="order")
 def median_absolute_error(
     y_true: Truth, y_pred: Prediction, *, weights: Input | None = None
 ) -> Formula:
@@ -133,7 +133,7 @@ def median_absolute_error(
     """
 
     def formula(inputs: Inputs, rows: Rows) -> Stat:
-        return Stat(rows.scope.hold(quantile(rows, inputs.without_nan(inputs.error().abs()), 0.5)))
+        return median(rows, inputs.without_nan(inputs.error().abs()))
 
     return formula
 

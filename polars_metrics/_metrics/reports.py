@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from polars_metrics._blocks.classes import TABLE_COUNTS, class_table, confusion_cells
 from polars_metrics._blocks.labels import Label, label_options, label_pair
+from polars_metrics._blocks.tallied import TABLE_COUNTS, class_table, confusion_cells
 from polars_metrics._core.columns import Input
 from polars_metrics._core.inputs import Inputs
 from polars_metrics._core.metric import Formula

@@ -1,7 +1,6 @@
 """How well scores put the positives ahead of the negatives. Exact under ties."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Literal
 
 import polars as pl
@@ -11,6 +10,7 @@ from polars_metrics._blocks.labels import Label, LabelOptions, label_options
 from polars_metrics._blocks.ordering import Cut, Ordering, Side, share_within
 from polars_metrics._core import options
 from polars_metrics._core.columns import Input
+from polars_metrics._core.evidence import Stratum
 from polars_metrics._core.inputs import Inputs
 from polars_metrics._core.metric import Formula
 from polars_metrics._core.registry import metric
@@ -19,7 +19,7 @@ from polars_metrics._core.roles import (
     Truth,
 )
 from polars_metrics._core.rows import Rows
-from polars_metrics._core.stat import Stat, Stratum, nonzero
+from polars_metrics._core.stat import ONE, Stat, nonzero
 
 ClassAverage = Literal["macro", "weighted"]
 
@@ -49,8 +49,12 @@ def _partial_auc(ordering: Ordering, max_fpr: float) -> pl.Expr:
     return 0.5 + 0.5 * (ordering.mean_over_positives(area) - by_chance) / (max_fpr - by_chance)
 
 
+def _precision(cut: Cut) -> pl.Expr:
+    return cut.tp / (cut.tp + cut.fp)
+
+
 def _average_precision(ordering: Ordering) -> pl.Expr:
-    return ordering.mean_over_positives(lambda cut: cut.tp / (cut.tp + cut.fp))
+    return ordering.mean_over_positives(_precision)
 
 
 def _ks(ordering: Ordering) -> pl.Expr:
@@ -98,7 +102,44 @@ def _whole_auc(ordering: Ordering, rows: Rows, low: float = 0) -> Stat:
             strata.append((mask, (shares - auc) * ((1 - low) / nonzero(rows.count(mask).expr))))
         return strata
 
-    return replace(_of_order(low + (1 - low) * auc, ordering, rows), placements=placements)
+    def step(one: pl.Expr) -> pl.Expr:
+        # A row's placement is typically half way from its class's to the wrong end.
+        sizes = (rows.count(side).expr.clip(one) for side in (ordering.positive, ordering.negative))
+        return (1 - low) * one * pl.sum_horizontal(0.5 / size for size in sizes)
+
+    stretched = _of_order(low + (1 - low) * auc, ordering, rows)
+    return stretched.told(influence=placements, step=step)
+
+
+def _binary_average_precision(ordering: Ordering, rows: Rows) -> Stat:
+    value, positives = rows.scope.bind(_average_precision(ordering)), rows.count(ordering.positive)
+
+    def influence(_: bool) -> list[Stratum]:
+        """A row adds to the precision at each positive that it is ahead of, or takes from it."""
+
+        def from_each_place(term: Callable[[Cut], pl.Expr]) -> pl.Expr:
+            def share(cut: Cut) -> pl.Expr:
+                return term(cut) * (1 if rows.weight is None else cut.weight) / (cut.tp + cut.fp)
+
+            return ordering.at_each_of("pos", lambda cut: share(cut).cum_sum(reverse=True))
+
+        place = rows.scope.bind(ordering.at_each_row(rows.counted, lambda cut: cut.place))
+        if_positive = (
+            ordering.at_each_of("pos", _precision) - value + from_each_place(lambda cut: ONE)
+        )
+        gained, lost = (
+            pl.concat_list(by_place, 0.0).list.gather(place)
+            for by_place in (if_positive, from_each_place(_precision))
+        )
+        is_positive = rows.column(ordering.positive.cast(pl.Float64))
+        return [(rows.counted, (is_positive * gained - lost) / nonzero(positives.expr))]
+
+    def step(one: pl.Expr) -> pl.Expr:
+        # More than in a recall, as a positive moves the precision at the others too. The
+        # constants were chosen in the simulation.
+        return 1 / (0.9 * (positives.expr / one).clip(1) - 0.5)
+
+    return _of_order(value, ordering, rows).told(influence=influence, step=step)
 
 
 @metric("scores", better="higher", bounds=(0, 1), streams=False, variance="placements")
@@ -154,7 +195,7 @@ def roc_auc(
     return formula
 
 
-@metric("scores", better="higher", bounds=(0, 1), streams=False, variance="resampling")
+@metric("scores", better="higher", bounds=(0, 1), streams=False, variance="influence")
 def average_precision(
     y_true: Truth,
     y_pred: Score,
@@ -187,7 +228,7 @@ def average_precision(
 
     def formula(inputs: Inputs, rows: Rows) -> Stat:
         if not has_class_scores(inputs):
-            return _binary(_average_precision, given)(inputs, rows)
+            return _binary_average_precision(order_scores(inputs, rows, given), rows)
         return mean_over_classes(
             inputs, rows, given, _average_precision, weighted=average == "weighted"
         )

@@ -13,7 +13,7 @@ from polars_metrics._core.metric import Better, Call
 from polars_metrics._tables.frames import warn
 from polars_metrics._uncertainty.models import Model
 from polars_metrics._uncertainty.scorers import MetricLike, Scorer, check_pair
-from polars_metrics._uncertainty.settings import IntervalOptions
+from polars_metrics._uncertainty.settings import IntervalOptions, Settings
 
 Keys: TypeAlias = str | pl.Expr | Sequence[str | pl.Expr]
 Models: TypeAlias = Input | Model | Sequence[Input | Model] | Mapping[str, Input | Model]
@@ -89,6 +89,9 @@ class Arguments:
 
     def optional(self, argument: str, value: object) -> Column | None:
         return None if value is None else self.one(argument, value)
+
+    def dependence(self, settings: Settings) -> Column | None:
+        return self.optional(settings.depends_by, settings.dependence)
 
     def entries(
         self,

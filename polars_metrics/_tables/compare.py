@@ -46,6 +46,7 @@ def compare(
     metrics: Metrics,
     *,
     by: Keys | None = None,
+    total: bool = False,
     adjust: Literal["holm"] | None = "holm",
     better: Better | Mapping[str, Better] | None = None,
     level: float = 0.95,
@@ -78,10 +79,11 @@ def compare(
     (-2.25, 'better')
     """
     check.one_of("compare", "adjust", adjust, ("holm", None))
+    check.flag("compare", "total", total)
     settings = Settings.of("compare", level, options)
     scorers = scorers_by_name("compare", metrics, options)
     directions = _directions(scorers, better)
-    outputs = [*_OUTPUTS, *[*DETAILS] * options["details"]]
+    outputs = [*_OUTPUTS, *[*DETAILS] * options["details"], *["is_total"] * total]
 
     schema = lazy("compare", frame).collect_schema()
     arguments = Arguments("compare", schema)
@@ -91,11 +93,11 @@ def compare(
     own_column = point.expr.meta.root_names() if point and point.expr.meta.is_column() else []
     models = arguments.models(y_pred, unless=list(keys) + own_column)
     entries = arguments.entries(y_true, models, scorers, options["weights"], rival)
-    source = Source(schema, keys, entries, arguments.optional("cluster", settings.cluster))
+    source = Source(schema, keys, entries, arguments.dependence(settings))
 
     def fields(entry: Entry, estimate: Estimate) -> dict[str, pl.Expr]:
         absolute = directions[entry.metric] == "zero"
-        sample = Sample(estimate, settings.weight_kind, source.cluster, absolute)
+        sample = Sample(estimate, settings, source.dependence, absolute)
         interval = interval_of(sample, settings)
         return {
             "value": sample.values[0],
@@ -107,7 +109,7 @@ def compare(
             **(details(sample, interval) if options["details"] else {}),
         }
 
-    tidy = TidyTable(source, fields)
+    tidy = TidyTable(source, fields, for_interval=True)
     p = pl.col("p_value")
     should_rise = pl.col("metric").replace_strict(directions) == "higher"
     improves = (pl.col("difference") > 0) == should_rise
@@ -116,7 +118,7 @@ def compare(
 
     def table(prepared: pl.LazyFrame) -> pl.LazyFrame:
         tested = (
-            tidy.over(prepared, total=False)
+            tidy.over(prepared, total=total)
             .with_columns(p_adjusted=p if adjust is None else holm(p))
             .with_columns(verdict=pl.when(is_clear).then(verdict).otherwise(pl.lit("unclear")))
         )

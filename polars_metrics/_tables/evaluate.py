@@ -80,9 +80,9 @@ def evaluate(
         keys = arguments.keys(by, outputs)
         models = arguments.models(y_pred, unless=keys)
         entries = arguments.entries(y_true, models, scorers, options["weights"])
-        uses_cluster = ci is not None or options["details"]
-        cluster = arguments.optional("cluster", settings.cluster if uses_cluster else None)
-        return Source(schema, keys, entries, cluster)
+        is_used = ci is not None or options["details"]
+        dependence = arguments.dependence(settings) if is_used else None
+        return Source(schema, keys, entries, dependence)
 
     if is_dask := on_dask.is_dask(frame):
         read = source_in(on_dask.schema(frame)).columns_read
@@ -91,7 +91,7 @@ def evaluate(
         source = source_in(lazy("evaluate", frame).collect_schema())
 
     def fields(entry: Entry, estimate: Estimate) -> dict[str, pl.Expr]:
-        sample = Sample(estimate, settings.weight_kind, source.cluster)
+        sample = Sample(estimate, settings, source.dependence)
         interval = None if ci is None else interval_of(sample, settings)
         return {
             "value": sample.value,
@@ -101,7 +101,7 @@ def evaluate(
             **(details(sample, interval) if options["details"] else {}),
         }
 
-    tidy = TidyTable(source, fields)
+    tidy = TidyTable(source, fields, for_interval=ci is not None)
 
     def table(prepared: pl.LazyFrame) -> pl.LazyFrame:
         return tidy.select(tidy.over(prepared, total=total), outputs)

@@ -24,6 +24,8 @@ Number = TypeVar("Number", float, pl.Expr)
 _LARGE_SHARE = 0.1
 # A gap below this share of the value is rounding error.
 _ROUNDING = 1e-12
+# The same, for a difference of two sums.
+_SUMS_ROUNDING = 1e-9
 # Keeps t finite where there is no variance.
 _LARGEST_T = 1e9
 
@@ -61,17 +63,19 @@ class SliceTests:
     def __init__(
         self,
         call: Call[Column],
-        cluster: Column | None,
+        dependence: Column | None,
         settings: Settings,
         better: Better,
         min_rows: int,
     ) -> None:
         self._better, self.min_rows = better, min_rows
-        given = {**call.inputs, **({"cluster": cluster} if cluster else {})}
+        given = {**call.inputs, **({"dependence": dependence} if dependence else {})}
 
         def interval(columns: Mapping[str, Column]) -> Interval:
-            estimate = Estimate([call.reading({k: columns[k] for k in call.inputs})], Scope())
-            sample = Sample(estimate, settings.weight_kind, columns.get("cluster"))
+            estimate = Estimate(
+                [call.reading({k: columns[k] for k in call.inputs})], Scope(), for_interval=True
+            )
+            sample = Sample(estimate, settings, columns.get("dependence"))
             return interval_of(sample, settings)
 
         def aggregate(result: Callable[[Interval], pl.Expr]) -> pl.Expr:
@@ -124,8 +128,8 @@ class SliceTests:
             for keys, table in zip(groupings, tables, strict=True)
             for codes in table.select(map(column, keys)).iter_rows()
         ]
-        own = pl.concat(table.select("own") for table in tables)
-        rests = _flat(own).select(_rest_by_subtraction(whole)).to_series().to_list()
+        own = pl.concat(table.select("own", "siblings") for table in tables)
+        rests = _flat(own.select("own")).select(_rest_by_subtraction(whole)).to_series().to_list()
         for i, summary in enumerate(own["own"]):
             if exact or self._has_aggregates or _moves_the_whole(summary, whole):
                 rests[i] = self._rest(frame.remove(slices[i].rows), rests[i], whole)
@@ -139,13 +143,33 @@ class SliceTests:
     def _slices(
         self, frame: pl.DataFrame, keys: tuple[str, ...], only: Sequence[Slice] | None
     ) -> pl.DataFrame:
-        rows, by = frame.lazy(), [column(key) for key in keys]
+        """Each slice that is large enough, with its own summary and that of its siblings."""
+        by = [column(key) for key in keys]
+        summaries = frame.lazy().group_by(by).agg(own=self._summary).collect()
+        siblings = _flat(summaries.select("own")).select(self._siblings()).to_series()
+        table = summaries.with_columns(siblings=siblings)
         if only is not None:
             codes = [[code for _, code in where.codes] for where in only]
-            wanted = pl.LazyFrame(codes, schema=dict.fromkeys(keys, pl.UInt32), orient="row")
-            rows = rows.join(wanted, on=by, how="semi")
-        summaries = rows.group_by(by).agg(own=self._summary)
-        return summaries.filter(pl.col("own").struct.field("size") >= self.min_rows).collect()
+            wanted = pl.DataFrame(codes, schema=dict.fromkeys(keys, pl.UInt32), orient="row")
+            table = table.join(wanted, on=by, how="semi")
+        return table.filter(pl.col("own").struct.field("size") >= self.min_rows)
+
+    def _siblings(self) -> pl.Expr:
+        """The mean of the other slices' own values, which for a plain mean is their pooled one."""
+        is_defined = _own("value").is_finite()
+        # A tiny slice's R2 can be anything, so those count only if there is nothing else.
+        is_large = is_defined & (_own("size") >= self.min_rows)
+        counts = is_large | (is_defined & (is_large.sum() < 2))
+        weight = pl.when(counts).then(_own("relevant") * _own("weight") / _own("size"))
+
+        def of_others(term: pl.Expr) -> pl.Expr:
+            return term.sum() - term.fill_null(0.0)
+
+        whole = pl.when(counts.sum() > 1).then(of_others(weight))
+        return record(
+            value=of_others(weight * _own("value")) / whole,
+            variance=of_others(weight**2 * _own("variance")) / whole**2,
+        )
 
     def _rest(
         self, rows: pl.DataFrame, rough: dict[str, float], whole: dict[str, float]
@@ -159,10 +183,16 @@ class SliceTests:
 
     def _test(self, table: pl.DataFrame) -> pl.DataFrame:
         gap = self.badness(_own("value")) - self.badness(_rest("value"))
+        # Pooling slices with unlike base rates or means flatters an AUC or an R2. So the slice
+        # must also be worse than its siblings are, each scored by itself.
+        to_siblings = self.badness(_own("value")) - self.badness(pl.col("siblings.value"))
+        is_nearer = (to_siblings < gap - _SUMS_ROUNDING * gap.abs()).fill_null(False)
+        gap = pl.when(is_nearer).then(to_siblings).otherwise(gap)
+        of_siblings = pl.when(is_nearer).then(pl.col("siblings.variance"))
         m, n = _own("relevant"), _rest("relevant")
         squares = _squares(_own("variance"), m) + _squares(_rest("variance"), n)
         pooled = squares / (m + n - 2) * (1 / m + 1 / n)
-        welch = _own("variance") + _rest("variance")
+        welch = _own("variance") + pl.max_horizontal(_rest("variance"), of_siblings)
         # Either alone raises false alarms: the one on skewed errors, the other on uneven ones.
         variance = pl.when(pooled > welch).then(pooled).otherwise(welch)
         fewest = pl.min_horizontal(m, n, _own("units"), _rest("units"))
@@ -190,7 +220,7 @@ def _summary(interval: Interval) -> pl.Expr:
         n=sample.rows.size.cast(pl.Int64),
         size=sample.size,
         weight=sample.rows.total.expr,
-        relevant=sample.relevant,
+        relevant=interval.relevant(),
         units=sample.units,
     )
 

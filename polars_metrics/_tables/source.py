@@ -33,7 +33,7 @@ class Source:
         schema: pl.Schema,
         keys: Mapping[str, Column],
         entries: Sequence[Entry],
-        cluster: Column | None,
+        dependence: Column | None,
         *,
         overlapping: bool = False,
     ) -> None:
@@ -45,7 +45,7 @@ class Source:
         self._of_frame: dict[str, Column] = {}
         self._of_segment: dict[str, Column] = {}
         self.given = [x for entry in entries for x in entry.columns] + (
-            [cluster] if cluster else []
+            [dependence] if dependence else []
         )
 
         self.given_keys = keys
@@ -53,9 +53,9 @@ class Source:
         self.keys = {name: f"{self._prefix}key{i}" for i, name in enumerate(keys)}
         self._of_frame |= {self.keys[name]: key for name, key in keys.items()}
         self.entries = [self._rewritten(entry) for entry in entries]
-        if cluster is not None and cluster.traits and overlapping:  # It is a key, like `by`.
-            cluster = replace(cluster, traits=cluster.traits | Trait.WINDOW)
-        self.cluster = None if cluster is None else self._stored(cluster)
+        if dependence is not None and dependence.traits and overlapping:  # It is a key, like `by`.
+            dependence = replace(dependence, traits=dependence.traits | Trait.WINDOW)
+        self.dependence = None if dependence is None else self._stored(dependence)
 
     @property
     def columns_read(self) -> list[str]:

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import polars as pl
 
-from polars_metrics._blocks.positives import count_positive
+from polars_metrics._blocks.call_labels import positive_rows
 from polars_metrics._core.estimate import Estimate, passes
 from polars_metrics._core.scope import Scope, record
 from polars_metrics._tables.arguments import Entry
@@ -37,13 +37,13 @@ class TidyTable:
     like models are stacked, and the arithmetic on them is planned once.
     """
 
-    def __init__(self, source: Source, fields: Fields) -> None:
+    def __init__(self, source: Source, fields: Fields, *, for_interval: bool) -> None:
         self._source = source
         stacks: dict[bool, dict[object, _Stack]] = {}
         for _, numbered in groupby(enumerate(source.entries), key=lambda pair: pair[1].model):
             (first, *_), entries = zip(*numbered, strict=True)
             dtypes = tuple(column.dtype for entry in entries for column in entry.columns)
-            for streams, (reductions, rows) in _of_model(entries, fields).items():
+            for streams, (reductions, rows) in _of_model(entries, fields, for_interval).items():
                 stack = stacks.setdefault(streams, {}).setdefault((rows.meta, dtypes), _Stack(rows))
                 stack.models.append(record(first=pl.lit(first, pl.UInt32), **reductions))
         self._queries = [list(of_kind.values()) for of_kind in stacks.values()]
@@ -77,13 +77,13 @@ class TidyTable:
 
 
 def _of_model(
-    entries: Sequence[Entry], fields: Fields
+    entries: Sequence[Entry], fields: Fields, for_interval: bool
 ) -> dict[bool, tuple[dict[str, pl.Expr], pl.Expr]]:
     """One model's reductions and rows, by whether they stream."""
     names = Scope()
     branches: dict[bool, tuple[Scope, list[pl.Expr]]] = {}
     for place, entry in enumerate(entries):
-        estimate = Estimate(entry.calls, Scope(names))
+        estimate = Estimate(entry.calls, Scope(names), for_interval=for_interval)
         failure = pl.lit(None, pl.String) if estimate.failure is None else estimate.failure
         row = record(place=pl.field("first") + place, failure=failure, **fields(entry, estimate))
         scope, rows = branches.setdefault(estimate.rows.scope.streams, (Scope(names), []))
@@ -98,8 +98,12 @@ def row_count(estimate: Estimate) -> pl.Expr:
 
 def details(sample: Sample, interval: Interval | None) -> dict[str, pl.Expr]:
     rows = sample.rows if sample.has_repeats else sample.rows.unweighted
+    n_positive = pl.lit(None, pl.Float64)
+    if (found := positive_rows(sample.estimate.calls[0], rows)) is not None:
+        positive, is_binary = found
+        n_positive = pl.when(is_binary).then(rows.count(positive).expr)
     return {
         "method": pl.lit(None if interval is None else interval.name, pl.String),
         "n_units": sample.units.round().cast(pl.Int64),
-        "n_positive": count_positive(sample.estimate.calls[0], rows).round().cast(pl.Int64),
+        "n_positive": n_positive.round().cast(pl.Int64),
     }

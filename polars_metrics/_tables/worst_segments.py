@@ -60,8 +60,9 @@ def worst_segments(
     """Find the slices that do significantly worse than the rest of the frame.
 
     The table has `segment`, `n`, `value`, `rest` and `p_adjusted`, the worst value first. Each
-    slice gets a one-sided test, with Holm's correction over all slices. One cause gives one row.
-    The search holds the columns that it reads in memory.
+    slice gets a one-sided test, with Holm's correction over all slices. It must be worse than its
+    siblings too, each scored by itself. One cause gives one row. The search holds the
+    columns that it reads in memory.
 
     Parameters
     ----------
@@ -93,15 +94,14 @@ def worst_segments(
     _check_size(len(keys), depth)
     model = {"y_pred": arguments.model("y_pred", y_pred)}
     entries = arguments.entries(y_true, model, {"": scorer}, options["weights"])
-    cluster = arguments.optional("cluster", settings.cluster)
-    source = Source(schema, keys, entries, cluster, overlapping=True)
+    source = Source(schema, keys, entries, arguments.dependence(settings), overlapping=True)
     refuse_bare(caller, entries[0].columns, "a row is in many slices", Trait.NONE)
     [call] = source.entries[0].calls
-    tests = SliceTests(call, source.cluster, settings, direction(scorer, better), min_rows)
+    tests = SliceTests(call, source.dependence, settings, direction(scorer, better), min_rows)
     outputs = pl.Schema({**_SCHEMA, **(DETAILS if options["details"] else {})})
 
     def search() -> pl.DataFrame:
-        inputs = source.entries[0].columns + ([source.cluster] if source.cluster else [])
+        inputs = source.entries[0].columns + ([source.dependence] if source.dependence else [])
         read = {name for each in inputs for name in each.expr.meta.root_names()}
         held = source.prepare(rows).select(*map(column, read), *source.keys.values()).collect()
         names = {stored: name for name, stored in source.keys.items()}

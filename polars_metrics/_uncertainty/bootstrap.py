@@ -1,7 +1,6 @@
 """A seeded bootstrap inside one group."""
 
 import functools
-import math
 import random
 from collections.abc import Callable
 
@@ -10,7 +9,14 @@ import polars as pl
 from polars_metrics._core.estimate import Estimate
 from polars_metrics._core.scope import Scope, item, record
 from polars_metrics._uncertainty.interval import Interval
-from polars_metrics._uncertainty.sample import Sample
+from polars_metrics._uncertainty.sample import Sample, small_sample_factor
+from polars_metrics._uncertainty.small_sample import SmallSample
+from polars_metrics._uncertainty.student import normal_quantile
+
+# A batch of resamples is in memory at once, and costs one copy of the metric in the plan.
+_BATCH, _ROUND, _MOST_IN_ONE_PLAN = 8, 1000, 2000
+_FEWEST_WHOLE = 0.1
+_OUTCOMES = pl.List(pl.Struct({"value": pl.Float64, "classes": pl.UInt32}))
 
 
 class Bootstrap(Interval):
@@ -24,17 +30,36 @@ class Bootstrap(Interval):
         return True
 
     def variance(self) -> pl.Expr:
-        return self._estimates.list.var()
+        return self._replicates.list.var()
 
     def _bounds(self) -> tuple[pl.Expr, pl.Expr]:
         def percentile(share: float) -> pl.Expr:
-            return self._estimates.list.agg(pl.element().quantile(share, "linear"))
+            return self._replicates.list.agg(pl.element().quantile(share, "linear"))
 
         return percentile((1 - self.settings.level) / 2), percentile((1 + self.settings.level) / 2)
 
     @functools.cached_property
-    def _estimates(self) -> pl.Expr:
+    def _replicates(self) -> pl.Expr:
         return _resampled(self.sample, self.settings.n_resamples, self.settings.seed)
+
+
+class WidenedBootstrap(SmallSample, Bootstrap):
+    """For "auto". Resamples of n units vary less than new samples would, so the bounds widen."""
+
+    def variance(self) -> pl.Expr:
+        return self.bind(Bootstrap.variance(self) * small_sample_factor(self._fewest()))
+
+    def _raw_bounds(self) -> tuple[pl.Expr, pl.Expr]:
+        value, z = self.sample.value, normal_quantile(self.settings.level)
+        widening = self.bind(self._quantile() / z * small_sample_factor(self._fewest()).sqrt())
+        lower, upper = (value + (end - value) * widening for end in Bootstrap._bounds(self))
+        return lower, upper
+
+    def _df(self) -> pl.Expr:
+        return (self._fewest().round() - 1).clip(1)
+
+    def _fewest(self) -> pl.Expr:
+        return self.bind(pl.min_horizontal(self.sample.effective_units, self.relevant()).clip(2))
 
 
 def _resampled(sample: Sample, n_resamples: int, seed: int) -> pl.Expr:
@@ -59,31 +84,74 @@ def _resampled(sample: Sample, n_resamples: int, seed: int) -> pl.Expr:
     records = rows.scope.hold(drawn.filter(rows.counted).implode().list.sort())
 
     again = Sample(Estimate(calls, Scope()), absolute=sample.absolute)
-    estimate = pl.element().list.agg(again.rows.scope.close(again.stat.expr))
-
-    draw, generator = _drawing(sample, records), random.Random(seed)
+    outcome = record(value=again.stat.expr.cast(pl.Float64), classes=_classes_seen(again))
+    estimate = pl.element().list.agg(again.rows.scope.close(outcome))
+    generator = random.Random(seed)
     seeds = [generator.getrandbits(63) for _ in range(n_resamples)]
-    # A batch is in memory at once, and costs one copy of the metric in the plan.
-    size = min(max(math.ceil(n_resamples / 200), 8), 25)
-    batches = (draw(seeds[i : i + size]) for i in range(0, n_resamples, size))
-    estimates = pl.concat_list(batch.list.eval(estimate) for batch in batches)
-    defined = pl.element().filter(pl.element().is_finite())
-    kept = rows.scope.bind(estimates.list.eval(defined))
-    is_enough = (kept.list.len() >= n_resamples / 2) & (sample.units > 1)
-    return rows.scope.bind(pl.when(is_enough).then(kept))
+    estimates = functools.partial(
+        _estimates, sample.cluster is not None, sample.has_repeats, estimate
+    )
+
+    if n_resamples <= _MOST_IN_ONE_PLAN:
+        outcomes = estimates(records, rows.scope.bind(records.list.eval(_cluster_spans())), seeds)
+    else:
+        in_rounds = functools.partial(_in_rounds, estimates, sample.cluster is not None, seeds)
+        outcomes = records.map_batches(in_rounds, _OUTCOMES, is_elementwise=True)
+
+    # A mean over classes is another metric in a resample that lost one. Such resamples are left
+    # out, unless there are so many rare classes that hardly any resample has them all.
+    is_whole = item("classes") == item("classes").max()
+    is_kept = item("value").is_finite() & (is_whole | (is_whole.mean() < _FEWEST_WHOLE))
+    outcomes = rows.scope.bind(outcomes)
+    is_enough = outcomes.list.agg(item("value").is_finite().sum() >= n_resamples / 2)
+    kept = outcomes.list.eval(item("value").filter(is_kept))
+    return rows.scope.bind(pl.when(is_enough & (sample.units > 1)).then(kept))
 
 
-def _drawing(sample: Sample, records: pl.Expr) -> Callable[[list[int]], pl.Expr]:
-    """The function from seeds to a List that holds a resample of the records for each."""
-    if sample.cluster is not None:
-        spans = sample.rows.scope.bind(records.list.eval(_cluster_spans()))
-        flat = pl.element().explode(empty_as_null=False)
-        return lambda seeds: pl.list(
-            [records.list.gather(_with_replacement(spans, seed).list.eval(flat)) for seed in seeds]
-        )
-    if sample.has_repeats:
-        return lambda seeds: _reweighted(records, seeds)
-    return lambda seeds: pl.list([_with_replacement(records, seed) for seed in seeds])
+def _classes_seen(sample: Sample) -> pl.Expr:
+    call, rows = sample.estimate.calls[0], sample.rows
+    if not sample.estimate.stats[0].evidence.averages_classes or call.metric.truth is None:
+        return pl.lit(0, pl.UInt32)
+    truth = call.inputs[call.metric.truth].expr
+    return rows.scope.reduce(rows.masked(truth).drop_nulls().n_unique().cast(pl.UInt32))
+
+
+def _estimates(
+    is_clustered: bool,
+    has_repeats: bool,
+    estimate: pl.Expr,
+    records: pl.Expr,
+    spans: pl.Expr,
+    seeds: list[int],
+) -> pl.Expr:
+    """A List of the estimate in a resample of the records for each seed."""
+
+    def draw(batch: list[int]) -> pl.Expr:
+        if is_clustered:
+            flat = pl.element().explode(empty_as_null=False)
+            drawn = (_with_replacement(spans, seed).list.eval(flat) for seed in batch)
+            return pl.list([records.list.gather(places) for places in drawn])
+        if has_repeats:
+            return _reweighted(records, batch)
+        return pl.list([_with_replacement(records, seed) for seed in batch])
+
+    batches = (seeds[i : i + _BATCH] for i in range(0, len(seeds), _BATCH))
+    return pl.concat_list(draw(batch).list.eval(estimate) for batch in batches)
+
+
+def _in_rounds(
+    estimates: Callable[[pl.Expr, pl.Expr, list[int]], pl.Expr],
+    is_clustered: bool,
+    seeds: list[int],
+    records: pl.Series,
+) -> pl.Series:
+    """The same, as one small query after another. Polars has no loop, and a plan takes memory."""
+    frame, held = records.to_frame("records"), pl.col("records")
+    if is_clustered:
+        frame = frame.with_columns(spans=held.list.eval(_cluster_spans()))
+    rounds = (seeds[i : i + _ROUND] for i in range(0, len(seeds), _ROUND))
+    parts = [frame.select(estimates(held, pl.col("spans"), part)).to_series() for part in rounds]
+    return pl.select(pl.concat_list(parts)).to_series()
 
 
 def _with_replacement(items: pl.Expr, seed: int) -> pl.Expr:

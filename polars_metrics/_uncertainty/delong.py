@@ -14,10 +14,10 @@ class DeLong(Interval):
 
     @staticmethod
     def applies(sample: Sample) -> bool:
-        return all(stat.placements is not None for stat in sample.estimate.stats)
+        return sample.estimate.metric.variance == "placements" and sample.has_influence
 
     def variance(self) -> pl.Expr:
-        return self.bind(self.sample.variance_of_total(*self.sample.placements()))
+        return self.bind(self.sample.variance_of_total(*self.sample.influence()))
 
     def _bounds(self) -> tuple[pl.Expr, pl.Expr]:
         lower, upper = super()._bounds()

@@ -1,6 +1,7 @@
 """The delta method: the variance of any smooth function of sums, from its gradient."""
 
 import sys
+from collections import defaultdict
 from dataclasses import replace
 from itertools import combinations
 
@@ -20,7 +21,8 @@ def delta_variance(sample: Sample, gradient: list[Slope]) -> tuple[pl.Expr, pl.E
         gradient = [slope for slope in gradient if slope.term is not ONE]  # It does not vary.
     values = sample.rows.scope.bind_all(slope.value for slope in gradient)
     slopes = [replace(s, value=v) for s, v in zip(gradient, values, strict=True)]
-    if sample.cluster is not None or len(slopes) > MAX_STREAMING_SUMS:
+    is_tallied = any(slope.to_rows is not None for slope in slopes)
+    if sample.cluster is not None or is_tallied or len(slopes) > MAX_STREAMING_SUMS:
         return _from_rows(sample, slopes)
     if sample.has_repeats or all(_is_count(sample, slope) for slope in slopes):
         return _from_products(sample, slopes)
@@ -76,8 +78,14 @@ def _co_sum(sample: Sample, a: Slope, b: Slope) -> pl.Expr:
 
 def _from_rows(sample: Sample, slopes: list[Slope]) -> tuple[pl.Expr, pl.Expr]:
     rows = sample.rows
-    terms = [(s.value, sample.column(_number(s), rows.counted)) for s in slopes]
-    influence = rows.scope.bind(add_up([term * slope for slope, term in terms]))
+    terms, by_class = [], defaultdict(list)
+    for slope in slopes:
+        if slope.to_rows is None:
+            terms.append(rows.column(_number(slope)) * slope.value)
+        else:
+            by_class[slope.to_rows].append(slope.term * slope.value)
+    terms += [to_rows(rows.scope.bind(add_up(parts))) for to_rows, parts in by_class.items()]
+    influence = rows.scope.bind(add_up(terms))
     magnitude = add_up([(s.value * s.sum).abs() for s in slopes])
     noise = (_ROUNDING * magnitude) ** 2 / sample.units
     return sample.variance_of_total((rows.counted, influence)), noise

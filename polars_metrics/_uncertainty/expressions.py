@@ -96,16 +96,16 @@ def _expression(
         if len(calls) == 2 and not is_shared:
             keys[1][name] = f"baseline {name}"
             inputs[keys[1][name]] = "baseline" if name == predictions[0] else name, value
-    if settings.cluster is not None:
-        inputs["cluster"] = "cluster", settings.cluster
+    if settings.dependence is not None:
+        inputs["dependence"] = settings.depends_by, settings.dependence
 
     def aggregate(columns: Mapping[str, Column]) -> pl.Expr:
         resolved = [
             call.reading({name: columns[key] for name, key in own.items()})
             for call, own in zip(calls, keys, strict=True)
         ]
-        estimate = Estimate(resolved, Scope())
-        sample = Sample(estimate, settings.weight_kind, columns.get("cluster"))
+        estimate = Estimate(resolved, Scope(), for_interval=True)
+        sample = Sample(estimate, settings, columns.get("dependence"))
         return estimate.close(fields(interval_of(sample, settings)))
 
     return with_dtypes(

@@ -34,6 +34,10 @@ class Interval(abc.ABC):
     @abc.abstractmethod
     def variance(self) -> pl.Expr: ...
 
+    def relevant(self) -> pl.Expr:
+        """The observations that bear on the result."""
+        return self.sample.relevant
+
     def bounds(self) -> dict[str, pl.Expr]:
         lower, upper = self._bounds()
         return {"lower": self._if_defined(lower), "upper": self._if_defined(upper)}

@@ -1,22 +1,39 @@
 """Which interval method a sample gets."""
 
-from polars_metrics._uncertainty.bootstrap import Bootstrap
+from polars_metrics._uncertainty.bootstrap import Bootstrap, WidenedBootstrap
+from polars_metrics._uncertainty.conservative import Conservative
 from polars_metrics._uncertainty.delong import DeLong
 from polars_metrics._uncertainty.interval import Interval
 from polars_metrics._uncertainty.normal import Normal
+from polars_metrics._uncertainty.order_statistics import OrderStatistics
+from polars_metrics._uncertainty.paired import Paired
 from polars_metrics._uncertainty.sample import Sample
+from polars_metrics._uncertainty.score import Score
 from polars_metrics._uncertainty.settings import Settings
-from polars_metrics._uncertainty.wilson import Wilson
+from polars_metrics._uncertainty.transformed import Transformed
+from polars_metrics._uncertainty.wilson import PlainWilson, Wilson
 
-_METHODS: tuple[type[Interval], ...] = (Wilson, DeLong, Normal, Bootstrap)
+_NAMED: tuple[type[Interval], ...] = (Wilson, DeLong, Normal, Bootstrap)
+# "auto" takes the first of these that applies.
+_AUTO: tuple[type[Interval], ...] = (
+    Conservative,
+    OrderStatistics,
+    PlainWilson,
+    Score,
+    Paired,
+    Transformed,
+    WidenedBootstrap,
+)
 
 
 def interval_of(sample: Sample, settings: Settings) -> Interval:
     settings.check_fits(sample.estimate.calls[0])
-    fitting = [method for method in _METHODS if method.applies(sample)]
     if settings.method == "auto":
-        return fitting[0](sample, settings)
-    [named] = [method for method in _METHODS if method.name == settings.method]
+        return next(method for method in _AUTO if method.applies(sample))(sample, settings)
+    if settings.method == "bootstrap" and sample.is_ordered:  # Its few stretches need widening.
+        return WidenedBootstrap(sample, settings)
+    fitting = [method for method in _NAMED if method.applies(sample)]
+    [named] = [method for method in _NAMED if method.name == settings.method]
     if named not in fitting:
         others = " or ".join(repr(method.name) for method in fitting)
         raise ValueError(

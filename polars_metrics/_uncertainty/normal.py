@@ -1,5 +1,7 @@
 """Student's t interval around the value, with the variance from the delta method."""
 
+import functools
+
 import polars as pl
 
 from polars_metrics._uncertainty.delta import delta_variance
@@ -13,17 +15,24 @@ _MOST_NOISE, _NEGLIGIBLE = 0.01, 1e-5
 
 class Normal(Interval):
     name = "normal"
-    needs = "a function of sums (for many classes, declare up to 32 with labels=)"
+    needs = "a function of sums"
 
     @staticmethod
     def applies(sample: Sample) -> bool:
         return sample.stat.gradient is not None
 
     def variance(self) -> pl.Expr:
+        return self._delta_variance
+
+    @functools.cached_property
+    def _delta_variance(self) -> pl.Expr:
         sample, gradient = self.sample, self.sample.stat.gradient
         assert gradient is not None
         variance, noise = sample.rows.scope.bind_all(delta_variance(sample, gradient()))
-        is_lost = (noise > _MOST_NOISE * variance) & (noise.sqrt() > _NEGLIGIBLE * sample.magnitude)
+        # An agreement or an R2 near 0 is no small quantity: it is measured from its best, 1.
+        low, high = sample.estimate.metric.bounds
+        scale = sample.magnitude if low == 0 or high is None else sample.magnitude.clip(high)
+        is_lost = (noise > _MOST_NOISE * variance) & (noise.sqrt() > _NEGLIGIBLE * scale)
         return self.bind(
             pl.when((variance <= noise) & self._is_zero())
             .then(0.0)

@@ -1,11 +1,13 @@
 """The options of an interval or a test, checked at the call."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias, TypedDict, get_args
 
+import polars as pl
+
 from polars_metrics._core import options
-from polars_metrics._core.columns import Input
+from polars_metrics._core.columns import Input, to_expr
 from polars_metrics._core.metric import Call
 
 Method: TypeAlias = Literal["auto", "wilson", "delong", "normal", "bootstrap"]
@@ -18,7 +20,8 @@ class IntervalOptions(TypedDict, total=False):
     method: Method
     weights: Input | None
     weight_kind: WeightKind | None
-    cluster: Input | None
+    cluster: Input | Sequence[Input] | None
+    order_by: Input | None
     n_resamples: int
     seed: int
 
@@ -32,7 +35,9 @@ class Settings:
     level: float
     method: Method
     weight_kind: WeightKind | None
-    cluster: object
+    # The input that says which rows depend on each other, and the option that it came from.
+    dependence: object
+    depends_by: Literal["cluster", "order_by"]
     n_resamples: int
     seed: int
 
@@ -40,12 +45,19 @@ class Settings:
     def of(caller: str, level: float, given: Mapping[str, Any]) -> "Settings":
         options.one_of(caller, "method", given["method"], get_args(Method))
         options.one_of(caller, "weight_kind", given["weight_kind"], (None, *get_args(WeightKind)))
+        is_ordered = given["order_by"] is not None
+        if is_ordered and given["cluster"] is not None:
+            raise ValueError(
+                f"{caller}: pass `cluster` or `order_by`, not both. `order_by` already keeps the "
+                "rows that share a time together."
+            )
         return Settings(
             caller,
             options.real(caller, "level", level, 0, 1),
             given["method"],
             given["weight_kind"],
-            given["cluster"],
+            given["order_by"] if is_ordered else _one_key(caller, given["cluster"]),
+            "order_by" if is_ordered else "cluster",
             options.whole(caller, "n_resamples", given["n_resamples"], 2, MAX_RESAMPLES),
             options.whole(caller, "seed", given["seed"], 0, 2**64 - 1),
         )
@@ -62,3 +74,16 @@ class Settings:
                 f"{self.caller}: with weights, `weight_kind` must be 'frequency' (a row stands "
                 "for that many observations) or 'sampling' (a row is one observation)."
             )
+
+
+def _one_key(caller: str, cluster: object) -> object:
+    """Several keys as one, which is null where any of them is."""
+    if isinstance(cluster, list | tuple):
+        keys = [to_expr(caller, "cluster", key) for key in cluster]
+        if not keys:
+            raise options.invalid(caller, "cluster", cluster, "a key, or a list of keys")
+        if len(keys) == 1:
+            return keys[0]
+        combined = pl.struct(key.alias(str(i)) for i, key in enumerate(keys)).hash()
+        return pl.when(pl.all_horizontal(key.is_not_null() for key in keys)).then(combined)
+    return cluster

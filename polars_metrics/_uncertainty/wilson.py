@@ -4,6 +4,8 @@ import polars as pl
 
 from polars_metrics._uncertainty.normal import Normal
 from polars_metrics._uncertainty.sample import Sample
+from polars_metrics._uncertainty.score import Score
+from polars_metrics._uncertainty.small_sample import wilson_bounds
 from polars_metrics._uncertainty.student import normal_quantile
 
 
@@ -28,7 +30,7 @@ class Wilson(Normal):
     def _effective(self, trials: pl.Expr) -> pl.Expr:
         """How many plain trials would give the variance of a weighted or clustered proportion."""
         sample, rows, share = self.sample, self.sample.rows, self.sample.value
-        units, variance = sample.units, self.variance()
+        units, variance = sample.units, self._delta_variance
         if sample.cluster is None and rows.weight is not None:
             units = rows.total.expr**2 / rows.sum(rows.weight).expr  # Kish's effective size.
             variance = variance * (sample.size - 1) / sample.size
@@ -41,9 +43,13 @@ class Wilson(Normal):
         )
 
 
-def wilson_bounds(share: pl.Expr, trials: pl.Expr, z: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
-    pull = z * z / trials
-    centre = share + pull / 2
-    half = (pull * share * (1 - share) + pull * pull / 4).sqrt()
-    lower, upper = (centre - half) / (1 + pull), (centre + half) / (1 + pull)
-    return lower.clip(0, share), upper.clip(share, 1)
+class PlainWilson(Wilson):
+    """For "auto", where the rows are independent."""
+
+    @staticmethod
+    def applies(sample: Sample) -> bool:
+        return sample.stat.trials is not None and sample.cluster is None
+
+    def variance(self) -> pl.Expr:
+        # For tests between segments, in which a share of 0 or 1 must not pass for a certain one.
+        return Score(self.sample, self.settings).variance()

@@ -1,8 +1,15 @@
-"""The positive class of any call, as its declared roles and its options give it."""
+"""The labels of any call, as its declared roles and its options give them."""
 
 import polars as pl
 
-from polars_metrics._blocks.labels import LabelOptions, is_positive, is_text, label_options
+from polars_metrics._blocks.labels import (
+    LabelOptions,
+    binary_pair,
+    is_binary,
+    is_positive,
+    is_text,
+    label_options,
+)
 from polars_metrics._core.columns import Column
 from polars_metrics._core.inputs import Inputs, any_of
 from polars_metrics._core.metric import Call
@@ -28,16 +35,34 @@ def options_of(call: Call[Column]) -> LabelOptions:
     return label_options(call.metric.name, given.get("pos_label"), given.get("labels"))
 
 
-def count_positive(call: Call[Column], rows: Rows) -> pl.Expr:
-    """The weight of the rows whose truth is positive, or null with no positive class."""
+def positive_rows(call: Call[Column], rows: Rows) -> tuple[pl.Expr, pl.Expr] | None:
+    """Whether a row's truth is positive, and whether its group has a positive class at all."""
     names, given = label_inputs(call), options_of(call)
     inputs = Inputs(call.metric.name, call.inputs)
     has_class_scores = any(is_vector(column.dtype) for column in call.inputs.values())
     is_named = given.pos_label is not None
     if not names or (not is_named and (has_class_scores or is_text(inputs.dtype(names[0])))):
-        return pl.lit(None, pl.Float64)
-    count = rows.count(is_positive(inputs, names[0], given)).expr
+        return None
+    positive = is_positive(inputs, names[0], given)
     if is_named:
-        return count
+        return positive, pl.lit(True)
     others = any_of(~inputs.bounded(name).is_in([0.0, 1.0]) for name in names)
-    return pl.when(~rows.any(others)).then(count)
+    return positive, ~rows.any(others)
+
+
+def disagreeing_rows(own: Call[Column], other: Call[Column]) -> pl.Expr | None:
+    """Whether two models give a row different labels or scores. None for any other metric."""
+    role = own.metric.roles[own.metric.predictions[0]]
+    if not label_inputs(own) or role == Role.PROBABILITY:
+        return None
+    return _answer(own, role) != _answer(other, role)
+
+
+def _answer(call: Call[Column], role: Role) -> pl.Expr:
+    inputs, name = Inputs(call.metric.name, call.inputs), call.metric.predictions[0]
+    if role == Role.LABEL and is_binary(inputs, options_of(call)):
+        return binary_pair(inputs, options_of(call)).predicted.cast(pl.Int8)
+    answer, dtype = call.inputs[name].expr, inputs.dtype(name)
+    if is_vector(dtype):
+        return inputs.vector(name).to_list()
+    return answer.cast(pl.String if is_text(dtype) else pl.Int8 if dtype == pl.Boolean else dtype)

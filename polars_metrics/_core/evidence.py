@@ -1,0 +1,49 @@
+"""What a formula tells the interval methods, beyond its value and its gradient."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import polars as pl
+
+# Which rows, and a List with a value for each of them.
+Stratum: TypeAlias = tuple[pl.Expr, pl.Expr]
+# A function of the weight of one observation.
+OfWeight: TypeAlias = Callable[[pl.Expr], pl.Expr]
+
+
+@dataclass(frozen=True, eq=False)
+class Ranked:
+    """The values that a median was taken of."""
+
+    # From a share of the weight, and the weight of one observation, to that quantile.
+    quantile: Callable[[pl.Expr, pl.Expr], pl.Expr]
+    values: pl.Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Binned:
+    """The bins of a calibration error."""
+
+    # A List of Struct {weight, predicted, observed} of each bin's sums.
+    table: Callable[[], pl.Expr]
+    residual: pl.Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """Arithmetic on a Stat drops this, so a formula adds it last. Nothing is computed unasked."""
+
+    # How far one more observation could move the metric. A small sample may lack the very rows
+    # that would show its variance, as a perfect recall lacks a miss, and this stands in for them.
+    step: OfWeight | None = None
+    # Whether that observation would move any two models the same way, as a surprising label does.
+    step_is_shared: bool = False
+    # The highest value of this call, where that is below the metric's.
+    highest: float | None = None
+    # Each row's influence on a metric of ranks. The argument asks for them in the rows' order.
+    influence: Callable[[bool], list[Stratum]] | None = None
+    ranked: Ranked | None = None
+    binned: Binned | None = None
+    # Whether it is a mean over the classes seen, and so another metric where one is lost.
+    averages_classes: bool = False

@@ -1,0 +1,35 @@
+"""The paired t interval and test, with a prior for the observations that a small sample lacks."""
+
+import polars as pl
+
+from polars_metrics._uncertainty.interval import Interval
+from polars_metrics._uncertainty.sample import Sample
+from polars_metrics._uncertainty.small_sample import FromInfluence
+
+# The weight of the prior, in observations on which the two models differ by a whole step.
+_PRIOR = 1.0
+
+
+class Paired(FromInfluence):
+    name = "paired"
+
+    @staticmethod
+    def applies(sample: Sample) -> bool:
+        return sample.is_paired and FromInfluence.applies(sample)
+
+    def variance(self) -> pl.Expr:
+        if not self._steps:
+            return self._observed_variance
+        own, baseline = self._steps
+        is_shared = self.sample.estimate.stats[0].evidence.step_is_shared
+        step = own - baseline if is_shared else pl.max_horizontal(own, baseline)
+        return self.bind(self._observed_variance + _PRIOR * step**2)
+
+    def _raw_bounds(self) -> tuple[pl.Expr, pl.Expr]:
+        return Interval._bounds(self)
+
+    def _df(self) -> pl.Expr:
+        if self._trials is None:
+            return super()._df()
+        # In an AUC, the trials are twice the members of a rare class.
+        return pl.min_horizontal(super()._df(), (self._trials / 2).round().clip(1))
