@@ -14,6 +14,7 @@ from benchmarks import (
     many_models,
     memory,
     planning,
+    search,
     ungrouped,
     verdicts,
 )
@@ -22,6 +23,7 @@ SECTIONS = {
     "grid": grid.run,
     "ungrouped": ungrouped.run,
     "backtest": backtest.run,
+    "search": search.run,
     "intervals": intervals.run,
     "planning": planning.run,
     "models": many_models.run,

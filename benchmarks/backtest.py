@@ -1,6 +1,7 @@
-"""MAE, sMAPE and MASE for three models over many series, beside utilsforecast."""
+"""Three models over many series, beside utilsforecast: single metrics, and a whole table."""
 
 from argparse import Namespace
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -47,6 +48,9 @@ def run(options: Namespace) -> None:
         assert_frame_equal(got, want, check_row_order=False)
     whole = partial(evaluation.evaluate, test, list(theirs.values()), MODELS, train)
     contests["all three"] = partial(ours, *exprs), whole
+    with_scales, from_scales, their_table = _tables(train, test)
+    contests["a table of four, with its scales"] = with_scales, their_table
+    contests["the same, from scales at hand"] = from_scales, their_table
 
     table = []
     for name, (mine, other) in contests.items():
@@ -58,6 +62,59 @@ def run(options: Namespace) -> None:
         )
     print(f"{series:,} series, {HISTORY} steps of history and {HORIZON} of forecast\n")
     show(table)
+
+
+def _tables(train: pl.DataFrame, test: pl.DataFrame) -> tuple[Callable, ...]:
+    """Each model's mean MASE, RMSSE, coverage and quantile score over the series and folds."""
+    # Two folds, in the layout of statsforecast's cross-validation.
+    train = pl.concat([train, test.drop(MODELS)]).sort("unique_id", "ds")
+    cutoff = HISTORY - 1 + (pl.col("ds") - HISTORY) // (HORIZON // 2) * (HORIZON // 2)
+    test = test.with_columns(
+        cutoff.alias("cutoff"),
+        *((pl.col(m) - 4).alias(f"{m}-lo-80") for m in MODELS),
+        *((pl.col(m) + 4).alias(f"{m}-hi-80") for m in MODELS),
+    )
+    models = {
+        m: pm.Model(
+            m,
+            lower=(low := f"{m}-lo-80"),
+            upper=(high := f"{m}-hi-80"),
+            quantiles={0.1: low, 0.9: high},
+        )
+        for m in MODELS
+    }
+    metrics = [
+        partial(pm.mase, scale="mae"),
+        partial(pm.rmsse, scale="mse"),
+        "coverage",
+        "quantile_score",
+    ]
+
+    history, unit = {"order_by": "ds", "season": SEASON}, ["unique_id", "cutoff"]
+    scales = (
+        train.lazy()
+        .join(test.lazy().select(unit).unique(), on="unique_id")
+        .filter(pl.col("ds") <= pl.col("cutoff"))
+        .group_by(unit)
+        .agg(mae=pm.naive_mae("y", **history), mse=pm.naive_mse("y", **history))
+    )
+
+    def ours(scales: pl.LazyFrame = scales) -> pl.DataFrame:
+        return pm.evaluate(
+            test.lazy().join(scales, on=unit), "y", models, metrics, per=unit
+        ).collect()
+
+    def theirs() -> pl.DataFrame:
+        scaled = [partial(loss, seasonality=SEASON) for loss in (losses.mase, losses.rmsse)]
+        chosen = [*scaled, losses.coverage, losses.mqloss]
+        return evaluation.evaluate(test, chosen, MODELS, train, level=[80], agg_fn="mean")
+
+    # Its quantile loss is half of the quantile score.
+    want = theirs().group_by("metric", maintain_order=True).mean().select(
+        MODELS
+    ).to_numpy() * np.array([[1], [1], [1], [2]])
+    np.testing.assert_allclose(ours()["value"], want.T.ravel())
+    return ours, partial(ours, scales.collect().lazy()), theirs
 
 
 def _series(count: int) -> tuple[pl.DataFrame, pl.DataFrame]:

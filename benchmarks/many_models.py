@@ -64,3 +64,32 @@ def run(options: Namespace) -> None:
         table.append({"query": name, **times, "growth": f"{figure(many / few)}x"})
     print("2,000 rows in 10 groups\n")
     show(table)
+    _leaderboard(rng, sizes[1])
+
+
+def _leaderboard(rng: np.random.Generator, count: int) -> None:
+    progress("many models: leaderboard")
+    names = [f"m{i}" for i in range(count)]
+    wide = pl.DataFrame({name: rng.random(10_000) < 0.5 + i / 1000 for i, name in enumerate(names)})
+    long = wide.with_row_index("item").unpivot(index="item", variable_name="model")
+    named = {"model_column": "model", "per": "item"}
+    layouts = {
+        "a column for each model": (
+            partial(pm.leaderboard, wide, None, names, "mean_score"),
+            partial(pm.compare, wide, None, names[:-1], names[-1], "mean_score"),
+        ),
+        "long rows": (
+            partial(pm.leaderboard, long, None, "value", "mean_score", **named),
+            partial(pm.compare, long, None, "value", names[-1], "mean_score", **named),
+        ),
+    }
+    table = []
+    for layout, (leaderboard, compare) in layouts.items():
+        values = dict(leaderboard().select("model", "value").iter_rows())
+        compared = compare()
+        np.testing.assert_allclose(compared["value"], [values[name] for name in compared["model"]])
+        ranking, comparing = race({"leaderboard": leaderboard, "compare": compare}, 3).values()
+        times = {"leaderboard, ms": figure(1000 * ranking), "compare, ms": figure(1000 * comparing)}
+        table.append({"layout": layout, **times, "ratio": f"{figure(ranking / comparing)}x"})
+    print(f"{count} models by 10,000 items\n")
+    show(table)

@@ -1,9 +1,9 @@
 """Backtest forecasts of daily flights on each route, over rolling cutoffs, in lazy queries."""
 
 from datetime import date, timedelta
+from functools import partial
 
 import polars as pl
-import polars.selectors as cs
 from flights import read_flights
 
 import polars_metrics as pm
@@ -21,49 +21,28 @@ y = pl.col("y").fill_null(0)
 weeks = [y.shift(7 * back).over("origin", "dest", order_by="date") for back in range(1, 9)]
 forecasts = daily.with_columns(
     y,
-    model_last_week=weeks[0],
-    model_mean_of_4=pl.mean_horizontal(weeks[:4]),
-    model_median_of_8=pl.concat_list(weeks).list.median(),
+    last_week=weeks[0],
+    mean_of_4=pl.mean_horizontal(weeks[:4]),
+    median_of_8=pl.concat_list(weeks).list.median(),
     low=pl.min_horizontal(weeks),
     high=pl.max_horizontal(weeks),
 )
 
-# History and forecasts share the frame. A forecast is null wherever it is not to be scored.
+# Each route's scales and volume are those that were known at the cutoff.
 cutoffs = pl.LazyFrame({"cutoff": [date(2013, 9, 1) + timedelta(weeks=4 * i) for i in range(4)]})
-is_history = pl.col("date") <= pl.col("cutoff")
-models = cs.starts_with("model_")
-folds = (
-    forecasts.join(cutoffs, how="cross")
-    .filter(pl.col("date") <= pl.col("cutoff") + timedelta(weeks=1))
-    .with_columns(pl.when(~is_history).then(models | cs.by_name("low", "high")))
-)
+horizon = (pl.col("date") - pl.col("cutoff")).dt.total_days().alias("horizon")
+rows, unit = forecasts.join(cutoffs, how="cross"), ["origin", "dest", "cutoff"]
+naive = {"order_by": "date", "season": 7, "skip_leading_zeros": True}
+history = rows.filter(horizon <= 0).group_by(unit)
+known = history.agg(pm.naive_mae("y", **naive), pm.naive_mse("y", **naive), volume=pl.sum("y"))
+folds = rows.filter(horizon.is_between(1, 7)).join(known, on=unit).collect()
 
-history = {"order_by": "date", "where": is_history, "skip_leading_zeros": True}
-per_route = folds.group_by("cutoff", "origin", "dest").agg(
-    pm.mase("y", models, scale=pm.naive_mae("y", season=7, **history))
-)
-# A route with a flat history has no scale. Its MASE is null, which the mean leaves out.
-mean_mase = per_route.group_by("cutoff").agg(models.mean())
-pooled = folds.group_by("cutoff").agg(pm.wape("y", models), pm.coverage("y", "low", "high"))
-table = mean_mase.join(pooled, on="cutoff").sort("cutoff")
-print(table.rename(lambda name: name.removeprefix("model_")).collect())
+# A route with a flat history has no scale, and is counted in n_missing.
+models = ["last_week", "mean_of_4", "median_of_8"]
+mase, rmsse = partial(pm.mase, scale="naive_mae"), partial(pm.rmsse, scale="naive_mse")
+table = pm.evaluate(folds, "y", models, mase, by=horizon, per=unit)
+print(table.pivot("model", index=["horizon", "n", "n_missing"], values="value"))
+print(pm.evaluate(folds, "y", pm.Model(lower="low", upper="high"), "coverage", by="cutoff"))
 
-
-def weighted_rmsse(level: list[str]) -> pl.LazyFrame:
-    """RMSSE of each series at a level of the hierarchy, weighted by its last four weeks."""
-    series = folds.group_by("cutoff", "date", *level).agg(
-        pl.col("y").sum(), pl.when(models.count() > 0).then(models.sum())
-    )
-    recent = is_history & (pl.col("date") > pl.col("cutoff") - timedelta(weeks=4))
-    scores = series.group_by("cutoff", *level).agg(
-        pm.rmsse("y", models, scale=pm.naive_mse("y", **history)),
-        volume=pl.col("y").filter(recent).sum(),
-    )
-    volume = pl.col("volume") * models.is_not_null()
-    weighted = (models * pl.col("volume")).sum() / volume.sum()
-    return scores.select(pl.lit(" and ".join(level) or "all").alias("level"), weighted)
-
-
-levels = pl.concat(map(weighted_rmsse, [[], ["origin"], ["origin", "dest"]]))
-overall = levels.select(pl.lit("mean of levels").alias("level"), models.mean())
-print(pl.concat([levels, overall]).collect())
+route = ["origin", "dest"]
+print(pm.leaderboard(folds, "y", models, rmsse, per=unit, per_weights="volume", cluster=route))

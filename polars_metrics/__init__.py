@@ -43,6 +43,7 @@ from polars_metrics._metrics.forecasting import (
     relative_rmse as relative_rmse,
     rmsse as rmsse,
 )
+from polars_metrics._metrics.item_scores import mean_score as mean_score, pass_at_k as pass_at_k
 from polars_metrics._metrics.margins import hinge as hinge, top_k_accuracy as top_k_accuracy
 from polars_metrics._metrics.own import define as define
 from polars_metrics._metrics.probabilities import (
@@ -63,6 +64,7 @@ from polars_metrics._metrics.ranking import (
     hit_at_k as hit_at_k,
     ndcg as ndcg,
     precision_at_k as precision_at_k,
+    r_precision as r_precision,
     recall_at_k as recall_at_k,
     reciprocal_rank as reciprocal_rank,
 )
@@ -112,6 +114,7 @@ from polars_metrics._metrics.scores import (
 )
 from polars_metrics._tables.compare import compare as compare
 from polars_metrics._tables.evaluate import evaluate as evaluate
+from polars_metrics._tables.leaderboard import leaderboard as leaderboard
 from polars_metrics._tables.worst_segments import worst_segments as worst_segments
 from polars_metrics._uncertainty.expressions import (
     confidence_interval as confidence_interval,

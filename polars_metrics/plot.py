@@ -4,13 +4,14 @@ Each takes a DataFrame or a LazyFrame, and gives a chart to show, restyle or `.s
 """
 
 from polars_metrics._charts.curves import calibration_curve, confusion_matrix, pr_curve, roc_curve
-from polars_metrics._charts.tables import by_segment, differences, over_time
+from polars_metrics._charts.tables import by_segment, differences, leaderboard, over_time
 
 __all__ = [
     "by_segment",
     "calibration_curve",
     "confusion_matrix",
     "differences",
+    "leaderboard",
     "over_time",
     "pr_curve",
     "roc_curve",

@@ -82,7 +82,7 @@ class Call:
 
     @property
     def takes_weights(self):
-        return "weights" in inspect.signature(self.function).parameters
+        return self.metric.takes("weights") and self.metric.unit != "query"
 
     @property
     def column_options(self):
@@ -173,6 +173,7 @@ FAMILY_INPUTS = {
     "scores": ("flag", "score"),
     "curves": ("flag", "prob"),
     "ranking": ("grade", "score"),
+    "items": ("flag",),
 }
 INPUTS = {
     **dict.fromkeys(
@@ -191,6 +192,9 @@ _NAIVE = [
 _BINS = [{}, {"n_bins": 4, "strategy": "quantile"}, {"n_bins": 150}]
 OPTIONS = {
     "adjusted_r2": [{"n_features": 2}],
+    "pass_at_k": [{"k": 3}],
+    "r_precision": [{}],
+    "average_precision_at_k": [{"k": 3}, {}, {"k": 2, "denominator": "relevant"}],
     "huber": [{"delta": 0.75}],
     "fbeta": [{"beta": 2}],
     "lift": [{}, {"top": 0.35}],

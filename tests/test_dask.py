@@ -159,3 +159,13 @@ def test_inputs_that_do_not_depend_on_the_shuffle_are_scored():
 def test_inputs_that_would_depend_on_the_shuffle_are_refused(files, prediction):
     with pytest.raises(ValueError, match=r"^evaluate: .*`y_pred`.* a column first"):
         pm.evaluate(dd.read_parquet(files), "real", prediction, "mae", by="g")
+
+
+def test_units_and_long_rows():
+    local = make_frame(4, n=300).select("g", "w", "tree", "real", "real_hat")
+    options = {"by": "g", "per": "w", "model_column": "tree", "ci": 0.9}
+    assert_equals_local(on_dask(local), local, "real", "real_hat", ["rmse", "r2"], **options)
+    with pytest.raises(ValueError, match="takes no `judgments`"):
+        pm.evaluate(
+            on_dask(local), "y", "real", "ndcg", by="g", per="w", item="tree", judgments=local
+        )

@@ -33,6 +33,28 @@ def _frame_of_the_manual(n=360):
     return frame.with_columns(dog=1 - pl.col("cat"), label=pl.col("y") > 5, low=2, high=8)
 
 
+def _frames_of_the_jobs(lf):
+    train = lf.select("y", unique_id="series", ds="t")
+    ends = {
+        f"{m}-{end}-80": x for m in ("ETS", "Naive") for end, x in [("lo", "low"), ("hi", "high")]
+    }
+    cv = lf.filter(pl.col("t") > 110).select(
+        "y", unique_id="series", ds="t", cutoff=110, ETS="yhat", Naive="w", **ends
+    )
+    pairs = lf.with_columns(query=pl.col("t") % 12, doc=pl.int_range(pl.len()))
+    ids = pl.col("t") % 7
+    return {
+        "train": train,
+        "cv": cv,
+        "run": pairs.select("query", "doc", "segment", new="p", old="p_old"),
+        "judgments": pairs.select("query", "doc", relevance=pl.col("y") // 4),
+        "users": lf.select(
+            "segment", "w", bought=pl.list(ids), new=pl.list(ids, 1), old=pl.list(2, 3)
+        ),
+        "results": lf.select(model="animal", benchmark="segment", question="user", passed="label"),
+    }
+
+
 def test_the_catalogue_is_current():
     assert catalogue.PAGE.read_text(encoding="utf-8") == catalogue.page()
 
@@ -47,6 +69,7 @@ def test_the_readme_prints_what_it_shows(capsys):
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
 def test_the_code_of_a_page_runs(page):
     names = {"pl": pl, "cs": cs, "pm": pm, "partial": partial, "lf": _frame_of_the_manual()}
+    names |= _frames_of_the_jobs(names["lf"])
     for code in blocks(page, "python"):
         exec(code, names)
         # The last statement is often a query, which only collecting would check.
@@ -66,7 +89,8 @@ def test_links_lead_somewhere(page):
     [
         ("quickstart", "UA      ┆ 58665"),
         ("classifier", "very late"),
-        ("backtest", "mean of levels"),
+        ("backtest", "could_be_best"),
+        ("recommend", "could_be_best"),
         ("compare_models", "month=12"),
         ("business_cost", "cost_per_flight"),
         ("on_dask", "roc_auc"),

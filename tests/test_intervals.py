@@ -388,7 +388,7 @@ def test_a_variance_lost_to_rounding_gives_null_bounds():
     [
         ("rmes", {}, "Did you mean 'rmse'"),
         ("auc", {}, "Did you mean 'roc_auc'"),
-        ("ndcg", {}, "over queries"),
+        ("ndcg", {}, "per='query'"),
         ("roc_curve", {}, "one number"),
         ("fbeta", {}, "beta.*partial"),
         ("mae", {"weights": "w"}, "weight_kind"),

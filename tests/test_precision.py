@@ -25,7 +25,10 @@ IN_TRUTHS_UNITS = {
 SCALE_FREE = [
     call
     for call in UNWEIGHTED
-    if call.takes_weights and call.metric.shape == "number" and "strategy" not in call.options
+    if call.takes_weights
+    and call.metric.shape == "number"
+    and "strategy" not in call.options
+    and call.metric.unit == "row"
 ]
 
 

@@ -119,7 +119,7 @@ def test_keys_and_models_as_expressions():
         ({"metrics": []}, "no metric"),
         ({"metrics": ["mae", pm.mae]}, "mapping"),
         ({"metrics": ["confusion_matrix"]}, "one number"),
-        ({"metrics": ["ndcg"], "total": True}, "mean of `value`"),
+        ({"metrics": ["ndcg"], "total": True}, "per="),
         ({"y_pred": cs.starts_with("nothing")}, "`y_pred` matches no column"),
         ({"y_pred": ["m_a", "m_a"]}, "twice"),
         ({"y_true": cs.starts_with("m_")}, "one column"),

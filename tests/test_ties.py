@@ -24,6 +24,7 @@ def _untied(name, relevance, k):
         "ndcg": np.sum(top / discounts) / np.sum(np.sort(relevance)[::-1][:k] / discounts),
         "precision_at_k": len(hits) / k,
         "recall_at_k": len(hits) / relevant,
+        "r_precision": np.count_nonzero(relevance[:relevant]) / relevant,
         "hit_at_k": float(len(hits) > 0),
         "reciprocal_rank": 1 / hits[0] if len(hits) else 0.0,
         "average_precision_at_k": np.sum((np.arange(len(hits)) + 1) / hits) / min(k, relevant),
@@ -41,9 +42,10 @@ def test_ranking_is_the_mean_over_all_orders(name, rows, k):
         list(o) for o in permutations(range(len(rows))) if np.all(np.diff(score[list(o)]) <= 0)
     ]
     want = float(np.mean([_untied(name, relevance[order], k) for order in orders]))
+    options = {"k": k} if REGISTRY[name].takes("k") else {}
     frame = pl.DataFrame({"y": relevance, "score": score})
-    assert_same(value(frame, getattr(pm, name)("y", "score", k=k)), want)
-    assert_same(getattr(reference, name)(relevance, score, k=k), want)
+    assert_same(value(frame, getattr(pm, name)("y", "score", **options)), want)
+    assert_same(getattr(reference, name)(relevance, score, **options), want)
 
 
 def test_scores_that_differ_in_the_last_bit_do_not_tie():

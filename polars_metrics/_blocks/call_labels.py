@@ -51,9 +51,9 @@ def positive_rows(call: Call[Column], rows: Rows) -> tuple[pl.Expr, pl.Expr] | N
 
 
 def disagreeing_rows(own: Call[Column], other: Call[Column]) -> pl.Expr | None:
-    """Whether two models give a row different labels or scores. None for any other metric."""
+    """Whether two models give a row different labels or scores. None for probabilities."""
     role = own.metric.roles[own.metric.predictions[0]]
-    if not label_inputs(own) or role == Role.PROBABILITY:
+    if role == Role.PROBABILITY:
         return None
     return _answer(own, role) != _answer(other, role)
 

@@ -58,6 +58,8 @@ class Cut:
     positives, negatives = item("positives"), item("negatives")
     # The number of positive rows strictly above it, and at a positive row, that row's weight.
     place, weight = item("place"), item("weight")
+    # A value of the whole group, which the caller gives.
+    given = item("given")
     # The rows of either class strictly above this score, and at exactly this score.
     ahead = tp_above + fp_above
     tied = (tp - tp_above) + (fp - fp_above)
@@ -99,10 +101,12 @@ class Ordering:
         distinct = keys.list.sort().list.eval(pl.element().rle().struct.field("value"))
         return self._table("keys", value, distinct).list.eval(value)
 
-    def at_each_of(self, side: Side, formula: Callable[[Cut], pl.Expr]) -> pl.Expr:
+    def at_each_of(
+        self, side: Side, formula: Callable[[Cut], pl.Expr], given: pl.Expr | None = None
+    ) -> pl.Expr:
         """A List of a formula at the score of each row of one side, from the highest down."""
         value = formula(Cut())
-        return self._table(f"{side}_keys", value).list.eval(value)
+        return self._table(f"{side}_keys", value, given=given).list.eval(value)
 
     def of_positives(self, term: pl.Expr) -> pl.Expr:
         """A List of a term in the positive rows, which lines up with `at_each_of`."""
@@ -126,10 +130,11 @@ class Ordering:
             total = item(f"{side}_keys").list.len().cast(pl.Float64)
         else:
             total = item(f"{side}_running").list.last()
-        # Repeated for each key here, as Polars would broadcast it one group at a time.
-        return total.repeat_by(item(at).list.len()).explode(empty_as_null=False)
+        return _for_each_key(total, at)
 
-    def _table(self, at: str, formula: pl.Expr, keys: pl.Expr | None = None) -> pl.Expr:
+    def _table(
+        self, at: str, formula: pl.Expr, keys: pl.Expr | None = None, given: pl.Expr | None = None
+    ) -> pl.Expr:
         """A List of Struct: what the formula reads of the Cut at each key of the list `at`."""
         fields: dict[str, Callable[[], pl.Expr]] = {
             "score": lambda: self.key.to_score(listed(at)),
@@ -140,13 +145,16 @@ class Ordering:
             "positives": lambda: self._weight_of("pos", at),
             "negatives": lambda: self._weight_of("neg", at),
             "place": lambda: listed("pos_keys").search_sorted(listed(at), "left"),
+            "given": lambda: _for_each_key(item("given"), at),
             "weight": lambda: listed("pos_weights"),
         }
         read = {name: field() for name, field in fields.items() if reads_item(formula, name)}
         sides = self.hold(self._sorted_sides())
-        if keys is not None:
-            sides = pl.list(record(sides=sides.list.first(), keys=self.hold(keys)))
-            sides = sides.list.eval(pl.struct(item("sides").struct.unnest(), item("keys")))
+        more = {} if keys is None else {"keys": self.hold(keys)}
+        more |= {"given": given} if given is not None and "given" in read else {}
+        if more:
+            sides = pl.list(record(sides=sides.list.first(), **more))
+            sides = sides.list.eval(pl.struct(item("sides").struct.unnest(), *map(item, more)))
         return sides.list.eval(record(**read))
 
     def _sorted_sides(self) -> pl.Expr:
@@ -163,6 +171,11 @@ class Ordering:
         if self.weight is None:
             return sides
         return sides.list.eval(pl.element().struct.with_fields(**_weighted_lists()))
+
+
+def _for_each_key(value: pl.Expr, at: str) -> pl.Expr:
+    """Repeated here, as Polars would broadcast it one group at a time."""
+    return value.repeat_by(item(at).list.len()).explode(empty_as_null=False)
 
 
 def _weighted_lists() -> dict[str, pl.Expr]:

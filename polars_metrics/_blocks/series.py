@@ -27,13 +27,16 @@ def over_series(
 
     # Rows without a time go first, as gaps, where they change nothing.
     values = rows.scope.hold(rows.masked(inputs.number("y")).sort_by(time).implode())
+    saw_nan = values.list.eval(value.is_nan()).list.any()
+    if inputs.dtype("order_by").is_float():
+        saw_nan |= rows.any(time.is_nan())
     if skip_leading_zeros:
         started = (value != 0).cum_sum() > 0
         values = rows.scope.bind(values.list.eval(pl.when(started).then(value)))
-    times = rows.scope.hold(time.implode())
+    times = rows.scope.hold(time.drop_nulls().implode(maintain_order=False))
     problem = "repeats within a group, so the rows have no order. Group by the series as well."
-    return Stat(rows.scope.bind(values.list.agg(summary(value)))).refused_if(
-        times.list.agg(value.n_unique() - value.has_nulls() < value.count()),
+    return Stat(rows.scope.bind(values.list.agg(summary(value))), saw_nan=saw_nan).refused_if(
+        times.list.n_unique() < times.list.len(),
         inputs.message("order_by", problem),
     )
 

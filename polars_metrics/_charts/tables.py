@@ -1,4 +1,4 @@
-"""Charts of the tables from `evaluate` and `compare`, with a panel for each metric."""
+"""Charts of the tables from `evaluate`, `compare` and `leaderboard`."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from polars_metrics._charts.common import Chart
 
 _EVALUATED = "the result of pm.evaluate", ("model", "metric", "value", "n")
+_STANDINGS = ["could be best", "behind the leader"]
 _VERDICTS = {"domain": ["better", "unclear", "worse"], "range": ["#0072b2", "#999999", "#d55e00"]}
 
 
@@ -76,6 +77,26 @@ def differences(table: Table) -> Chart:
     layers = _dots(chart.encode(y=_segment_axis(keys), color=color), "difference", marks)
     zero = chart.mark_rule(color="#444444").encode(x=altair().datum(0))
     return _panels((zero + layers).properties(width=240, height={"step": 17}), "column", "x")
+
+
+def leaderboard(table: Table) -> Chart:
+    """The models from the best down, with their intervals, and a panel for each segment."""
+    shown = ("rank", "model", "value", "lower", "upper", "p_adjusted", "could_be_best", "n")
+    rows = collected("leaderboard", table, "the result of pm.leaderboard", shown)
+    keys, alt = rows.columns[: rows.get_column_index("rank")], altair()
+    standing = pl.col("could_be_best").replace_strict({True: _STANDINGS[0], False: _STANDINGS[1]})
+    marks = rows.select(*shown[:-2], "n", standing=standing, segment=label(keys))
+    colors = {"domain": _STANDINGS, "range": ["#0072b2", "#999999"]}
+    base = chart_of("leaderboard", marks).encode(
+        y=alt.Y("model:N", sort=TABLE_ORDER, title=None),
+        color=alt.Color("standing:N", scale=colors, title=None),
+    )
+    layers = _dots(base, "value", marks).properties(width=320, height={"step": 18})
+    if keys:
+        panels = alt.Facet("segment:N", sort=TABLE_ORDER, title=", ".join(keys))
+        layers = layers.facet(panels, columns=2).resolve_scale(x="independent", y="independent")
+    chart: Chart = layers
+    return chart
 
 
 def _keys(rows: pl.DataFrame) -> list[str]:

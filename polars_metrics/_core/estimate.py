@@ -8,7 +8,7 @@ import polars as pl
 
 from polars_metrics._core.columns import Column
 from polars_metrics._core.inputs import Effect, Inputs, all_of, any_of
-from polars_metrics._core.metric import Call, Restricted
+from polars_metrics._core.metric import Call, Formula, Selective
 from polars_metrics._core.rows import Rows
 from polars_metrics._core.scope import Scope
 from polars_metrics._core.stat import Refusal, Stat
@@ -26,12 +26,13 @@ class Estimate:
         self.calls = calls
         self.metric = calls[0].metric
         self._inputs = [Inputs(self.metric.name, call.inputs) for call in calls]
-        self._complete = all_of(inputs.complete for inputs in self._inputs)
+        sides = list(zip((call.formula for call in calls), self._inputs, strict=True))
+        self._complete = all_of(complete_rows(formula, inputs) for formula, inputs in sides)
         if all(x.is_literal or x.is_of_group for call in calls for x in call.inputs.values()):
             self._complete &= pl.repeat(True, pl.len())
         weight = _weight(self._inputs[0])
-        sides = list(zip((call.formula for call in calls), self._inputs, strict=True))
-        kept = [f.condition(inputs) for f, inputs in sides if isinstance(f, Restricted)]
+        conditions = (f.condition(inputs) for f, inputs in sides if isinstance(f, Selective))
+        kept = [condition for condition in conditions if condition is not None]
         kept += [] if weight is None else [weight != 0]
         self.rows = Rows(scope, all_of([self._complete, *kept]), weight)
         if for_interval:  # A variance takes a product for each pair of sums.
@@ -124,6 +125,10 @@ class Estimate:
         for code, condition in met.items():
             worst = pl.when(condition).then(pl.lit(code, pl.UInt8)).otherwise(worst)
         return self.rows.scope.bind(self.rows.scope.reduce(worst.max()).fill_null(0))
+
+
+def complete_rows(formula: Formula, inputs: Inputs) -> pl.Expr:
+    return formula.complete(inputs) if isinstance(formula, Selective) else inputs.complete
 
 
 def passes(failure: pl.Expr) -> pl.Expr:

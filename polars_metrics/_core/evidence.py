@@ -39,8 +39,12 @@ class Evidence:
     step: OfWeight | None = None
     # Whether that observation would move any two models the same way, as a surprising label does.
     step_is_shared: bool = False
-    # The highest value of this call, where that is below the metric's.
-    highest: float | None = None
+    # The range of this call, where that is narrower than the metric's.
+    bounds: tuple[float, float] | None = None
+    # For a mean with no declared range, whether all of a group's values lie from 0 to 1.
+    is_share: Callable[[], pl.Expr] | None = None
+    # Whether the input comes from labels or ranks, so that two models often give the same value.
+    is_discrete: bool = False
     # Each row's influence on a metric of ranks. The argument asks for them in the rows' order.
     influence: Callable[[bool], list[Stratum]] | None = None
     ranked: Ranked | None = None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 import functools
 import inspect
 import math
@@ -12,6 +13,7 @@ from typing import Any, Generic, Literal, TypeAlias, TypeVar, cast
 
 import polars as pl
 
+from polars_metrics._core.columns import Column
 from polars_metrics._core.inputs import Inputs
 from polars_metrics._core.roles import Role
 from polars_metrics._core.rows import Rows
@@ -23,20 +25,38 @@ Formula: TypeAlias = Callable[[Inputs, Rows], Stat]
 Better: TypeAlias = Literal["lower", "higher", "zero"]
 Bounds: TypeAlias = tuple[float | None, float | None]
 Shape: TypeAlias = Literal["number", "count", "table", "record", "rows"]
-# What one observation is. The rows of a query or of a series are no sample of anything.
-Unit: TypeAlias = Literal["row", "query", "series"]
+# What one observation is. The rows of a query, a series or a task are no sample of anything.
+Unit: TypeAlias = Literal["row", "query", "series", "task"]
 # How the variance is found: from the gradient of sums, from bins whose noise inflates the value,
 # from DeLong's placements, from another influence of each row, from the order of the values, or
 # by resampling. A call whose Stat lacks the Evidence for it, as a partial AUC does, is resampled.
 Variance: TypeAlias = Literal["sums", "bins", "placements", "influence", "order", "resampling"]
 
 
+class Selective(abc.ABC):
+    """A formula that has a say in which rows are counted."""
+
+    @abc.abstractmethod
+    def __call__(self, inputs: Inputs, rows: Rows) -> Stat: ...
+
+    def complete(self, inputs: Inputs) -> pl.Expr:
+        """False for a row that is missing."""
+        return inputs.complete
+
+    @abc.abstractmethod
+    def condition(self, inputs: Inputs) -> pl.Expr | None:
+        """False for a row that is not missing, and yet is not counted."""
+
+
 @dataclass(frozen=True, eq=False)
-class Restricted:
+class Restricted(Selective):
     """A formula that counts only the rows that meet a condition."""
 
     formula: Formula
-    condition: Callable[[Inputs], pl.Expr]
+    keeps: Callable[[Inputs], pl.Expr]
+
+    def condition(self, inputs: Inputs) -> pl.Expr:
+        return self.keeps(inputs)
 
     def __call__(self, inputs: Inputs, rows: Rows) -> Stat:
         return self.formula(inputs, rows)
@@ -104,6 +124,12 @@ class Call(Generic[T]):
     formula: Formula
     inputs: Mapping[str, T]
     options: Mapping[str, Any]
+
+    def unit(self: Call[Column]) -> Unit:
+        """Where the prediction is a List of ranked ids, each row is a whole query."""
+        prediction = self.inputs[self.metric.predictions[0]]
+        is_ranked = self.metric.unit == "query" and isinstance(prediction.dtype, pl.List | pl.Array)
+        return "row" if is_ranked else self.metric.unit
 
     def reading(self, inputs: Mapping[str, U]) -> Call[U]:
         return replace(cast("Call[U]", self), inputs=inputs)

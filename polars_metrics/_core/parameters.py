@@ -22,6 +22,8 @@ _BY_ROLE = {
     Role.LABEL: f"The predicted label, or a score if `threshold` is given. {_EACH}",
     Role.PROBABILITY: f"The probability of the positive class. {_CLASS_SCORES} {_EACH}",
     Role.SCORE: f"A score, where higher means likelier or better. {_CLASS_SCORES} {_EACH}",
+    Role.RANKING: "Each item's score, with the highest ranked first. Or a List of ranked ids, "
+    f"with a List of the relevant ones as the truth. Only Lists take `weights`. {_EACH}",
     Role.MARGIN: f"A decision value, above 0 for the positive class. {_CLASS_SCORES} {_EACH}",
     Role.SAMPLES: "A List, Array or Struct of samples, taken as the whole distribution.",
     Role.QUANTILES: "A List, Array or Struct with a forecast for each of `quantiles`, in order.",
@@ -38,8 +40,10 @@ _OF_METRICS = {
     "labels": "All the classes, in their order. It does not choose a subset: another label raises.",
     "average": '"binary" scores the positive class. "macro" is the plain mean over the classes '
     'seen in the group, "weighted" weighs each by its true rows, and "micro" pools their counts.',
-    "k": "How many of the top ranks count. None means all.",
+    "k": "How many of the top ranks, or attempts, count. None means all ranks.",
     "gain": 'What a row is worth: its relevance if "linear", and 2^relevance - 1 if "exponential".',
+    "nulls": '"skip" leaves out a row with a null. "keep" reads a null relevance as 0, and a null '
+    "score as an item that was not retrieved.",
     "zeros": 'What an actual of 0 does: "null" makes the group null, and "skip" leaves it out.',
     "quantile": "The quantile that the prediction forecasts, from 0 to 1.",
     "power": "The variance grows as mean^power: 0 is normal, 1 is Poisson and 2 is gamma. It "
@@ -61,7 +65,7 @@ _METRIC = (
     "works too, but holds the rows and needs the bootstrap."
 )
 _OF_INTERVALS = {
-    "y_true": _BY_ROLE[Role.TRUTH],
+    "y_true": f"{_BY_ROLE[Role.TRUTH]} None, for a metric of one input such as `mean_score`.",
     "y_pred": "The prediction: a column name, an expression, a number or a `pm.Model`.",
     "metric": _METRIC,
     "level": "The confidence level, such as 0.95.",
@@ -83,6 +87,14 @@ _OF_TABLES = {
     "by": "The keys of a segment: column names or expressions.",
     "better": '"lower", "higher" or "zero", where the catalogue gives the metric no direction.',
     "total": "Add rows for the whole frame at the end, marked by the column `is_total`.",
+    "per": "The keys of a unit, such as a query, a series or a task. The metric is taken for each "
+    "unit within a segment, and then averaged. Intervals, tests and counts are over the units.",
+    "per_weights": "Each unit's weight in that mean. It is constant in the unit, and is read as a "
+    "sampling weight.",
+    "judgments": "A second frame, which holds `y_true` for each `per` and `item`. An item with no "
+    "judgment is irrelevant, and a judged item with no score was not retrieved.",
+    "item": "The id of what is ranked, in both frames.",
+    "model_column": "For long rows: this column names the model, and `y_pred` is one column.",
     "details": "Add `method` (null with no interval), `n_units` (the independent observations) "
     "and `n_positive` (null with no positive class).",
 }

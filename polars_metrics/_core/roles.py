@@ -12,6 +12,7 @@ class Role(enum.Enum):
     LABEL = enum.auto()
     PROBABILITY = enum.auto()
     SCORE = enum.auto()
+    RANKING = enum.auto()
     MARGIN = enum.auto()
     SAMPLES = enum.auto()
     QUANTILES = enum.auto()
@@ -32,6 +33,7 @@ Prediction: TypeAlias = Annotated[Input, Role.NUMBER]
 PredictedLabel: TypeAlias = Annotated[Input, Role.LABEL]
 Probability: TypeAlias = Annotated[Input, Role.PROBABILITY]
 Score: TypeAlias = Annotated[Input, Role.SCORE]
+RankedItems: TypeAlias = Annotated[Input, Role.RANKING]
 Margin: TypeAlias = Annotated[Input, Role.MARGIN]
 Samples: TypeAlias = Annotated[Input, Role.SAMPLES]
 Quantiles: TypeAlias = Annotated[Input, Role.QUANTILES]

@@ -1,6 +1,6 @@
 """An input with several numbers in each row: class scores, samples or quantiles."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import polars as pl
@@ -61,6 +61,12 @@ class Vector:
         if self.names:
             return self._across(add_up, lambda x: term(x.cast(pl.Float64)).cast(pl.Float64))
         return self.to_list().list.eval(term(pl.element()).cast(pl.Float64)).list.sum()
+
+    def dot(self, factors: Sequence[float]) -> pl.Expr:
+        """The sum of each entry times its factor."""
+        if not self.names:
+            return (self.to_list() * pl.lit(list(factors))).list.sum()
+        return self._across(lambda xs: add_up([x * k for x, k in zip(xs, factors, strict=True)]))
 
     def max(self, term: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
         if self.names:

@@ -159,8 +159,9 @@ def quantile_score(
             problem = f"has the fields {vector.names}, but `quantiles` is {levels}. Reorder one."
             raise ValueError(inputs.message("y_pred", problem))
         forecasts = inputs.of_width("y_pred", vector, len(levels), each)
-        overshoots = forecasts.to_list() - y
-        score = rows.mean(_twice_mean_pinball(overshoots, pl.lit(levels)))
+        overshoots = forecasts.minus(y)
+        losses = overshoots.sum(lambda overshoot: overshoot.clip(0)) - overshoots.dot(levels)
+        score = rows.mean(losses * (2 / len(levels)))
         return score / rows.mean(y.abs()) if normalize else score
 
     return formula

@@ -124,7 +124,9 @@ def brier(
 
     def formula(inputs: Inputs, rows: Rows) -> Stat:
         forecast = _read(inputs, given)
-        loss = rows.mean(forecast.squared_error).told(highest=1 if forecast.n_classes == 2 else 2)
+        loss = rows.mean(forecast.squared_error).told(
+            bounds=(0, 1 if forecast.n_classes == 2 else 2)
+        )
         return with_surprise(loss, rows, forecast.squared_error_if_other)
 
     return formula

@@ -1,95 +1,74 @@
-"""Rankings, where a group is a query. Tied scores give the mean over all their orders."""
+"""Rankings of a query's items. Tied scores give the mean over all their orders."""
 
+import inspect
+import textwrap
 from collections.abc import Callable
-from typing import Literal
+from typing import Literal, ParamSpec
 
 import polars as pl
 
-from polars_metrics._blocks.class_scores import read_score
-from polars_metrics._blocks.ordering import Cut, Ordering, share_within
+from polars_metrics._blocks.hits import ALL_RANKS, Hit, Nulls, Query, Ranking
 from polars_metrics._core import options
-from polars_metrics._core.inputs import Inputs
+from polars_metrics._core.columns import Input
 from polars_metrics._core.metric import Formula
 from polars_metrics._core.registry import metric
-from polars_metrics._core.roles import (
-    Score,
-    Truth,
-)
-from polars_metrics._core.rows import Rows
-from polars_metrics._core.stat import Stat
+from polars_metrics._core.roles import RankedItems, Truth
+from polars_metrics._core.stat import ONE
 
+P = ParamSpec("P")
 Gain = Literal["linear", "exponential"]
 
-_ALL_ROWS = 10**18
-_WORTH_PRUNING = 1000
+_HOW_TO_CALL = """
+    Score queries with a table's `per=`, and with `judgments=` if the relevances are in a frame of
+    their own. Do not join them on yourself without `nulls="keep"`: the relevant items that were
+    not retrieved would be dropped, and the score be too high. As an expression, a group is one
+    query, or else each row is: a List of the relevant ids and a List of the ranked ones.
+"""
 
 
-def _depth(caller: str, k: int | None) -> int:
-    return _ALL_ROWS if k is None else options.whole(caller, "k", k, 1)
+def _ranking(highest: float | None) -> Callable[[Callable[P, Formula]], Callable[P, pl.Expr]]:
+    """Register a ranking metric, whose help then leads with the right way to call it."""
+
+    def register(define: Callable[P, Formula]) -> Callable[P, pl.Expr]:
+        if define.__doc__ is not None:
+            summary, _, rest = inspect.cleandoc(define.__doc__).partition("\n")
+            define.__doc__ = f"{summary}\n{textwrap.dedent(_HOW_TO_CALL)}{rest}"
+        return metric("ranking", better="higher", bounds=(0, highest), streams=False, unit="query")(
+            define
+        )
+
+    return register
 
 
-def _order(inputs: Inputs, rows: Rows, top: int = _ALL_ROWS) -> Ordering:
-    """The rows by score, of which those behind the `top` and their ties may be left out."""
-    relevance, key = inputs.number("y_true"), read_score(inputs)
-    inputs.reject(relevance < 0, "y_true", "holds a negative relevance. Use 0 for irrelevant.")
-    kept = rows.counted
-    if top <= _WORTH_PRUNING:
-        kept &= key.expr <= rows.masked(key.expr).bottom_k(top).max()
-    return Ordering(key, kept & (relevance > 0), kept & (relevance == 0), None, rows.scope.hold)
+def _depth(caller: str, k: int | None, nulls: Nulls) -> int:
+    """Check the options that all have."""
+    options.one_of(caller, "nulls", nulls, ("skip", "keep"))
+    return ALL_RANKS if k is None else options.whole(caller, "k", k, 1, ALL_RANKS)
 
 
-def _over_relevant(inputs: Inputs, rows: Rows, formula: Callable[[Cut], pl.Expr]) -> Stat:
-    found = rows.scope.bind(_order(inputs, rows).over_positives(formula))
-    return Stat(found).null_if(rows.size == 0)
-
-
-def _if_any_relevant(inputs: Inputs, rows: Rows, value: Stat) -> Stat:
-    return value.null_if(~rows.any(inputs.number("y_true") > 0))
-
-
-def _sum_over_ranks(term: Callable[[pl.Expr], pl.Expr], cut: Cut, k: int) -> pl.Expr:
-    """For each row, the sum of term(rank) over the ranks up to k that its tie spans."""
-    first, last = (n.cast(pl.Int64).clip(upper_bound=k) for n in (cut.ahead, cut.tp + cut.fp))
-    rank = pl.int_range(last.max().fill_null(0) + 1)
-    running = pl.when(rank > 0).then(term(rank)).otherwise(0.0).cum_sum()
-    return running.gather(last) - running.gather(first)
-
-
-def _discount(rank: pl.Expr) -> pl.Expr:
-    return 1 / (rank + 1).log(2)
-
-
-def _gains(inputs: Inputs, rows: Rows, gain: Gain) -> pl.Expr:
-    relevance = rows.masked(inputs.number("y_true"))
-    return relevance if gain == "linear" else 2**relevance - 1
-
-
-def _dcg(inputs: Inputs, rows: Rows, k: int, gain: Gain) -> Stat:
-    ordering = _order(inputs, rows, top=k)
-    discounts = ordering.at_each_of(
-        "pos", lambda cut: _sum_over_ranks(_discount, cut, k) / cut.tied
+def _discounted(
+    caller: str, k: int | None, gain: Gain, nulls: Nulls, divisor: Callable[[Query], pl.Expr]
+) -> Formula:
+    depth = _depth(caller, k, nulls)
+    options.one_of(caller, "gain", gain, ("linear", "exponential"))
+    return Ranking(
+        lambda hit: hit.expected(lambda rank: 1 / (rank + 1).log(2), depth),
+        divisor,
+        nulls,
+        gain=lambda relevance: relevance if gain == "linear" else 2**relevance - 1,
+        depth=depth,
     )
-    gains = ordering.of_positives(_gains(inputs, rows, gain))
-    return Stat(rows.scope.bind((gains * discounts).list.sum())).null_if(rows.size == 0)
 
 
-def _at_first_relevant(cut: Cut, k: int, worth: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
-    """The expected worth(rank) of the first relevant row, which is 0 past rank k."""
-    tied, relevant = cut.tied.first(), cut.tp.first()
-    passed = pl.int_range((tied - relevant + 1).cast(pl.Int64).fill_null(0))
-    is_next = relevant / (tied - passed)
-    chance = is_next * (1 - is_next).cum_prod().shift(1, fill_value=1.0)
-    rank = cut.ahead.first() + passed + 1
-    return (chance * worth(rank) * (rank <= k)).sum()
-
-
-@metric("ranking", better="higher", bounds=(0, None), streams=False, unit="query")
+@_ranking(highest=None)
 def dcg(
     y_true: Truth,
-    y_pred: Score,
+    y_pred: RankedItems,
     *,
     k: int | None = None,
     gain: Gain = "linear",
+    nulls: Nulls = "skip",
+    weights: Input | None = None,
 ) -> Formula:
     """Discounted cumulative gain: the sum of gain / log2(rank + 1) over the top `k`, or all rows.
 
@@ -101,22 +80,18 @@ def dcg(
     >>> df.select(pm.dcg("y", "score", k=2)).item()
     1.262
     """
-    depth = _depth("dcg", k)
-    options.one_of("dcg", "gain", gain, ("linear", "exponential"))
-
-    def formula(inputs: Inputs, rows: Rows) -> Stat:
-        return _dcg(inputs, rows, depth, gain)
-
-    return formula
+    return _discounted("dcg", k, gain, nulls, lambda query: ONE)
 
 
-@metric("ranking", better="higher", bounds=(0, 1), streams=False, unit="query")
+@_ranking(highest=1)
 def ndcg(
     y_true: Truth,
-    y_pred: Score,
+    y_pred: RankedItems,
     *,
     k: int | None = None,
     gain: Gain = "linear",
+    nulls: Nulls = "skip",
+    weights: Input | None = None,
 ) -> Formula:
     """Normalized DCG: `dcg` over that of the best possible order.
 
@@ -128,26 +103,17 @@ def ndcg(
     >>> df.select(pm.ndcg("y", "score", k=2)).item()
     0.480
     """
-    depth = _depth("ndcg", k)
-    options.one_of("ndcg", "gain", gain, ("linear", "exponential"))
-
-    def formula(inputs: Inputs, rows: Rows) -> Stat:
-        found = _dcg(inputs, rows, depth, gain)
-        gains = _gains(inputs, rows, gain).drop_nulls()
-        best = gains.top_k(depth) if depth <= _WORTH_PRUNING else gains
-        best = rows.scope.hold(best.implode()).list.sort(descending=True).list.head(depth)
-        ideal = best.list.agg((pl.element() * _discount(pl.element().cum_count())).sum())
-        return found / Stat(rows.scope.bind(ideal))
-
-    return formula
+    return _discounted("ndcg", k, gain, nulls, lambda query: query.ideal())
 
 
-@metric("ranking", better="higher", bounds=(0, 1), streams=False, unit="query")
+@_ranking(highest=1)
 def precision_at_k(
     y_true: Truth,
-    y_pred: Score,
+    y_pred: RankedItems,
     *,
     k: int | None = None,
+    nulls: Nulls = "skip",
+    weights: Input | None = None,
 ) -> Formula:
     """Relevant rows among the top `k`, divided by k, even if the query has fewer rows.
 
@@ -160,21 +126,22 @@ def precision_at_k(
     >>> df.select(pm.precision_at_k("y", "score", k=2)).item()
     0.5
     """
-    depth = _depth("precision_at_k", k)
+    depth = _depth("precision_at_k", k, nulls)
+    return Ranking(
+        lambda hit: hit.share_within(depth),
+        lambda query: query.retrieved.clip(1) if k is None else pl.lit(float(depth)),
+        nulls,
+    )
 
-    def formula(inputs: Inputs, rows: Rows) -> Stat:
-        found = _over_relevant(inputs, rows, lambda cut: share_within(cut, depth).sum())
-        return found / Stat.constant(rows.size if k is None else depth)
 
-    return formula
-
-
-@metric("ranking", better="higher", bounds=(0, 1), streams=False, unit="query")
+@_ranking(highest=1)
 def recall_at_k(
     y_true: Truth,
-    y_pred: Score,
+    y_pred: RankedItems,
     *,
     k: int | None = None,
+    nulls: Nulls = "skip",
+    weights: Input | None = None,
 ) -> Formula:
     """Share of the relevant rows that are among the top `k`.
 
@@ -187,20 +154,40 @@ def recall_at_k(
     >>> df.select(pm.recall_at_k("y", "score", k=2)).item()
     0.5
     """
-    depth = _depth("recall_at_k", k)
-
-    def formula(inputs: Inputs, rows: Rows) -> Stat:
-        return _over_relevant(inputs, rows, lambda cut: share_within(cut, depth).mean())
-
-    return formula
+    depth = _depth("recall_at_k", k, nulls)
+    return Ranking(lambda hit: hit.share_within(depth), lambda query: query.relevant, nulls)
 
 
-@metric("ranking", better="higher", bounds=(0, 1), streams=False, unit="query")
+@_ranking(highest=1)
+def r_precision(
+    y_true: Truth,
+    y_pred: RankedItems,
+    *,
+    nulls: Nulls = "skip",
+    weights: Input | None = None,
+) -> Formula:
+    """Share of relevant items among the top R, where R is the number of relevant items.
+
+    Null with nothing relevant. If users see a fixed number of results, prefer `precision_at_k`.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"bought": [["a", "b"]], "recommended": [["c", "a", "b"]]})
+    >>> df.select(pm.r_precision("bought", "recommended")).item()
+    0.5
+    """
+    _depth("r_precision", None, nulls)
+    return Ranking(lambda hit: hit.share_within(hit.relevant), lambda query: query.relevant, nulls)
+
+
+@_ranking(highest=1)
 def hit_at_k(
     y_true: Truth,
-    y_pred: Score,
+    y_pred: RankedItems,
     *,
     k: int | None = None,
+    nulls: Nulls = "skip",
+    weights: Input | None = None,
 ) -> Formula:
     """1 if a relevant row is among the top `k`, else 0; under ties, the chance of it.
 
@@ -212,26 +199,34 @@ def hit_at_k(
     >>> df.select(pm.hit_at_k("y", "score", k=2)).item()
     1.0
     """
-    depth = _depth("hit_at_k", k)
+    depth = _depth("hit_at_k", k, nulls)
+    return Ranking(
+        lambda hit: hit.expected_of_first(pl.Expr.sign, depth),
+        lambda query: ONE,
+        nulls,
+        is_of_first=True,
+    )
 
-    def formula(inputs: Inputs, rows: Rows) -> Stat:
-        return _over_relevant(
-            inputs, rows, lambda cut: _at_first_relevant(cut, depth, pl.Expr.sign)
-        )
 
-    return formula
-
-
-@metric("ranking", better="higher", bounds=(0, 1), streams=False, unit="query")
+@_ranking(highest=1)
 def average_precision_at_k(
     y_true: Truth,
-    y_pred: Score,
+    y_pred: RankedItems,
     *,
     k: int | None = None,
+    denominator: Literal["min", "relevant"] = "min",
+    nulls: Nulls = "skip",
+    weights: Input | None = None,
 ) -> Formula:
     """Sum of the precision at each relevant rank up to `k`, divided by min(k, relevant rows).
 
     Its mean over queries is MAP. Null with nothing relevant. For graded relevance, prefer `ndcg`.
+
+    Parameters
+    ----------
+    denominator
+        "min" divides by min(k, relevant items). "relevant" divides by all of them, as trec_eval
+        does. With no `k` the two agree.
 
     Examples
     --------
@@ -239,28 +234,28 @@ def average_precision_at_k(
     >>> df.select(pm.average_precision_at_k("y", "score", k=3)).item()
     0.583
     """
-    depth = _depth("average_precision_at_k", k)
+    depth = _depth("average_precision_at_k", k, nulls)
+    options.one_of("average_precision_at_k", "denominator", denominator, ("min", "relevant"))
+    most = depth if denominator == "min" else ALL_RANKS
 
-    def mean_precision(cut: Cut) -> pl.Expr:
-        # Within a tie, the expected hits up to a relevant row grow by `density` with each rank.
-        density = (cut.tp - cut.tp_above - 1) / (cut.tied - 1).clip(1)
-        at_rank_zero = cut.tp_above + 1 - density * (cut.ahead + 1)
-        precision = at_rank_zero * _sum_over_ranks(lambda rank: 1 / rank, cut, depth) / cut.tied
-        precision += density * share_within(cut, depth)
-        return (precision / cut.positives.clip(upper_bound=depth)).sum()
+    def precision(hit: Hit) -> pl.Expr:
+        # Within a tie, the expected hits up to a relevant item grow by `density` with each rank.
+        density = (hit.found_tied - 1) / (hit.tied - 1).clip(1)
+        at_rank_zero = hit.found_ahead + 1 - density * (hit.ahead + 1)
+        reciprocal = hit.expected(lambda rank: 1 / rank, depth)
+        return at_rank_zero * reciprocal + density * hit.share_within(depth)
 
-    def formula(inputs: Inputs, rows: Rows) -> Stat:
-        return _if_any_relevant(inputs, rows, _over_relevant(inputs, rows, mean_precision))
-
-    return formula
+    return Ranking(precision, lambda query: query.relevant.clip(upper_bound=most), nulls)
 
 
-@metric("ranking", better="higher", bounds=(0, 1), streams=False, unit="query")
+@_ranking(highest=1)
 def reciprocal_rank(
     y_true: Truth,
-    y_pred: Score,
+    y_pred: RankedItems,
     *,
     k: int | None = None,
+    nulls: Nulls = "skip",
+    weights: Input | None = None,
 ) -> Formula:
     """1 / the rank of the first relevant row, or 0 if that is past `k`.
 
@@ -273,12 +268,10 @@ def reciprocal_rank(
     >>> df.select(pm.reciprocal_rank("y", "score")).item()
     0.5
     """
-    depth = _depth("reciprocal_rank", k)
-
-    def formula(inputs: Inputs, rows: Rows) -> Stat:
-        first = _over_relevant(
-            inputs, rows, lambda cut: _at_first_relevant(cut, depth, lambda r: 1 / r)
-        )
-        return _if_any_relevant(inputs, rows, first)
-
-    return formula
+    depth = _depth("reciprocal_rank", k, nulls)
+    return Ranking(
+        lambda hit: hit.expected_of_first(lambda rank: 1 / rank, depth),
+        lambda query: query.relevant.sign(),
+        nulls,
+        is_of_first=True,
+    )

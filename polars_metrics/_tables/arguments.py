@@ -13,7 +13,7 @@ from polars_metrics._core.metric import Better, Call
 from polars_metrics._tables.frames import warn
 from polars_metrics._uncertainty.models import Model
 from polars_metrics._uncertainty.scorers import MetricLike, Scorer, check_pair
-from polars_metrics._uncertainty.settings import IntervalOptions, Settings
+from polars_metrics._uncertainty.settings import IntervalOptions
 
 Keys: TypeAlias = str | pl.Expr | Sequence[str | pl.Expr]
 Models: TypeAlias = Input | Model | Sequence[Input | Model] | Mapping[str, Input | Model]
@@ -27,7 +27,15 @@ class TableOptions(IntervalOptions, total=False):
     pos_label: bool | int | float | str | None
     labels: Sequence[bool | int | float | str] | None
     k: int | None
+    per: Keys | None
+    per_weights: Input | None
+    judgments: pl.DataFrame | pl.LazyFrame | None
+    item: str | pl.Expr | None
     details: bool
+
+
+class ManyModelOptions(TableOptions, total=False):
+    model_column: str | pl.Expr | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,12 +55,18 @@ class Entry:
 class Arguments:
     """An input that is given once resolves to one `Column.expr`, however many metrics read it."""
 
-    def __init__(self, caller: str, schema: pl.Schema) -> None:
-        self._caller, self._schema = caller, schema
+    def __init__(self, caller: str, schema: pl.Schema, frame: str = "The frame") -> None:
+        self._caller, self.schema, self._frame = caller, schema, frame
         self._resolved: dict[object, tuple[object, dict[str, Column]]] = {}
 
-    def keys(self, by: Keys | None, outputs: Collection[str] = ()) -> dict[str, Column]:
-        keys = self._distinct("by", (self._matches("by", key) for key in as_list(by)))
+    def has(self, expr: pl.Expr) -> bool:
+        names = expr.meta.root_names()
+        return bool(names) and all(name in self.schema for name in names)
+
+    def keys(
+        self, by: object, outputs: Collection[str] = (), argument: str = "by"
+    ) -> dict[str, Column]:
+        keys = self._distinct(argument, (self._matches(argument, key) for key in as_list(by)))
         if clashes := [name for name in keys if name in outputs]:
             raise ValueError(
                 f"{self._caller}: `by` column {clashes[0]!r} has the name of an output column. "
@@ -90,12 +104,9 @@ class Arguments:
     def optional(self, argument: str, value: object) -> Column | None:
         return None if value is None else self.one(argument, value)
 
-    def dependence(self, settings: Settings) -> Column | None:
-        return self.optional(settings.depends_by, settings.dependence)
-
     def entries(
         self,
-        y_true: Input,
+        y_true: Input | None,
         models: Mapping[str, Column | Model],
         scorers: Mapping[str, Scorer],
         weights: Input | None,
@@ -138,7 +149,7 @@ class Arguments:
     ) -> dict[str, Column]:
         key = value if isinstance(value, str) else id(value)
         if key not in self._resolved:  # The value is kept too, so that its id stays its own.
-            self._resolved[key] = value, resolve(self._caller, argument, value, self._schema)
+            self._resolved[key] = value, resolve(self._caller, argument, value, self.schema)
         found = {name: replace(x, argument=argument) for name, x in self._resolved[key][1].items()}
         if isinstance(value, pl.Expr) and value.meta.has_multiple_outputs():
             # `mean_horizontal` of a selector is one model, though named after its first column.
@@ -146,7 +157,7 @@ class Arguments:
         if not found:
             raise ValueError(
                 f"{self._caller}: `{argument}` matches no column. "
-                f"The frame has {self._schema.names()[:30]}."
+                f"{self._frame} has {self.schema.names()[:30]}."
             )
         return found
 

@@ -6,24 +6,22 @@ from typing import Literal, Unpack
 import polars as pl
 
 from polars_metrics._core import options as check
-from polars_metrics._core.columns import Column, Input
+from polars_metrics._core.columns import Input
 from polars_metrics._core.estimate import Estimate
 from polars_metrics._core.keywords import spelled_out
 from polars_metrics._core.metric import Better
 from polars_metrics._tables.arguments import (
-    Arguments,
     Entry,
     Keys,
+    ManyModelOptions,
     Metrics,
     Models,
-    TableOptions,
     direction,
     scorers_by_name,
 )
 from polars_metrics._tables.frames import Frame, lazy
 from polars_metrics._tables.holm import holm
-from polars_metrics._tables.scoring import score
-from polars_metrics._tables.source import Source
+from polars_metrics._tables.layout import Request, lay_out
 from polars_metrics._tables.tidy import DETAILS, TidyTable, details, row_count
 from polars_metrics._uncertainty.methods import interval_of
 from polars_metrics._uncertainty.models import Model
@@ -40,7 +38,7 @@ _OUTPUTS = (
 @spelled_out(DEFAULTS)
 def compare(
     frame: Frame,
-    y_true: Input,
+    y_true: Input | None,
     y_pred: Models,
     baseline: Input | Model,
     metrics: Metrics,
@@ -50,7 +48,7 @@ def compare(
     adjust: Literal["holm"] | None = "holm",
     better: Better | Mapping[str, Better] | None = None,
     level: float = 0.95,
-    **options: Unpack[TableOptions],
+    **options: Unpack[ManyModelOptions],
 ) -> Frame:
     """Test models against a baseline in each segment, paired, on the rows that both score.
 
@@ -64,7 +62,8 @@ def compare(
         A column, a selector, a `pm.Model`, a list of these, or a mapping from model names. A
         selector passes over the baseline's column.
     baseline
-        The model to compare with: a column, an expression, a number or a `pm.Model`.
+        The model to compare with: a column, an expression, a number or a `pm.Model`. With
+        `model_column`, its name.
     adjust
         "holm" corrects for the number of rows that have a p-value, and None does not.
     better
@@ -85,20 +84,15 @@ def compare(
     directions = _directions(scorers, better)
     outputs = [*_OUTPUTS, *[*DETAILS] * options["details"], *["is_total"] * total]
 
-    schema = lazy("compare", frame).collect_schema()
-    arguments = Arguments("compare", schema)
-    keys = arguments.keys(by, outputs)
-    rival = arguments.model("baseline", baseline)
-    point = rival if isinstance(rival, Column) else arguments.optional("baseline", rival.y_pred)
-    own_column = point.expr.meta.root_names() if point and point.expr.meta.is_column() else []
-    models = arguments.models(y_pred, unless=list(keys) + own_column)
-    entries = arguments.entries(y_true, models, scorers, options["weights"], rival)
-    source = Source(schema, keys, entries, arguments.dependence(settings))
+    if baseline is None:
+        raise TypeError("compare: `baseline` must be a model to compare with, not None.")
+    request = Request(settings, y_true, y_pred, scorers, by, options, outputs, baseline)
+    layout = lay_out(request, lazy("compare", frame).collect_schema())
 
     def fields(entry: Entry, estimate: Estimate) -> dict[str, pl.Expr]:
         absolute = directions[entry.metric] == "zero"
-        sample = Sample(estimate, settings, source.dependence, absolute)
-        interval = interval_of(sample, settings)
+        sample = Sample(estimate, layout.settings, layout.dependence, absolute)
+        interval = interval_of(sample, layout.settings)
         return {
             "value": sample.values[0],
             "baseline": sample.values[1],
@@ -109,7 +103,7 @@ def compare(
             **(details(sample, interval) if options["details"] else {}),
         }
 
-    tidy = TidyTable(source, fields, for_interval=True)
+    tidy = TidyTable(layout.entries, fields, for_interval=True)
     p = pl.col("p_value")
     should_rise = pl.col("metric").replace_strict(directions) == "higher"
     improves = (pl.col("difference") > 0) == should_rise
@@ -118,13 +112,13 @@ def compare(
 
     def table(prepared: pl.LazyFrame) -> pl.LazyFrame:
         tested = (
-            tidy.over(prepared, total=total)
+            layout.tabulate(tidy, prepared, total=total)
             .with_columns(p_adjusted=p if adjust is None else holm(p))
             .with_columns(verdict=pl.when(is_clear).then(verdict).otherwise(pl.lit("unclear")))
         )
-        return tidy.select(tested, outputs)
+        return layout.named(tested, outputs)
 
-    return score("compare", frame, source, table)
+    return layout.run(frame, table)
 
 
 def _directions(scorers: Mapping[str, Scorer], better: object) -> dict[str, Better]:

@@ -10,18 +10,15 @@ from polars_metrics._core.estimate import Estimate
 from polars_metrics._core.keywords import spelled_out
 from polars_metrics._tables import on_dask
 from polars_metrics._tables.arguments import (
-    Arguments,
     Entry,
     Keys,
+    ManyModelOptions,
     Metrics,
     Models,
-    TableOptions,
-    as_list,
     scorers_by_name,
 )
 from polars_metrics._tables.frames import lazy
-from polars_metrics._tables.scoring import score
-from polars_metrics._tables.source import Source
+from polars_metrics._tables.layout import Request, lay_out
 from polars_metrics._tables.tidy import DETAILS, TidyTable, details, row_count
 from polars_metrics._uncertainty.methods import interval_of
 from polars_metrics._uncertainty.sample import Sample
@@ -31,19 +28,20 @@ from polars_metrics._uncertainty.settings import DEFAULTS, Settings
 @spelled_out(DEFAULTS)
 def evaluate(
     frame: on_dask.AnyFrame,
-    y_true: Input,
+    y_true: Input | None,
     y_pred: Models,
     metrics: Metrics,
     *,
     by: Keys | None = None,
     total: bool = False,
     ci: float | None = None,
-    **options: Unpack[TableOptions],
+    **options: Unpack[ManyModelOptions],
 ) -> on_dask.AnyFrame:
     """Score models by segment: a table of `*by`, `model`, `metric`, `value`, `n`, `n_missing`.
 
-    `n` counts the rows that were scored, and `n_missing` those with a null in some input. Rows
-    are sorted by key, nulls last, and then in the order of the models and metrics.
+    `n` counts the rows that were scored, and `n_missing` those with a null in some input. With
+    `per`, they count the units with and without a value. Rows are sorted by key, nulls last, and
+    then in the order of the models and metrics.
 
     Parameters
     ----------
@@ -68,31 +66,23 @@ def evaluate(
     outputs += ["lower", "upper"] * (ci is not None) + [*DETAILS] * options["details"]
     outputs += ["is_total"] * total
 
-    ranks = any(scorer.metric.unit == "query" for scorer in scorers.values())
-    if total and ranks and as_list(by):
-        raise ValueError(
-            "evaluate: `total` would rank the rows of all queries as one. "
-            "Take the mean of `value` over the queries instead."
-        )
-
-    def source_in(schema: pl.Schema) -> Source:
-        arguments = Arguments("evaluate", schema)
-        keys = arguments.keys(by, outputs)
-        models = arguments.models(y_pred, unless=keys)
-        entries = arguments.entries(y_true, models, scorers, options["weights"])
-        is_used = ci is not None or options["details"]
-        dependence = arguments.dependence(settings) if is_used else None
-        return Source(schema, keys, entries, dependence)
-
+    request = Request(
+        settings, y_true, y_pred, scorers, by, options, outputs, has_interval=ci is not None
+    )
     if is_dask := on_dask.is_dask(frame):
-        read = source_in(on_dask.schema(frame)).columns_read
-        source = source_in(on_dask.schema(frame, read))
+        if options["judgments"] is not None:
+            raise ValueError(
+                "evaluate: a Dask DataFrame takes no `judgments`. Make a full join with them, and "
+                "give the metrics nulls='keep'."
+            )
+        read = lay_out(request, on_dask.schema(frame)).source.columns_read
+        layout = lay_out(request, on_dask.schema(frame, read))
     else:
-        source = source_in(lazy("evaluate", frame).collect_schema())
+        layout = lay_out(request, lazy("evaluate", frame).collect_schema())
 
     def fields(entry: Entry, estimate: Estimate) -> dict[str, pl.Expr]:
-        sample = Sample(estimate, settings, source.dependence)
-        interval = None if ci is None else interval_of(sample, settings)
+        sample = Sample(estimate, layout.settings, layout.dependence)
+        interval = None if ci is None else interval_of(sample, layout.settings)
         return {
             "value": sample.value,
             "n": row_count(estimate),
@@ -101,11 +91,11 @@ def evaluate(
             **(details(sample, interval) if options["details"] else {}),
         }
 
-    tidy = TidyTable(source, fields, for_interval=ci is not None)
+    tidy = TidyTable(layout.entries, fields, for_interval=ci is not None)
 
     def table(prepared: pl.LazyFrame) -> pl.LazyFrame:
-        return tidy.select(tidy.over(prepared, total=total), outputs)
+        return layout.named(layout.tabulate(tidy, prepared, total=total), outputs)
 
     if is_dask:
-        return on_dask.by_partition(frame, source, table, total=total)
-    return score("evaluate", frame, source, table)
+        return on_dask.by_partition(frame, layout.source, table, total=total)
+    return layout.run(frame, table)

@@ -17,10 +17,10 @@ Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 _QUOTED = re.compile(r'conversion from `str` to `f64` failed[^\n]*?: \["([^\n]*?: [^\n]*?\.)"[,\]]')
 
 
-def lazy(caller: str, frame: object) -> pl.LazyFrame:
+def lazy(caller: str, frame: object, argument: str = "frame") -> pl.LazyFrame:
     if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
         raise TypeError(
-            f"{caller}: `frame` must be a Polars DataFrame or LazyFrame, not "
+            f"{caller}: `{argument}` must be a Polars DataFrame or LazyFrame, not "
             f"{type(frame).__module__}.{type(frame).__name__}. See pl.from_pandas."
         )
     return frame.lazy()

@@ -6,6 +6,8 @@ from dataclasses import replace
 import polars as pl
 
 from polars_metrics._core.columns import Column, column
+from polars_metrics._core.estimate import complete_rows
+from polars_metrics._core.inputs import Inputs
 from polars_metrics._core.traits import Trait
 from polars_metrics._tables.arguments import Entry
 
@@ -34,10 +36,14 @@ class Source:
         keys: Mapping[str, Column],
         entries: Sequence[Entry],
         dependence: Column | None,
-        *,
+        others: Mapping[str, Column],
         overlapping: bool = False,
+        on_common_rows: bool = False,
     ) -> None:
-        """Where segments are `overlapping`, an input within each cannot be one column."""
+        """`others` are stored as keys are.
+
+        Where segments are `overlapping`, an input within each cannot be one column.
+        """
         self.schema = schema
         # Longer than any of the frame's names, so that the two cannot clash.
         self._prefix = "_" * (1 + max(map(len, schema.names()), default=0))
@@ -52,7 +58,13 @@ class Source:
         # The name of each key's column, by the name that the table gives it.
         self.keys = {name: f"{self._prefix}key{i}" for i, name in enumerate(keys)}
         self._of_frame |= {self.keys[name]: key for name, key in keys.items()}
+        self.others = {name: f"{self._prefix} {name}" for name in others}
+        self._of_frame |= {self.others[name]: other for name, other in others.items()}
+        self.given += others.values()
         self.entries = [self._rewritten(entry) for entry in entries]
+        self._is_common: list[pl.Expr] = []
+        if on_common_rows:
+            self._count_common_rows_alone()
         if dependence is not None and dependence.traits and overlapping:  # It is a key, like `by`.
             dependence = replace(dependence, traits=dependence.traits | Trait.WINDOW)
         self.dependence = None if dependence is None else self._stored(dependence)
@@ -74,10 +86,21 @@ class Source:
 
     def in_segments(self, prepared: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
         """The prepared frame with the inputs that are computed within each segment."""
-        if not self._of_segment:
-            return prepared
-        within = {k: x.expr.over(keys) if keys else x.expr for k, x in self._of_segment.items()}
-        return prepared.with_columns(**within).cache()
+        if self._of_segment:
+            within = {k: x.expr.over(keys) if keys else x.expr for k, x in self._of_segment.items()}
+            prepared = prepared.with_columns(**within).cache()
+        return prepared.with_columns(self._is_common) if self._is_common else prepared
+
+    def _count_common_rows_alone(self) -> None:
+        """Give each call one more input, which is null where any model's row is missing."""
+        name, calls = f"{self._prefix}common", [entry.calls[0] for entry in self.entries]
+        complete = (complete_rows(x.formula, Inputs(x.metric.name, x.inputs)) for x in calls)
+        self._is_common = [pl.when(pl.all_horizontal(complete)).then(True).alias(name)]
+        common = Column("y_pred", pl.col(name), pl.Boolean())
+        self.entries = [
+            replace(entry, calls=[call.reading({**call.inputs, "common": common})])
+            for entry, call in zip(self.entries, calls, strict=True)
+        ]
 
     def _rewritten(self, entry: Entry) -> Entry:
         calls = [

@@ -8,10 +8,10 @@ from typing import TypeAlias
 import polars as pl
 
 from polars_metrics._blocks.call_labels import positive_rows
-from polars_metrics._core.estimate import Estimate, passes
+from polars_metrics._core.estimate import Estimate
 from polars_metrics._core.scope import Scope, record
 from polars_metrics._tables.arguments import Entry
-from polars_metrics._tables.source import Source
+from polars_metrics._tables.units import checked
 from polars_metrics._uncertainty.interval import Interval
 from polars_metrics._uncertainty.sample import Sample
 
@@ -37,43 +37,26 @@ class TidyTable:
     like models are stacked, and the arithmetic on them is planned once.
     """
 
-    def __init__(self, source: Source, fields: Fields, *, for_interval: bool) -> None:
-        self._source = source
+    def __init__(self, entries: Sequence[Entry], fields: Fields, *, for_interval: bool) -> None:
         stacks: dict[bool, dict[object, _Stack]] = {}
-        for _, numbered in groupby(enumerate(source.entries), key=lambda pair: pair[1].model):
-            (first, *_), entries = zip(*numbered, strict=True)
-            dtypes = tuple(column.dtype for entry in entries for column in entry.columns)
-            for streams, (reductions, rows) in _of_model(entries, fields, for_interval).items():
+        for _, numbered in groupby(enumerate(entries), key=lambda pair: pair[1].model):
+            (first, *_), own = zip(*numbered, strict=True)
+            dtypes = tuple(column.dtype for entry in own for column in entry.columns)
+            for streams, (reductions, rows) in _of_model(own, fields, for_interval).items():
                 stack = stacks.setdefault(streams, {}).setdefault((rows.meta, dtypes), _Stack(rows))
                 stack.models.append(record(first=pl.lit(first, pl.UInt32), **reductions))
         self._queries = [list(of_kind.values()) for of_kind in stacks.values()]
 
-    def over(self, prepared: pl.LazyFrame, *, total: bool) -> pl.LazyFrame:
-        """The rows in order: by key, with the total last, and then as the entries are."""
-        keys = list(self._source.keys.values())
-        parts = [self._grouped(prepared, keys).with_columns(is_total=total and not keys)]
-        if total and keys:
-            parts.append(self._grouped(prepared, []).with_columns(is_total=True))
-        return pl.concat(parts, how="diagonal")
-
-    def select(self, table: pl.LazyFrame, outputs: Sequence[str]) -> pl.LazyFrame:
-        keys = (pl.col(stored).alias(name) for name, stored in self._source.keys.items())
-        return table.select(*keys, *outputs)
-
-    def _grouped(self, prepared: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
-        frame, parts = self._source.in_segments(prepared, keys), []
+    def grouped(self, frame: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
+        """The keys, each entry's `place` and its fields, in no order."""
+        parts = []
         for stacks in self._queries:
             named = {f"stack{i}": pl.list(stack.models) for i, stack in enumerate(stacks)}
             wide = frame.group_by(keys).agg(**named) if keys else frame.select(**named)
             rows = (pl.col(name).list.eval(x.rows) for name, x in zip(named, stacks, strict=True))
             parts.append(wide.select(*keys, rows=pl.concat_list(rows)).explode("rows"))
         # Bad data fails here, since Polars would append a whole aggregate to the error.
-        table = pl.concat(parts).explode("rows").unnest("rows").filter(passes(pl.col("failure")))
-        entries, place = self._source.entries, pl.col("place")
-        return table.sort(*keys, place, nulls_last=True).with_columns(
-            model=pl.lit([entry.model for entry in entries]).list.get(place),
-            metric=pl.lit([entry.metric for entry in entries]).list.get(place),
-        )
+        return checked(pl.concat(parts).explode("rows").unnest("rows"), ["failure"])
 
 
 def _of_model(

@@ -13,7 +13,6 @@ from polars_metrics._core.keywords import spelled_out
 from polars_metrics._core.metric import Better
 from polars_metrics._core.traits import Trait
 from polars_metrics._tables.arguments import (
-    Arguments,
     Keys,
     TableOptions,
     direction,
@@ -22,10 +21,11 @@ from polars_metrics._tables.arguments import (
 from polars_metrics._tables.causes import Causes
 from polars_metrics._tables.frames import Frame, lazy, plain_errors, warn
 from polars_metrics._tables.holm import holm
-from polars_metrics._tables.label_checks import check_labels
+from polars_metrics._tables.layout import Request, lay_out
 from polars_metrics._tables.slice_tests import Finding, SliceTests
-from polars_metrics._tables.source import Source, refuse_bare
+from polars_metrics._tables.source import refuse_bare
 from polars_metrics._tables.tidy import DETAILS
+from polars_metrics._tables.units import refuse
 from polars_metrics._uncertainty.models import Model
 from polars_metrics._uncertainty.scorers import MetricLike, Scorer
 from polars_metrics._uncertainty.settings import DEFAULTS, Settings
@@ -45,7 +45,7 @@ _SCHEMA = pl.Schema(
 @spelled_out(DEFAULTS)
 def worst_segments(
     frame: Frame,
-    y_true: Input,
+    y_true: Input | None,
     y_pred: Input | Model,
     metric: MetricLike,
     *,
@@ -85,29 +85,39 @@ def worst_segments(
     for option, value in {"depth": depth, "min_rows": min_rows, "top": top}.items():
         check.whole(caller, option, value, 1)
     settings = Settings.of(caller, level, options)
-    [scorer] = scorers_by_name(caller, [metric], options).values()
-    _check_comparable(scorer)
-
+    scorers = scorers_by_name(caller, [metric], options)
+    [scorer] = scorers.values()
     rows = lazy(caller, frame)
-    arguments = Arguments(caller, schema := rows.collect_schema())
-    keys = arguments.keys(by)
-    _check_size(len(keys), depth)
-    model = {"y_pred": arguments.model("y_pred", y_pred)}
-    entries = arguments.entries(y_true, model, {"": scorer}, options["weights"])
-    source = Source(schema, keys, entries, arguments.dependence(settings), overlapping=True)
-    refuse_bare(caller, entries[0].columns, "a row is in many slices", Trait.NONE)
-    [call] = source.entries[0].calls
-    tests = SliceTests(call, source.dependence, settings, direction(scorer, better), min_rows)
+    request = Request(settings, y_true, y_pred, scorers, by, options, overlapping=True)
+    layout = lay_out(request, rows.collect_schema())
+    _check_size(len(layout.keys), depth)
+    _check_comparable(scorer, of_units=bool(layout.per))
+    [entry], dependence, keys = layout.entries, layout.dependence, list(layout.keys.values())
+    refuse_bare(caller, entry.columns, "a row is in many slices", Trait.NONE)
+    tests = SliceTests(
+        entry.calls[0], dependence, layout.settings, direction(scorer, better), min_rows
+    )
     outputs = pl.Schema({**_SCHEMA, **(DETAILS if options["details"] else {})})
 
     def search() -> pl.DataFrame:
-        inputs = source.entries[0].columns + ([source.dependence] if source.dependence else [])
+        prepared = layout.source.prepare(rows)
+        if layout.source.is_costly:
+            prepared = prepared.collect().lazy()
+        observations = layout.observations(prepared, keys)
+        if layout.per:
+            observations = refuse(
+                observations,
+                pl.struct(layout.per).is_duplicated(),
+                "worst_segments: a unit of `per` lies in several slices. Add the `by` columns that "
+                "vary within it to `per`, and pass the unit as cluster=.",
+            )
+        inputs = entry.columns + ([dependence] if dependence else [])
         read = {name for each in inputs for name in each.expr.meta.root_names()}
-        held = source.prepare(rows).select(*map(column, read), *source.keys.values()).collect()
-        names = {stored: name for name, stored in source.keys.items()}
+        names = {stored: name for name, stored in layout.keys.items()}
         with plain_errors():
+            held = observations.select(*map(column, read), *keys).collect()
             found = _search(held, names, tests, depth, top, 1 - level, outputs)
-        check_labels(caller, held.lazy(), source.entries)
+        layout.check_inputs(prepared)
         return found
 
     return search() if isinstance(frame, pl.DataFrame) else pl.defer(search, schema=outputs)
@@ -188,8 +198,8 @@ def _check_size(n_keys: int, depth: int) -> None:
         )
 
 
-def _check_comparable(scorer: Scorer) -> None:
-    if scorer.metric.shape == "count":
+def _check_comparable(scorer: Scorer, *, of_units: bool) -> None:
+    if scorer.metric.shape == "count" and not of_units:
         raise ValueError(
             f"worst_segments: `{scorer.metric.name}` grows with the size of a slice. "
             "Use a rate, such as recall or specificity."

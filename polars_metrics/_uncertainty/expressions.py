@@ -19,7 +19,7 @@ from polars_metrics._uncertainty.settings import DEFAULTS, IntervalOptions, Sett
 
 @spelled_out(DEFAULTS)
 def confidence_interval(
-    y_true: Input,
+    y_true: Input | None,
     y_pred: Input | Model,
     metric: MetricLike,
     *,
@@ -46,7 +46,7 @@ def confidence_interval(
 
 @spelled_out(DEFAULTS)
 def difference(
-    y_true: Input,
+    y_true: Input | None,
     y_pred: Input | Model,
     baseline: Input | Model,
     metric: MetricLike,
@@ -78,13 +78,13 @@ def _expression(
     settings: Settings,
     metric: MetricLike,
     fields: Callable[[Interval], pl.Expr],
-    y_true: Input,
+    y_true: Input | None,
     models: Mapping[str, object],
     weights: Input | None,
 ) -> pl.Expr:
     scorer = Scorer.of(settings.caller, metric)
     calls = [scorer.call(y_true, model, weights, f"`{name}`") for name, model in models.items()]
-    settings.check_fits(calls[0])
+    settings.check_weights(calls[0])
     check_pair(settings.caller, calls[0], calls[-1])
 
     # An input that both calls read, as they do the truth, is resolved and computed once.

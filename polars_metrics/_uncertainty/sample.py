@@ -29,6 +29,9 @@ class Sample:
     ) -> None:
         self.estimate, self.rows, self.absolute = estimate, estimate.rows, absolute
         self.is_paired = len(estimate.calls) == 2
+        # The range of each model's metric.
+        ranges = {stat.evidence.bounds or estimate.metric.bounds for stat in estimate.stats}
+        self.bounds: Bounds = ranges.pop() if len(ranges) == 1 else estimate.metric.bounds
         self.is_ordered = settings is not None and settings.depends_by == "order_by"
         self.cluster = None if dependence is None else dependence.expr
         if self.cluster is not None and self.is_ordered:
@@ -64,8 +67,8 @@ class Sample:
 
     @property
     def range(self) -> Bounds:
-        low, high = self.estimate.metric.bounds
-        high = self.estimate.stats[0].evidence.highest or high
+        """Of what is estimated."""
+        low, high = self.bounds
         if not self.is_paired:
             return low, high
         return (None, None) if low is None or high is None else (low - high, high - low)

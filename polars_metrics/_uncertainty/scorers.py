@@ -73,6 +73,11 @@ class Scorer:
         else:
             given = {**self.defaults, **self.options, metric.predictions[0]: model}
         if metric.truth is not None:
+            if y_true is None:
+                raise ValueError(
+                    f"{self.caller}: `{metric.name}` needs `y_true`. For a score that is already "
+                    "computed, use 'mean_score'."
+                )
             given[metric.truth] = y_true
         if weights is not None:
             if given.get("weights") is not None:
@@ -84,6 +89,8 @@ class Scorer:
             metric.signature.bind(**given)
         except TypeError as mismatch:
             cure = f"Give it its options with functools.partial(pm.{metric.name}, ...)."
+            if metric.takes("k") and "k" not in given:
+                cure = "Pass k= to the table, or to functools.partial of the metric."
             if not given.keys() >= set(metric.predictions):
                 cure = "Give each model its inputs with pm.Model(lower=..., upper=...)."
             raise ValueError(

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias, TypedDict, get_args
 import polars as pl
 
 from polars_metrics._core import options
-from polars_metrics._core.columns import Input, to_expr
+from polars_metrics._core.columns import Column, Input, to_expr
 from polars_metrics._core.metric import Call
 
 Method: TypeAlias = Literal["auto", "wilson", "delong", "normal", "bootstrap"]
@@ -62,13 +62,15 @@ class Settings:
             options.whole(caller, "seed", given["seed"], 0, 2**64 - 1),
         )
 
-    def check_fits(self, call: Call[Any]) -> None:
-        if call.metric.unit != "row":
+    def check_fits(self, call: Call[Column]) -> None:
+        if (unit := call.unit()) != "row":
             raise ValueError(
-                f"{self.caller}: `{call.metric.name}` scores one query, whose rows are no sample. "
-                "Compute it for each query, then take the interval over queries: "
-                "pm.confidence_interval(per_query, 0, 'mean_error')."
+                f"{self.caller}: `{call.metric.name}` scores one {unit}, whose rows are no sample. "
+                f"Give pm.evaluate or pm.compare per='{unit}', with the column that names it."
             )
+        self.check_weights(call)
+
+    def check_weights(self, call: Call[Any]) -> None:
         if "weights" in call.inputs and self.weight_kind is None:
             raise ValueError(
                 f"{self.caller}: with weights, `weight_kind` must be 'frequency' (a row stands "

@@ -53,10 +53,10 @@ class SmallSample(Interval):
         return value - half, value + half
 
     def _p_value(self) -> pl.Expr:
-        p = super()._p_value()
-        if (differ := disagreeing_rows(*self.sample.estimate.calls)) is None:
+        sample, p = self.sample, super()._p_value()
+        call, baseline = sample.estimate.calls
+        if not self._is_of_classes or (differ := disagreeing_rows(call, baseline)) is None:
             return p
-        sample, call = self.sample, self.sample.estimate.calls[0]
         fewest = [sample.units_with(differ)]
         if not call.metric.takes("threshold") and (found := positive_rows(call, sample.rows)):
             fewest += [sample.units_with(found[0]), sample.units_with(~found[0])]
@@ -68,7 +68,8 @@ class SmallSample(Interval):
 
     @property
     def _is_of_classes(self) -> bool:
-        return bool(label_inputs(self.sample.estimate.calls[0]))
+        estimate = self.sample.estimate
+        return bool(label_inputs(estimate.calls[0])) or estimate.stats[0].evidence.is_discrete
 
 
 class FromInfluence(SmallSample, Normal):
@@ -103,7 +104,7 @@ class FromInfluence(SmallSample, Normal):
     @functools.cached_property
     def _trials(self) -> pl.Expr | None:
         """The observations that bear on a metric of labels or scores: its range over a step."""
-        low, high = self.sample.estimate.metric.bounds
+        low, high = self.sample.bounds
         is_loss = self.sample.estimate.stats[0].evidence.step_is_shared
         if low is None or high is None or is_loss or not self._steps:
             return None

@@ -1,5 +1,7 @@
 """Student's t interval on a scale that the metric's range gives, widened towards a long tail."""
 
+import copy
+
 import polars as pl
 
 from polars_metrics._core.stat import ONE
@@ -25,6 +27,16 @@ class Transformed(FromInfluence):
 
     def variance(self) -> pl.Expr:
         return self._observed_variance
+
+    def _bounds(self) -> tuple[pl.Expr, pl.Expr]:
+        is_share = self.sample.stat.evidence.is_share
+        if is_share is None or self.sample.bounds == (0, 1):
+            return super()._bounds()
+        within = copy.copy(self.sample)
+        within.bounds = 0, 1
+        pairs = zip(Transformed(within, self.settings)._bounds(), super()._bounds(), strict=True)
+        lower, upper = (pl.when(is_share()).then(share).otherwise(other) for share, other in pairs)
+        return lower, upper
 
     def _raw_bounds(self) -> tuple[pl.Expr, pl.Expr]:
         value, (low, high), t = self.sample.value, self.sample.range, self._quantile()

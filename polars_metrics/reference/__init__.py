@@ -16,6 +16,7 @@ from polars_metrics.reference.forecasting import (
     relative_rmse as relative_rmse,
     rmsse as rmsse,
 )
+from polars_metrics.reference.items import mean_score as mean_score, pass_at_k as pass_at_k
 from polars_metrics.reference.labels import (
     accuracy as accuracy,
     balanced_accuracy as balanced_accuracy,
@@ -52,6 +53,7 @@ from polars_metrics.reference.ranking import (
     hit_at_k as hit_at_k,
     ndcg as ndcg,
     precision_at_k as precision_at_k,
+    r_precision as r_precision,
     recall_at_k as recall_at_k,
     reciprocal_rank as reciprocal_rank,
 )

@@ -1,38 +1,60 @@
 """Twins of the ranking metrics: the expected value at each rank, under shuffled ties."""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from polars_metrics.reference._common import (
     Array,
+    Weights,
+    mean,
     nan_if_undefined,
     numbers,
     require,
     total,
 )
 
+# From the relevances of the retrieved items, in blocks of equal score from the highest down, and
+# the relevances of all the items.
+OfQuery = Callable[[list[Array], Array], float]
 
-def _ties(y_true: ArrayLike, y_pred: ArrayLike) -> list[Array]:
-    """The relevances, in blocks of equal score from the highest down."""
-    y, s, _ = numbers(None, y_true, y_pred)
-    return [y[s == score] for score in np.unique(s)[::-1]]
+
+def _score(of_query: OfQuery, y_true: Any, y_pred: Any, nulls: str, weights: Weights) -> float:
+    """One query, or the mean over rows of ids. With nulls="keep", NaN stands for null."""
+    if len(y_pred) and np.ndim(y_pred[0]):
+        rows = [i for i, relevant in enumerate(y_true) if np.size(relevant)]
+        values = [_of_ids(of_query, set(np.atleast_1d(y_true[i])), list(y_pred[i])) for i in rows]
+        w = np.broadcast_to(np.asarray(1.0 if weights is None else weights), len(y_true))
+        return mean(np.array(values), w[rows])
+    if nulls == "keep":
+        y, s = np.nan_to_num(np.asarray(y_true, dtype=float)), np.asarray(y_pred, dtype=float)
+        require(len(y))
+    else:
+        y, s, _ = numbers(None, y_true, y_pred)
+    return of_query([y[s == score] for score in np.unique(s[~np.isnan(s)])[::-1]], y)
+
+
+def _of_ids(of_query: OfQuery, relevant: set[Any], ranked: list[Any]) -> float:
+    hits = [item in relevant and item not in ranked[:i] for i, item in enumerate(ranked)]
+    return of_query([np.array([float(hit)]) for hit in hits], np.ones(len(relevant)))
 
 
 def _expected(blocks: list[Array]) -> Array:
-    return np.concatenate([np.full(len(block), np.mean(block)) for block in blocks])
+    return np.array([np.mean(block) for block in blocks for _ in block])
 
 
-def _hits(y_true: ArrayLike, y_pred: ArrayLike) -> Array:
-    """The chance that the row at each rank is relevant."""
-    return _expected([block > 0 for block in _ties(y_true, y_pred)])
+def _hits(blocks: list[Array]) -> Array:
+    """The chance that the item at each rank is relevant."""
+    return _expected([block > 0 for block in blocks])
 
 
-def _first_hit(y_true: ArrayLike, y_pred: ArrayLike) -> Array:
-    """The chance that the first relevant row is at each rank."""
+def _first_hit(blocks: list[Array]) -> Array:
+    """The chance that the first relevant item is at each rank."""
     chances: list[float] = []
-    for block in _ties(y_true, y_pred):
+    for block in blocks:
         n, r = len(block), int(np.sum(block > 0))
         if r:
             return np.array(
@@ -42,61 +64,151 @@ def _first_hit(y_true: ArrayLike, y_pred: ArrayLike) -> Array:
     return np.array(chances)
 
 
-@nan_if_undefined
-def dcg(
-    y_true: ArrayLike, y_pred: ArrayLike, *, k: int | None = None, gain: str = "linear"
-) -> float:
-    """Discounted cumulative gain."""
-    gains = _expected([b if gain == "linear" else 2**b - 1 for b in _ties(y_true, y_pred)])[:k]
+def _dcg(blocks: list[Array], k: int | None, gain: str) -> float:
+    gains = _expected([b if gain == "linear" else 2**b - 1 for b in blocks])[:k]
     return total(gains / np.log2(np.arange(len(gains)) + 2))
 
 
 @nan_if_undefined
+def dcg(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    k: int | None = None,
+    gain: str = "linear",
+    nulls: str = "skip",
+    weights: Weights = None,
+) -> float:
+    """Discounted cumulative gain."""
+
+    def of_query(blocks: list[Array], y: Array) -> float:
+        return _dcg(blocks, k, gain)
+
+    return _score(of_query, y_true, y_pred, nulls, weights)
+
+
+@nan_if_undefined
 def ndcg(
-    y_true: ArrayLike, y_pred: ArrayLike, *, k: int | None = None, gain: str = "linear"
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    k: int | None = None,
+    gain: str = "linear",
+    nulls: str = "skip",
+    weights: Weights = None,
 ) -> float:
     """DCG over that of the best order."""
-    return dcg(y_true, y_pred, k=k, gain=gain) / dcg(y_true, y_true, k=k, gain=gain)
+
+    def of_query(blocks: list[Array], y: Array) -> float:
+        return _dcg(blocks, k, gain) / _dcg(list(np.sort(y)[::-1, None]), k, gain)
+
+    return _score(of_query, y_true, y_pred, nulls, weights)
 
 
 @nan_if_undefined
-def precision_at_k(y_true: ArrayLike, y_pred: ArrayLike, *, k: int | None = None) -> float:
-    """Relevant rows in the top k, over k."""
-    hits = _hits(y_true, y_pred)
-    return total(hits[:k]) / (k or len(hits))
+def precision_at_k(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    k: int | None = None,
+    nulls: str = "skip",
+    weights: Weights = None,
+) -> float:
+    """Relevant items in the top k, over k."""
+
+    def of_query(blocks: list[Array], y: Array) -> float:
+        return total(_hits(blocks)[:k]) / (k or len(_hits(blocks)) or 1)
+
+    return _score(of_query, y_true, y_pred, nulls, weights)
 
 
 @nan_if_undefined
-def recall_at_k(y_true: ArrayLike, y_pred: ArrayLike, *, k: int | None = None) -> float:
-    """Share of the relevant rows in the top k."""
-    hits = _hits(y_true, y_pred)
-    return total(hits[:k]) / total(hits)
+def recall_at_k(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    k: int | None = None,
+    nulls: str = "skip",
+    weights: Weights = None,
+) -> float:
+    """Share of the relevant items in the top k."""
+
+    def of_query(blocks: list[Array], y: Array) -> float:
+        return total(_hits(blocks)[:k]) / total(y > 0)
+
+    return _score(of_query, y_true, y_pred, nulls, weights)
 
 
 @nan_if_undefined
-def hit_at_k(y_true: ArrayLike, y_pred: ArrayLike, *, k: int | None = None) -> float:
-    """Chance of a relevant row in the top k."""
-    return total(_first_hit(y_true, y_pred)[:k])
+def r_precision(
+    y_true: ArrayLike, y_pred: ArrayLike, *, nulls: str = "skip", weights: Weights = None
+) -> float:
+    """Precision at the number of relevant items."""
+
+    def of_query(blocks: list[Array], y: Array) -> float:
+        return total(_hits(blocks)[: int(total(y > 0))]) / total(y > 0)
+
+    return _score(of_query, y_true, y_pred, nulls, weights)
 
 
 @nan_if_undefined
-def reciprocal_rank(y_true: ArrayLike, y_pred: ArrayLike, *, k: int | None = None) -> float:
-    """Expected 1 / rank of the first relevant row."""
-    chances = _first_hit(y_true, y_pred)
-    require(chances.any())
-    return total((chances / np.arange(1, len(chances) + 1))[:k])
+def hit_at_k(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    k: int | None = None,
+    nulls: str = "skip",
+    weights: Weights = None,
+) -> float:
+    """Chance of a relevant item in the top k."""
+
+    def of_query(blocks: list[Array], y: Array) -> float:
+        return total(_first_hit(blocks)[:k])
+
+    return _score(of_query, y_true, y_pred, nulls, weights)
 
 
 @nan_if_undefined
-def average_precision_at_k(y_true: ArrayLike, y_pred: ArrayLike, *, k: int | None = None) -> float:
-    """Sum of the precision at each relevant rank, over min(k, relevant)."""
-    terms: list[float] = []
-    found = 0
-    for block in _ties(y_true, y_pred):
-        n, r = len(block), int(np.sum(block > 0))
-        for before in range(n):
-            # Given that this rank is relevant, each earlier one of the tie is so with this chance.
-            hits = found + 1 + before * (r - 1) / max(n - 1, 1)
-            terms.append(r / n * hits / (len(terms) + 1))
-        found += r
-    return sum(terms[:k]) / min(found, k or found)
+def reciprocal_rank(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    k: int | None = None,
+    nulls: str = "skip",
+    weights: Weights = None,
+) -> float:
+    """Expected 1 / rank of the first relevant item."""
+
+    def of_query(blocks: list[Array], y: Array) -> float:
+        require(np.any(y > 0))
+        chances = _first_hit(blocks)
+        return total((chances / np.arange(1, len(chances) + 1))[:k])
+
+    return _score(of_query, y_true, y_pred, nulls, weights)
+
+
+@nan_if_undefined
+def average_precision_at_k(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    k: int | None = None,
+    denominator: str = "min",
+    nulls: str = "skip",
+    weights: Weights = None,
+) -> float:
+    """Sum of the precision at each relevant rank, over the relevant items or at most k."""
+
+    def of_query(blocks: list[Array], y: Array) -> float:
+        terms: list[float] = []
+        found, relevant = 0, total(y > 0)
+        for block in blocks:
+            n, r = len(block), int(np.sum(block > 0))
+            for before in range(n):
+                # If this rank is relevant, each earlier one of the tie is so with this chance.
+                hits = found + 1 + before * (r - 1) / max(n - 1, 1)
+                terms.append(r / n * hits / (len(terms) + 1))
+            found += r
+        return sum(terms[:k]) / (min(relevant, k) if k and denominator == "min" else relevant)
+
+    return _score(of_query, y_true, y_pred, nulls, weights)

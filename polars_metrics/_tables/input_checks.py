@@ -1,4 +1,4 @@
-"""Warnings about labels that look mistyped, for a frame whose values are at hand."""
+"""Warnings about inputs that look mistaken, for a frame whose values are at hand."""
 
 import functools
 from collections.abc import Sequence
@@ -42,6 +42,23 @@ def check_labels(caller: str, frame: pl.LazyFrame, entries: Sequence[Entry]) -> 
             messages.append(f"the truth and the prediction share no label: {found}.")
     for message in dict.fromkeys(messages):
         warn(f"{caller}: {message}")
+
+
+def check_unretrieved(caller: str, frame: pl.LazyFrame, entries: Sequence[Entry]) -> None:
+    """A join of a run and its judgments leaves nulls, and skipping those flatters the run."""
+    calls = [call for entry in entries for call in entry.calls if call.unit() == "query"]
+    pairs = [
+        (call.inputs["y_true"], call.inputs["y_pred"])
+        for call in calls
+        if call.options.get("nulls", "skip") == "skip" and not call.inputs["y_true"].is_literal
+    ]
+    dropped = [(y.expr.is_null() ^ p.expr.is_null()).any() for y, p in pairs]
+    if dropped and frame.select(pl.any_horizontal(dropped)).collect().item():
+        warn(
+            f"{caller}: rows with a null relevance or score are left out of the ranking, which "
+            "raises its score. If they are unjudged or unretrieved items, pass the relevances as "
+            "judgments=, or give the metric nulls='keep'."
+        )
 
 
 def _are_apart(truth: pl.Series, prediction: pl.Series) -> bool:

@@ -1,0 +1,172 @@
+"""A ranking metric as a sum over the relevant items that were retrieved.
+
+It is written once, and scored in three layouts: a group's rows, two Lists of ids in one row, and
+the flat table of a run and its judgments.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
+
+import polars as pl
+
+from polars_metrics._blocks.class_scores import read_score
+from polars_metrics._blocks.id_lists import holds_ids, read_ids
+from polars_metrics._blocks.ordering import Cut, Ordering
+from polars_metrics._core.inputs import Inputs, all_of
+from polars_metrics._core.metric import Selective
+from polars_metrics._core.rows import Rows
+from polars_metrics._core.stat import ONE, ZERO, Stat, nonzero
+
+Nulls: TypeAlias = Literal["skip", "keep"]
+OfRank: TypeAlias = Callable[[pl.Expr], pl.Expr]
+
+ALL_RANKS = 10**18
+_WORTH_PRUNING = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Hit:
+    """Where a relevant item was retrieved. Its tie takes every order with the same chance."""
+
+    # The items strictly ahead of it and the items in its tie, and how many of each are relevant.
+    ahead: pl.Expr
+    tied: pl.Expr
+    found_ahead: pl.Expr
+    found_tied: pl.Expr
+    # The query's relevant items, retrieved or not.
+    relevant: pl.Expr
+
+    def share_within(self, top: pl.Expr | int) -> pl.Expr:
+        """The chance that its rank is at most `top`."""
+        return ((top - self.ahead) / self.tied).clip(0, 1)
+
+    def expected(self, worth: OfRank, top: int) -> pl.Expr:
+        """The mean of worth(rank) over the ranks of its tie, with 0 past `top`."""
+        if self.tied is ONE:
+            return pl.when(self.ahead < top).then(worth(self.ahead + 1)).otherwise(0.0)
+        ends = self.ahead, self.ahead + self.tied
+        first, last = (end.cast(pl.Int64).clip(upper_bound=top) for end in ends)
+        rank = pl.int_range(last.max().fill_null(0) + 1)
+        running = pl.when(rank > 0).then(worth(rank)).otherwise(0.0).cum_sum()
+        return (running.gather(last) - running.gather(first)) / self.tied
+
+    def expected_of_first(self, worth: OfRank, top: int) -> pl.Expr:
+        """Like `expected`, for whichever relevant item of its tie comes first."""
+        if self.tied is ONE:
+            return self.expected(worth, top)
+        places = pl.min_horizontal(self.tied - self.found_tied + 1, (top - self.ahead).clip(0))
+        # Null where there is no tie, since work inside each List is slow.
+        passed = pl.int_ranges(pl.when(self.tied > 1).then(places.cast(pl.Int64)))
+        is_next = self.found_tied / (self.tied - passed)
+        none_yet = is_next.list.eval((1 - pl.element()).cum_prod().shift(1, fill_value=1.0))
+        worths = (passed + (self.ahead + 1)).list.eval(worth(pl.element()))
+        untied = replace(self, tied=ONE).expected(worth, top)
+        return (is_next * none_yet * worths).list.sum().fill_null(untied)
+
+
+@dataclass(frozen=True, eq=False)
+class Query:
+    relevant: pl.Expr
+    retrieved: pl.Expr
+    # The metric's sum for the best possible ranking.
+    ideal: Callable[[], pl.Expr]
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking(Selective):
+    """The sum of a term over the hits, divided by something of the query. Null if that is 0."""
+
+    term: Callable[[Hit], pl.Expr]
+    divisor: Callable[[Query], pl.Expr]
+    nulls: Nulls
+    # Whether only the first hit counts.
+    is_of_first: bool = False
+    # For graded relevance: what multiplies a hit's term, and the last rank that has a term.
+    gain: Callable[[pl.Expr], pl.Expr] | None = None
+    depth: int = ALL_RANKS
+
+    def complete(self, inputs: Inputs) -> pl.Expr:
+        may_be_null = ("y_true", "y_pred") if self.nulls == "keep" else ()
+        # `| True` rather than no condition, which would stand for one row and not for each.
+        present = {name: given.expr.is_not_null() for name, given in inputs.columns.items()}
+        return all_of(x | True if name in may_be_null else x for name, x in present.items())
+
+    def condition(self, inputs: Inputs) -> pl.Expr | None:
+        return read_ids(inputs)[0].list.len() > 0 if holds_ids(inputs) else None
+
+    def __call__(self, inputs: Inputs, rows: Rows) -> Stat:
+        if holds_ids(inputs):
+            return rows.mean(self._of_lists(*read_ids(inputs)))
+        if rows.weight is not None:
+            raise inputs.type_error(
+                "y_pred",
+                "`weights` needs a List of ids in each row. To weigh queries, use per_weights=.",
+            )
+        return Stat(rows.scope.bind(self._of_rows(inputs, rows))).null_if(rows.size == 0)
+
+    def of_query(self, total: pl.Expr, query: Query) -> pl.Expr:
+        return total / nonzero(self.divisor(query))
+
+    def ideal(self, relevances: pl.Expr) -> pl.Expr:
+        """The sum for the best ranking of a List of relevances."""
+        assert self.gain is not None
+        best, ahead = relevances.list.sort(descending=True).list.head(self.depth), pl.element()
+        places = pl.int_ranges(relevances.list.len().cast(pl.Int64).clip(upper_bound=self.depth))
+        terms = places.list.eval(self.term(Hit(ahead, ONE, ahead, ONE, ZERO)))
+        return (best.list.eval(self.gain(pl.element())) * terms).list.sum()
+
+    def _of_lists(self, relevant: pl.Expr, ranked: pl.Expr) -> pl.Expr:
+        count, length = (ids.list.len().cast(pl.Int64) for ids in (relevant, ranked))
+        # An id is a hit if it repeats one of the relevant ids put before it, and no ranked one.
+        is_new = pl.element().is_first_distinct().cast(pl.Int8)
+        is_hit = ranked.list.eval(is_new) - pl.concat_list(relevant, ranked).list.eval(
+            is_new
+        ).list.tail(length)
+        ahead = is_hit.list.eval((pl.element() == 1).arg_true().cast(pl.Float64))
+        if self.is_of_first:
+            ahead = ahead.list.head(1)
+        # Each place with its query's count, which `list.eval` could not otherwise see.
+        places = pl.concat_list(count.cast(pl.Float64), ahead)
+        place, found = pl.element(), pl.element().cum_count().cast(pl.Float64) - 2
+        term = self.term(Hit(place, ONE, found, ONE, place.first()))
+        total = places.list.eval(pl.when(found >= 0).then(term).otherwise(0.0)).list.sum()
+        all_ones = pl.int_ranges(count) * 0 + 1.0
+        counts = count.cast(pl.Float64), length.cast(pl.Float64)
+        return self.of_query(total, Query(*counts, lambda: self.ideal(all_ones)))
+
+    def _of_rows(self, inputs: Inputs, rows: Rows) -> pl.Expr:
+        relevance, key = inputs.number("y_true"), read_score(inputs)
+        inputs.reject(relevance < 0, "y_true", "holds a negative relevance. Use 0 for irrelevant.")
+        is_retrieved = rows.counted
+        if self.nulls == "keep":
+            relevance = relevance.fill_null(0.0)
+            is_retrieved &= inputs.columns["y_pred"].expr.is_not_null()
+        kept = is_retrieved
+        if self.depth <= _WORTH_PRUNING:  # Rows behind the top and its ties have no term.
+            kept &= key.expr <= pl.when(kept).then(key.expr).bottom_k(self.depth).max()
+        ordering = Ordering(
+            key, kept & (relevance > 0), kept & (relevance == 0), None, rows.scope.hold
+        )
+        relevant = rows.count(relevance > 0).expr
+
+        def hit(cut: Cut, pick: OfRank = lambda x: x) -> Hit:
+            parts = cut.ahead, cut.tied, cut.tp_above, cut.tp - cut.tp_above, cut.given
+            return Hit(*map(pick, parts))
+
+        if self.is_of_first:
+            total = ordering.over_positives(lambda cut: self.term(hit(cut, pl.Expr.first)))
+        else:
+            terms = ordering.at_each_of("pos", lambda cut: self.term(hit(cut)), given=relevant)
+            if self.gain is not None:
+                terms *= ordering.of_positives(self.gain(rows.masked(relevance)))
+            total = terms.list.sum()
+
+        def ideal() -> pl.Expr:
+            relevances = rows.masked(relevance).drop_nulls()
+            best = relevances.top_k(self.depth) if self.depth <= _WORTH_PRUNING else relevances
+            return self.ideal(rows.scope.hold(best.implode()))
+
+        return self.of_query(
+            total.fill_null(0.0), Query(relevant, rows.count(is_retrieved).expr, ideal)
+        )
