@@ -6,6 +6,7 @@ from polars_metrics._metrics.agreement import (
     accuracy as accuracy,
     balanced_accuracy as balanced_accuracy,
     cohen_kappa as cohen_kappa,
+    hamming_loss as hamming_loss,
     mcc as mcc,
     qwk as qwk,
 )
@@ -70,6 +71,8 @@ from polars_metrics._metrics.ranking import (
 )
 from polars_metrics._metrics.rates import (
     f1 as f1,
+    false_negative_rate as false_negative_rate,
+    false_positive_rate as false_positive_rate,
     fbeta as fbeta,
     jaccard as jaccard,
     negative_likelihood_ratio as negative_likelihood_ratio,
@@ -77,6 +80,7 @@ from polars_metrics._metrics.rates import (
     positive_likelihood_ratio as positive_likelihood_ratio,
     precision as precision,
     recall as recall,
+    selection_rate as selection_rate,
     specificity as specificity,
 )
 from polars_metrics._metrics.regression import (

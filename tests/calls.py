@@ -6,6 +6,7 @@ OPTIONS or INPUTS if it has options to cover or takes other inputs.
 
 import inspect
 import math
+import re
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -236,8 +237,9 @@ def _other_inputs(call):
         if "average" in takes:
             averages = ("macro", "micro", "weighted")
             variants += [(inputs, {"average": a}) for inputs, _ in many for a in averages]
-        elif call.metric.shape != "count" and "likelihood" not in call.name:
+        elif call.metric.shape != "count" and not re.search("likelihood|selection|cost", call.name):
             variants += [*many, (("tree", "enum_tree_hat"), {"labels": CLASSES})]
+            variants += [(("tree", "probs"), {"labels": CLASSES})]
     elif "labels" in takes and "pos_label" in takes and "max_fpr" not in call.options:
         averages = [{"average": a} for a in ("macro", "weighted")] if "average" in takes else [{}]
         schemes = [{}, {"multi_class": "ovo"}] if "multi_class" in takes else [{}]

@@ -280,3 +280,7 @@ def test_decimals_subtract_exactly_and_come_back_as_thresholds():
     assert value(frame, pm.mae("y", "p")) == 1
     scores = pl.DataFrame({"y": [0, 1], "p": [Decimal("0.1"), Decimal("0.3")]})
     assert value(scores, pm.best_threshold("y", "p")) == {"threshold": 0.3, "value": 1}
+
+
+def test_a_series_to_look_values_up_in_is_no_window():
+    assert not traits_of(REAL.replace([0, 1], [2, 3]).is_in(pl.Series("kept", [2.0]).implode()))

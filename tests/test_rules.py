@@ -12,6 +12,7 @@ import polars.selectors as cs
 import pytest
 from calls import (
     CALLS,
+    CLASSES,
     FIRST,
     UNWEIGHTED,
     Call,
@@ -218,3 +219,20 @@ def test_values_lie_in_the_declared_range(call):
     values = pl.Series(list(by_group(make_frame(9, 200, 50), call.expr()).values()), dtype=float)
     assert low is None or values.min() >= low - 1e-12
     assert high is None or values.max() <= high + 1e-12
+
+
+@pytest.mark.parametrize(
+    "call", [c for c in CALLS if {"probs", "samples"} & set(c.inputs)], ids=str
+)
+def test_a_struct_and_an_array_equal_a_list_in_every_context(call):
+    name = call.inputs[-1]
+    fields = CLASSES if name == "probs" else ["a", "b", "c"]
+    want = by_group(FRAME, call.expr())
+    for packed in (
+        pl.col(name).list.to_struct(fields=fields),
+        pl.col(name).list.to_array(len(fields)),
+    ):
+        frame = FRAME.with_columns(packed)
+        for engine in ("streaming", "in-memory"):
+            assert_same(by_group(frame, call.expr(), engine), want)
+        assert_same(dict(frame.select("g", call.expr().over("g")).iter_rows()), want)

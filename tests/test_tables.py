@@ -24,6 +24,7 @@ def unread(frame):
     return pl.defer(lambda: 1 / 0, schema=frame.schema)
 
 
+@pytest.mark.filterwarnings("ignore:.*null relevance")
 @pytest.mark.parametrize("inputs", sorted({call.inputs for call in NUMBERS}), ids="-".join)
 def test_all_metrics_in_one_table_equal_the_single_calls(inputs):
     calls = {str(call): call for call in NUMBERS if call.inputs == inputs}

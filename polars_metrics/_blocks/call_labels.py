@@ -2,14 +2,9 @@
 
 import polars as pl
 
-from polars_metrics._blocks.labels import (
-    LabelOptions,
-    binary_pair,
-    is_binary,
-    is_positive,
-    is_text,
-    label_options,
-)
+from polars_metrics._blocks.label_pairs import as_labels, binary_pair, is_binary
+from polars_metrics._blocks.label_sets import is_multilabel, read_label_sets
+from polars_metrics._blocks.labels import LabelOptions, is_positive, is_text, label_options
 from polars_metrics._core.columns import Column
 from polars_metrics._core.inputs import Inputs, any_of
 from polars_metrics._core.metric import Call
@@ -32,7 +27,9 @@ def label_inputs(call: Call[Column]) -> list[str]:
 
 def options_of(call: Call[Column]) -> LabelOptions:
     given = call.options
-    return label_options(call.metric.name, given.get("pos_label"), given.get("labels"))
+    return label_options(
+        call.metric.name, given.get("pos_label"), given.get("labels"), classes=given.get("classes")
+    )
 
 
 def positive_rows(call: Call[Column], rows: Rows) -> tuple[pl.Expr, pl.Expr] | None:
@@ -60,9 +57,14 @@ def disagreeing_rows(own: Call[Column], other: Call[Column]) -> pl.Expr | None:
 
 def _answer(call: Call[Column], role: Role) -> pl.Expr:
     inputs, name = Inputs(call.metric.name, call.inputs), call.metric.predictions[0]
-    if role == Role.LABEL and is_binary(inputs, options_of(call)):
-        return binary_pair(inputs, options_of(call)).predicted.cast(pl.Int8)
-    answer, dtype = call.inputs[name].expr, inputs.dtype(name)
+    given = options_of(call)
+    if role == Role.LABEL and is_multilabel(inputs):
+        _, wrong, missed = read_label_sets(inputs, given).lists()
+        return pl.concat_list(wrong, missed).list.sort()
+    if role == Role.LABEL and is_binary(inputs, given):
+        return binary_pair(inputs, given).predicted.cast(pl.Int8)
+    inputs = as_labels(inputs, given)[0] if role == Role.LABEL else inputs
+    answer, dtype = inputs.columns[name].expr, inputs.dtype(name)
     if is_vector(dtype):
         return inputs.vector(name).to_list()
     return answer.cast(pl.String if is_text(dtype) else pl.Int8 if dtype == pl.Boolean else dtype)

@@ -1,51 +1,27 @@
 """Predictions that are scores: one for the positive class, or one for each class."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 
 import polars as pl
 
-from polars_metrics._blocks.labels import (
-    Label,
-    LabelOptions,
-    LabelPair,
-    index_in,
-    is_positive,
-    is_text,
-    read_label,
+from polars_metrics._blocks.class_columns import (
+    ClassScores,
+    has_class_scores,
+    of_positive_class,
+    read_class_scores,
 )
+from polars_metrics._blocks.label_sets import is_multilabel, read_indicators
+from polars_metrics._blocks.labels import LabelOptions, is_positive
 from polars_metrics._blocks.ordering import Ordering, SortKey
 from polars_metrics._core.inputs import Inputs
-from polars_metrics._core.names import out_of_step, stems
 from polars_metrics._core.rows import Rows
 from polars_metrics._core.scope import item, record
 from polars_metrics._core.stat import ONE, Stat, nonzero
-from polars_metrics._core.vectors import Vector, is_vector
+from polars_metrics._core.vectors import inner_dtypes
 
 # Wide enough for probabilities that were rounded for storage.
 _SUM_TOLERANCE = 0.05
 _NOT_A_PROBABILITY = "holds a probability outside [0, 1]. Turn logits or percentages into one."
-
-
-@dataclass(frozen=True, eq=False)
-class ClassScores:
-    scores: Vector
-    n_classes: int
-    # The place of the true class among the scores.
-    truth: pl.Expr
-
-    @property
-    def of_truth(self) -> pl.Expr:
-        return self.scores.get(self.truth)
-
-    @property
-    def truth_alone(self) -> LabelPair:
-        """The truth paired with itself, to count its classes."""
-        return LabelPair(self.truth, self.truth, range(self.n_classes))
-
-
-def has_class_scores(inputs: Inputs) -> bool:
-    return is_vector(inputs.dtype("y_pred"))
 
 
 def read_probability(inputs: Inputs) -> pl.Expr:
@@ -54,32 +30,21 @@ def read_probability(inputs: Inputs) -> pl.Expr:
     return p
 
 
-def read_class_scores(inputs: Inputs, given: LabelOptions) -> ClassScores:
-    vector = inputs.vector("y_pred")
-    if given.pos_label is not None:
-        raise inputs.type_error("y_pred", "`pos_label` needs the score of that class alone.")
-    truth = read_label(inputs, "y_true", given.labels)
-    named = _as_classes(vector.names, inputs.dtype("y_true"), given)
-    classes = named if named and set(named) == set(given.labels or named) else given.labels
-    if classes is None:
-        raise inputs.type_error(
-            "y_pred", "does not name its classes. Pass labels=, or a Struct named after them."
+def read_forecast(inputs: Inputs, given: LabelOptions) -> tuple[pl.Expr, pl.Expr, pl.DataType]:
+    """A probability, whether it came true, and its dtype. Of class scores, for the top class."""
+    if not has_class_scores(inputs) or given.pos_label is not None:
+        inputs = of_positive_class(inputs, given)
+        return (
+            read_probability(inputs),
+            is_positive(inputs, "y_true", given),
+            inputs.dtype("y_pred"),
         )
-    if classes is not named and _names_other_classes(vector.names, named, classes):
-        problem = (
-            f"has the fields {vector.names[:10]}, which would be read in the order of `labels`, "
-            f"{list(classes[:10])}. Name each field exactly after its class, or reorder them."
-        )
-        raise ValueError(inputs.message("y_pred", problem))
-    scores = inputs.of_width("y_pred", vector, len(classes), "one score for each of `labels`")
-    place = index_in(truth, classes)
-    is_nan = truth.is_nan() if inputs.dtype("y_true").is_float() else pl.lit(False)
-    inputs.reject(
-        place.is_null() & ~is_nan,
-        "y_pred",
-        "has no score for a class of `y_true`. Give it a field for every class.",
+    read = read_class_probabilities(inputs, given)
+    return (
+        read.scores.max(lambda p: p),
+        read.top == read.truth,
+        inner_dtypes(inputs.dtype("y_pred"))[0],
     )
-    return ClassScores(scores, len(classes), place.cast(pl.UInt32))
 
 
 def read_class_probabilities(inputs: Inputs, given: LabelOptions) -> ClassScores:
@@ -108,6 +73,7 @@ def with_surprise(stat: Stat, rows: Rows, loss_if_other: pl.Expr, per: pl.Expr =
 
 def order_scores(inputs: Inputs, rows: Rows, given: LabelOptions) -> Ordering:
     """The order of a binary score."""
+    inputs = of_positive_class(inputs, given)
     score, positive = read_score(inputs), is_positive(inputs, "y_true", given)
     sides = rows.counted & positive, rows.counted & ~positive
     return Ordering(score, *sides, rows.weight, rows.scope.hold)
@@ -125,32 +91,24 @@ def mean_over_classes(
     rows: Rows,
     given: LabelOptions,
     binary: Callable[[Ordering], pl.Expr],
+    average: str,
     *,
-    weighted: bool,
     one_vs_one: bool = False,
+    if_undefined: float | None = None,
 ) -> Stat:
     """A binary score metric, taken for each class of the group's truth and averaged.
 
     One-vs-one is one-vs-rest with the other classes reweighted: to equal totals, or to the
     size of each pair. That holds for AUC, which is a mean over the negative rows.
-    """
-    read = read_class_scores(inputs, given)
-    width = read.n_classes
-    scores = read.scores.to_list().fill_null([0.0] * width)
-    records = rows.gather(scores=scores, truth=read.truth)
-    row = pl.element().struct.with_fields(size=item("weight").sum().over(item("truth")))
-    index = pl.int_range(item("truth").len().cast(pl.Int64) * width)
-    long = records.list.eval(row).list.eval(
-        record(
-            score=item("scores").explode(empty_as_null=False),
-            scored=index % width,
-            **{name: item(name).gather(index // width) for name in ("truth", "weight", "size")},
-        )
-    )
 
-    own, weight = item("truth") == item("scored"), item("weight")
+    Of many labels, one whose metric is undefined counts as `if_undefined`, or else not at all.
+    """
+    if one_vs_one and (average == "micro" or is_multilabel(inputs)):
+        raise inputs.type_error("y_pred", "one-vs-one needs single labels, and no micro average.")
+    long, width = _by_row_and_class(inputs, rows, given, with_sizes=one_vs_one)
+    own, weight, weighted = item("own"), item("weight"), average == "weighted"
     size = (weight * own).sum()
-    share = size if weighted else (size > 0).cast(pl.Float64)
+    share = size if weighted else size * 0 + 1 if is_multilabel(inputs) else size.sign()
     if one_vs_one:
         weight = weight / item("size") * (size + item("size") if weighted else 1)
         share = (weight * ~own).sum() * (size > 0) if weighted else share
@@ -158,38 +116,43 @@ def mean_over_classes(
     score = SortKey.of_float(item("score"))
     # Inside `over`, each class's aggregates stand where they are written.
     value = binary(Ordering(score, own, ~own, weight if uneven else None, hold=lambda x: x))
+    if average == "micro":
+        return Stat(rows.scope.hold(long.list.agg(value)))
+    if is_multilabel(inputs) and if_undefined is not None:
+        value = value.fill_null(if_undefined)
     # `over` repeats a class's value in all its rows, and the first `width` rows have each class.
     by_class = long.list.eval(pl.struct(value=value, share=share).over(item("scored")).head(width))
     share = item("share").filter(item("value").is_not_null())
     mean = (item("value") * item("share")).sum() / nonzero(share.sum())
-    return Stat(rows.scope.hold(by_class.list.agg(mean))).told(averages_classes=True)
+    result = Stat(rows.scope.hold(by_class.list.agg(mean)))
+    return result.told(averages_classes=not is_multilabel(inputs))
+
+
+def _by_row_and_class(
+    inputs: Inputs, rows: Rows, given: LabelOptions, *, with_sizes: bool
+) -> tuple[pl.Expr, int]:
+    """A List of Struct {score, scored, own, weight}, with the size of the row's class if asked."""
+    if is_multilabel(inputs):
+        indicators, scores, width = read_indicators(inputs)
+        truth = indicators.to_list().fill_null([0.0] * width)
+    else:
+        read = read_class_scores(inputs, given)
+        truth, scores, width = read.truth, read.scores, read.n_classes
+    records = rows.gather(scores=scores.to_list().fill_null([0.0] * width), truth=truth)
+    if with_sizes:
+        size = item("weight").sum().over(item("truth"))
+        records = records.list.eval(pl.element().struct.with_fields(size=size))
+    index = pl.int_range(item("weight").len().cast(pl.Int64) * width)
+    if is_multilabel(inputs):
+        own = item("truth").explode(empty_as_null=False) == 1
+    else:
+        own = item("truth").gather(index // width) == index % width
+    of_row = {
+        name: item(name).gather(index // width) for name in ["weight"] + ["size"] * with_sizes
+    }
+    score = item("scores").explode(empty_as_null=False)
+    return records.list.eval(record(score=score, scored=index % width, own=own, **of_row)), width
 
 
 def _is_no_probability(p: pl.Expr) -> pl.Expr:
     return (p < 0) | ((p > 1) & p.is_not_nan())
-
-
-def _names_other_classes(
-    names: list[str], named: Sequence[Label] | None, classes: Sequence[Label]
-) -> bool:
-    """Whether a Struct's fields, read by position, would be taken for classes they do not name."""
-    known = set(classes)
-    if any(a != b and a in known for a, b in zip(named or (), classes, strict=False)):
-        return True
-    # Polars numbers unnamed fields from field_0 or column_0, whatever their classes.
-    is_unnamed = stems(names) == [(str(place),) for place in range(len(names))]
-    return not is_unnamed and out_of_step(names, list(map(str, classes)))
-
-
-def _as_classes(
-    names: list[str], truth: pl.DataType, given: LabelOptions
-) -> Sequence[Label] | None:
-    """The classes that a Struct's field names spell, if they do."""
-    if is_text(truth) or (truth == pl.Null and not given.labels):
-        return names
-    spelled = {"false": "0", "true": "1"}
-    try:
-        numbers = [int(spelled.get(name.lower(), name.removesuffix(".0"))) for name in names]
-    except ValueError:
-        return None
-    return numbers if len(set(numbers)) == len(numbers) else None

@@ -11,19 +11,22 @@ from typing import Protocol
 import polars as pl
 
 from polars_metrics._blocks.counts import Counts, count_class, count_positives
-from polars_metrics._blocks.labels import Label, LabelPair
+from polars_metrics._blocks.label_pairs import LabelPair
+from polars_metrics._blocks.labels import Label
 from polars_metrics._blocks.tallied import TalliedClasses
 from polars_metrics._core.rows import Rows
 from polars_metrics._core.stat import Stat, total
 
 
-class Classes(Protocol):
+class ByClass(Protocol):
     def sum(self, term: Callable[[Counts], Stat]) -> Stat:
         """A term added up over the classes."""
 
     def each(self, term: Callable[[Counts], Stat]) -> pl.Expr:
         """A List of a term for each class."""
 
+
+class Classes(ByClass, Protocol):
     def disagreement(self) -> Stat:
         """The distance between a true and a predicted class, added up over all pairs of rows."""
 

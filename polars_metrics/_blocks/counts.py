@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from polars_metrics._blocks.labels import Label, LabelPair, equals
+from polars_metrics._blocks.label_pairs import LabelPair
+from polars_metrics._blocks.labels import Label, equals
 from polars_metrics._core.rows import Rows
 from polars_metrics._core.stat import Stat
 

@@ -133,7 +133,8 @@ class Ranking(Selective):
         total = places.list.eval(pl.when(found >= 0).then(term).otherwise(0.0)).list.sum()
         all_ones = pl.int_ranges(count) * 0 + 1.0
         counts = count.cast(pl.Float64), length.cast(pl.Float64)
-        return self.of_query(total, Query(*counts, lambda: self.ideal(all_ones)))
+        # A counted row has a relevant id, so its divisor is not 0.
+        return total / self.divisor(Query(*counts, lambda: self.ideal(all_ones)))
 
     def _of_rows(self, inputs: Inputs, rows: Rows) -> pl.Expr:
         relevance, key = inputs.number("y_true"), read_score(inputs)

@@ -22,47 +22,43 @@ class LabelOptions:
     caller: str
     pos_label: Label | None = None
     labels: tuple[Label, ...] | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class LabelPair:
-    """Truth and prediction in a form that compares by value."""
-
-    actual: pl.Expr
-    predicted: pl.Expr
-    # All the classes in their order, where they are known before the data is read.
-    classes: Sequence[Label] | None
-    is_text: bool = False
-    is_boolean: bool = False
-
-    def position(self, label: pl.Expr) -> pl.Expr:
-        """Where a label sorts: its place among the known classes, or else its own value."""
-        if self.classes is None or self.is_boolean:
-            return label.cast(pl.String) if self.is_text else label
-        return index_in(label, self.classes)
+    # The classes to average over, where that is not all of them.
+    classes: tuple[Label, ...] | None = None
 
 
 def label_options(
-    caller: str, pos_label: object = None, labels: object = None, threshold: object = None
+    caller: str,
+    pos_label: object = None,
+    labels: object = None,
+    threshold: object = None,
+    classes: object = None,
 ) -> LabelOptions:
     """Check the options at the call."""
     if isinstance(threshold, float | np.floating) and math.isnan(threshold):
         raise options.invalid(caller, "threshold", threshold, "a number or an expression")
     positive = None if pos_label is None else _label(caller, "pos_label", pos_label)
-    if labels is None:
-        return LabelOptions(caller, positive)
-    if isinstance(labels, str | set | frozenset) or not isinstance(labels, Iterable):
-        raise options.invalid(caller, "labels", labels, "a list of all the classes in their order")
-    declared: list[Label] = []
-    for label in labels:
-        declared.append(_label(caller, "labels", label))
-        if len(declared) > MAX_LABELS:
-            raise ValueError(f"{caller}: `labels` takes at most {MAX_LABELS:,} classes.")
-    if len({isinstance(x, str) for x in declared}) != 1 or len(set(declared)) < len(declared):
-        raise options.invalid(caller, "labels", labels, "distinct classes, all text or all numbers")
-    if positive is not None and positive not in declared:
+    declared = None if labels is None else _labels(caller, "labels", labels)
+    chosen = None if classes is None else _labels(caller, "classes", classes)
+    if declared is not None and positive is not None and positive not in declared:
         raise options.invalid(caller, "pos_label", pos_label, "one of `labels`")
-    return LabelOptions(caller, positive, tuple(declared))
+    if declared is not None and not set(chosen or ()) <= set(declared):
+        raise options.invalid(caller, "classes", classes, "some of `labels`")
+    if chosen is not None and positive is not None:
+        raise ValueError(f"{caller}: `classes` and `pos_label` both choose a class. Keep one.")
+    return LabelOptions(caller, positive, declared, chosen)
+
+
+def _labels(caller: str, option: str, labels: object) -> tuple[Label, ...]:
+    if isinstance(labels, str | set | frozenset) or not isinstance(labels, Iterable):
+        raise options.invalid(caller, option, labels, "a list of classes in their order")
+    listed: list[Label] = []
+    for label in labels:
+        listed.append(_label(caller, option, label))
+        if len(listed) > MAX_LABELS:
+            raise ValueError(f"{caller}: `{option}` takes at most {MAX_LABELS:,} classes.")
+    if len({isinstance(x, str) for x in listed}) != 1 or len(set(listed)) < len(listed):
+        raise options.invalid(caller, option, labels, "distinct classes, all text or all numbers")
+    return tuple(listed)
 
 
 def is_text(dtype: pl.DataType) -> bool:
@@ -85,7 +81,9 @@ def read_label(inputs: Inputs, name: str, labels: Sequence[Label] | None = None)
     """One input as labels, checked against the declared ones."""
     expr, dtype = inputs.columns[name].expr, inputs.dtype(name)
     if not is_text(dtype) and not is_number(dtype):
-        raise inputs.type_error(name, "labels must be Boolean, numbers or text. Cast it first.")
+        raise inputs.type_error(
+            name, "this metric takes one label in each row: a Boolean, a number or text."
+        )
     if dtype.is_float() or dtype.is_decimal():
         is_fraction = expr != expr.floor()
         # A Decimal can have more digits than a float.
@@ -133,88 +131,6 @@ def equals(label: pl.Expr, value: Label, is_boolean: bool) -> pl.Expr:
     if is_boolean:
         return label if value else ~label
     return label == pl.lit(value)
-
-
-def binary_pair(inputs: Inputs, given: LabelOptions) -> LabelPair:
-    actual = is_positive(inputs, "y_true", given)
-    if "threshold" in inputs.columns:
-        predicted = _meets_threshold(inputs)
-    else:
-        _check_comparable(inputs)
-        predicted = is_positive(inputs, "y_pred", given)
-    return LabelPair(actual, predicted, (False, True), is_boolean=True)
-
-
-def is_binary(inputs: Inputs, given: LabelOptions) -> bool:
-    """Whether the options or the dtypes say that there are two classes."""
-    booleans = all(inputs.dtype(name) == pl.Boolean for name in ("y_true", "y_pred"))
-    return "threshold" in inputs.columns or given.pos_label is not None or booleans
-
-
-def label_pair(inputs: Inputs, given: LabelOptions) -> LabelPair:
-    """Truth and prediction for a metric of any number of classes."""
-    if is_binary(inputs, given):
-        return binary_pair(inputs, given)
-    _check_comparable(inputs)
-    actual, predicted = (read_label(inputs, name, given.labels) for name in ("y_true", "y_pred"))
-    dtypes = [inputs.dtype(name) for name in ("y_true", "y_pred")]
-    if not any(map(is_text, dtypes)) and not (given.labels and isinstance(given.labels[0], str)):
-        common = _common_number(dtypes)
-        return LabelPair(actual.cast(common), predicted.cast(common), given.labels)
-    enums = [dtype.categories for dtype in dtypes if isinstance(dtype, pl.Enum)]
-    classes = given.labels
-    if classes is None and len(enums) == 2:
-        classes = tuple(dict.fromkeys([*enums[0], *enums[1]])) or None
-    if dtypes[0] != dtypes[1] or given.labels is not None:
-        actual, predicted = actual.cast(pl.String), predicted.cast(pl.String)
-    return LabelPair(actual, predicted, classes, is_text=True)
-
-
-def ordinal_pair(inputs: Inputs, given: LabelOptions, *, real: bool = False) -> LabelPair:
-    """Truth and prediction as numbers whose difference is the distance between the classes."""
-    names = ("y_true", "y_pred")
-    dtypes = [inputs.dtype(name) for name in names]
-    if not is_binary(inputs, given) and given.labels is None:
-        if real and all(map(is_number, dtypes)):
-            return LabelPair(*inputs.pair(), None)
-        if any(map(is_text, dtypes)):
-            _check_comparable(inputs)
-            given = LabelOptions(given.caller, labels=_enum_order(inputs, dtypes))
-    pair = label_pair(inputs, given)
-    places = None if pair.classes is None else range(len(pair.classes))
-    actual, predicted = (pair.position(x).cast(pl.Float64) for x in (pair.actual, pair.predicted))
-    return LabelPair(actual, predicted, places)
-
-
-def _enum_order(inputs: Inputs, dtypes: list[pl.DataType]) -> tuple[str, ...]:
-    orders = [tuple(dtype.categories) for dtype in dtypes if isinstance(dtype, pl.Enum)]
-    if not orders:
-        raise inputs.type_error("y_true", "text has no order. Pass labels=[...], or use an Enum.")
-    return orders[0]
-
-
-def _meets_threshold(inputs: Inputs) -> pl.Expr:
-    score, threshold = inputs.comparable("y_pred", "threshold")
-    return score >= threshold
-
-
-def _check_comparable(inputs: Inputs) -> None:
-    truth, prediction = inputs.dtype("y_true"), inputs.dtype("y_pred")
-    if pl.Null not in (truth, prediction) and is_text(truth) != is_text(prediction):
-        raise inputs.type_error(
-            "y_pred",
-            f"cannot be compared with `y_true`, which is {truth.base_type()}. Cast one of them, "
-            "or pass threshold= and pos_label= to read the prediction as a score.",
-        )
-
-
-def _common_number(dtypes: list[pl.DataType]) -> pl.DataType:
-    if any(dtype.is_float() for dtype in dtypes):
-        return pl.Float64()
-    if dtypes[0] == dtypes[1] and dtypes[0].is_integer():
-        return dtypes[0]
-    wide = any(dtype in (pl.UInt64, pl.Int128, pl.UInt128, pl.Decimal) for dtype in dtypes)
-    return pl.Int128() if wide else pl.Int64()
 
 
 def _is_not_nan(label: pl.Expr, dtype: pl.DataType) -> pl.Expr:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import polars as pl
 
 from polars_metrics._blocks.counts import Counts
-from polars_metrics._blocks.labels import LabelPair
+from polars_metrics._blocks.label_pairs import LabelPair
 from polars_metrics._blocks.tally import tally
 from polars_metrics._core.rows import Rows
 from polars_metrics._core.scope import item, listed, reads_item, record
@@ -31,6 +31,10 @@ def class_table(rows: Rows, pair: LabelPair) -> pl.Expr:
     as_actual = pl.struct(label=item("actual"), tp=hit, fp=ZERO, fn=miss)
     as_predicted = pl.struct(label=item("predicted"), tp=ZERO, fp=miss, fn=ZERO).filter(~right)
     by_class = confusion_cells(rows, pair).list.eval(as_actual.append(as_predicted))
+    if pair.has_others and pair.classes is not None:  # A chosen class counts even if unseen.
+        unseen = pl.struct(label=pl.element(), tp=ZERO, fp=ZERO, fn=ZERO)
+        places = pl.lit(list(pair.classes), pl.List(pl.UInt32))
+        by_class = pl.concat_list(by_class, places.list.eval(unseen))
     return tally(by_class, ["label"], ["tp", "fp", "fn"])
 
 
@@ -45,7 +49,7 @@ class TalliedClasses:
         self._table = rows.scope.hold(class_table(rows, pair))
 
     def sum(self, term: Callable[[Counts], Stat]) -> Stat:
-        of_class = term(TABLE_COUNTS)
+        of_class = self._of_class(term)
         table = self._table_for(of_class.expr)
         value = self._scope.bind(table.list.agg(of_class.expr.sum()))
 
@@ -62,7 +66,7 @@ class TalliedClasses:
         return Stat(value, gradient)
 
     def each(self, term: Callable[[Counts], Stat]) -> pl.Expr:
-        of_class = term(TABLE_COUNTS).expr
+        of_class = self._of_class(term).expr
         return self._table_for(of_class).list.eval(of_class)
 
     def disagreement(self) -> Stat:
@@ -117,6 +121,12 @@ class TalliedClasses:
         n = self._table.list.len().cast(pl.Int64)
         miss = self._rows.column((self._pair.actual != self._pair.predicted).cast(pl.Int64))
         return self._scope.bind_all([a + miss * n, miss * (p - n) + 3 * n])
+
+    def _of_class(self, term: Callable[[Counts], Stat]) -> Stat:
+        if not self._pair.has_others:
+            return term(TABLE_COUNTS)
+        is_chosen = item("label") < len(self._pair.classes or ())
+        return term(TABLE_COUNTS) * Stat.constant(is_chosen.cast(pl.Float64))
 
     def _table_for(self, term: pl.Expr) -> pl.Expr:
         return self._with_true_negatives() if reads_item(term, "tn") else self._table

@@ -1,9 +1,10 @@
 """A metric's inputs as a formula reads them, and the rules that it sets for their rows."""
 
+import copy
 import enum
 import operator
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import polars as pl
@@ -64,6 +65,15 @@ class Inputs:
             for column in self.columns.values()
             if not column.is_of_group
         )
+
+    def replacing(self, name: str, expr: pl.Expr, dtype: pl.DataType) -> "Inputs":
+        """These inputs and their rules, with one input read as something made from it."""
+        derived = copy.copy(self)
+        derived.columns = {
+            **self.columns,
+            name: replace(self.columns[name], expr=expr, dtype=dtype),
+        }
+        return derived
 
     # Reading
 

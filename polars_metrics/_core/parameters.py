@@ -19,7 +19,9 @@ _BY_ROLE = {
     Role.TRUTH: "The truth: a column name, an expression or a number. A row with a null in any "
     "input is left out.",
     Role.NUMBER: f"The prediction. {_EACH}",
-    Role.LABEL: f"The predicted label, or a score if `threshold` is given. {_EACH}",
+    Role.LABEL: "The predicted label, a score if `threshold` is given, or class scores, of which "
+    "the highest is the label. Where the metric takes many labels in a row, it and the truth are "
+    f"Lists of labels, or Structs or Arrays of indicators. {_EACH}",
     Role.PROBABILITY: f"The probability of the positive class. {_CLASS_SCORES} {_EACH}",
     Role.SCORE: f"A score, where higher means likelier or better. {_CLASS_SCORES} {_EACH}",
     Role.RANKING: "Each item's score, with the highest ranked first. Or a List of ranked ids, "
@@ -37,9 +39,12 @@ _OF_METRICS = {
     "binary metric unless the labels are Boolean or 0/1.",
     "threshold": "Reads the prediction as a score, which is positive at or above this number or "
     "expression.",
-    "labels": "All the classes, in their order. It does not choose a subset: another label raises.",
+    "labels": "All the classes, in their order. Any other label raises.",
     "average": '"binary" scores the positive class. "macro" is the plain mean over the classes '
-    'seen in the group, "weighted" weighs each by its true rows, and "micro" pools their counts.',
+    'seen in the group, "weighted" weighs each by its true rows, and "micro" pools their counts. '
+    'With many labels in a row, precision, recall, F scores and Jaccard also take "samples", the '
+    "mean of each row's own value.",
+    "classes": "Average over these classes alone. One that a group lacks still counts.",
     "k": "How many of the top ranks, or attempts, count. None means all ranks.",
     "gain": 'What a row is worth: its relevance if "linear", and 2^relevance - 1 if "exponential".',
     "nulls": '"skip" leaves out a row with a null. "keep" reads a null relevance as 0, and a null '

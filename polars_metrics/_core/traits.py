@@ -30,6 +30,7 @@ class Trait(enum.Flag):
 _QUOTED = re.compile(r'"[^"]*"')
 _PYTHON = re.compile(r"\.(python_udf|fold|reduce|cum_fold|cum_reduce|rolling_map)\(")
 _RANDOM = re.compile(r"\.(shuffle|sample\w*)\(")
+_LOOKUP = re.compile(r"\.(is_in|replace|replace_strict)\(\[(Series(\[\w*\])?(, )?)+\]\)$")
 _ROW_STEPS = ("Alias", "BinaryExpr", "Cast", "StructEval", "Ternary")
 
 
@@ -80,6 +81,8 @@ def _walk(expr: pl.Expr, *, aggregated: bool) -> Trait:
         if surely(expr.meta.is_row_separable, False):  # pl.len(), or a Series.
             return Trait.AGGREGATE if expr.meta.is_scalar() else Trait.WINDOW
         return Trait.NONE
+    if _mentions(_LOOKUP, expr):  # The Series is a table, and no column.
+        return _walk(operands[-1], aggregated=aggregated)
     if _mentions(_PYTHON, expr):  # Serializing it would pickle the function.
         return Trait.PYTHON | _union(_walk(x, aggregated=aggregated) for x in operands)
     if surely(expr.meta.is_row_separable, True):

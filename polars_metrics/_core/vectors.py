@@ -6,6 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from polars_metrics._core.columns import Column
+from polars_metrics._core.scope import item
 from polars_metrics._core.stat import add_up
 
 _FLOATS = pl.List(pl.Float64)
@@ -30,14 +31,28 @@ class Vector:
         self._expr, dtype = column.expr, column.dtype
         self.names = [field.name for field in dtype.fields] if isinstance(dtype, pl.Struct) else []
         self.width = dtype.size if isinstance(dtype, pl.Array) else len(self.names) or None
+        # Fields are read by position, since Polars would take a name like "^a$" for a pattern.
+        self._positions = [str(i) for i in range(len(self.names))]
 
     def where(self, condition: pl.Expr) -> "Vector":
         """Null in the other rows."""
         return Vector(replace(self._column, expr=pl.when(condition).then(self._expr)))
 
+    def in_order(self, names: Sequence[str]) -> "Vector":
+        """A Struct's fields, in the order of these names."""
+        if list(names) == self.names:
+            return self
+        entries = self.to_list().list.gather([self.names.index(x) for x in names], null_on_oob=True)
+        floats = pl.Array(pl.Float64, len(names))
+        return Vector(replace(self._column, expr=entries.cast(floats), dtype=floats))
+
     def to_list(self) -> pl.Expr:
         if self.names:
-            return self._across(pl.list)
+            # Not by `_across`. In an in-memory `group_by`, Polars would pair a `list.eval` of
+            # the Lists from `struct.with_fields` with the wrong rows in a `when`.
+            fields = [item(position).cast(pl.Float64) for position in self._positions]
+            records = pl.list(self._expr.struct.rename_fields(self._positions))
+            return records.list.eval(pl.list(fields)).list.first()
         return self._expr.cast(_FLOATS)
 
     def length(self) -> pl.Expr:
@@ -47,9 +62,10 @@ class Vector:
         """False for a null, for an empty list, and where any entry is null."""
         if self.names:
             entries = self._across(pl.all_horizontal, pl.Expr.is_not_null)
+        elif self.width is None:  # Not by `list.eval`, which Polars would repeat for each sum.
+            entries = ~self._expr.list.contains(None) & (self.length() > 0)
         else:
-            present = self._expr if self.width is None else self._expr.arr.to_list()
-            entries = present.list.eval(pl.element().is_not_null()).list.all() & (self.length() > 0)
+            entries = ~self._expr.arr.contains(None) & (self.width > 0)
         return entries.fill_null(False)
 
     def any(self, condition: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
@@ -80,6 +96,20 @@ class Vector:
         floats = pl.Struct(dict.fromkeys(self.names, pl.Float64))
         return Vector(replace(self._column, expr=self._expr.cast(floats) - value, dtype=floats))
 
+    def entry(self, place: int) -> pl.Expr:
+        """The number at one place, in its own dtype."""
+        if self.names:
+            return self._expr.struct.rename_fields(self._positions).struct.field(str(place))
+        if self.width is None:
+            return self._expr.list.get(place, null_on_oob=True)
+        return self._expr.arr.get(place, null_on_oob=True)
+
+    def arg_max(self) -> pl.Expr:
+        """The place of the highest number, and of the first among equals."""
+        if self.names:
+            return self._across(pl.concat_arr).arr.arg_max()
+        return self._expr.list.arg_max() if self.width is None else self._expr.arr.arg_max()
+
     def get(self, position: pl.Expr) -> pl.Expr:
         if self.names:  # An Array is quicker to build than a List.
             return self._across(pl.concat_arr).arr.get(position, null_on_oob=True)
@@ -90,11 +120,9 @@ class Vector:
         combine: Callable[[list[pl.Expr]], pl.Expr],
         each: Callable[[pl.Expr], pl.Expr] = lambda x: x.cast(pl.Float64),
     ) -> pl.Expr:
-        # By position, since Polars would read a class named like "^a$" as a pattern. The Struct
-        # is written once, so the query grows with the number of fields and not with its square.
-        positions = [str(i) for i in range(len(self.names))]
-        combined = combine([each(pl.field(position)) for position in positions])
-        record = self._expr.struct.rename_fields(positions)
+        # The Struct is written once, so the query grows with its fields and not with their square.
+        combined = combine([each(pl.field(position)) for position in self._positions])
+        record = self._expr.struct.rename_fields(self._positions)
         return record.struct.with_fields(combined=combined).struct.field("combined")
 
 

@@ -5,14 +5,16 @@ from typing import Literal
 
 import polars as pl
 
+from polars_metrics._blocks.averages import mean_rate
 from polars_metrics._blocks.classes import Classes, count_classes
-from polars_metrics._blocks.labels import (
-    Label,
-    LabelOptions,
-    label_options,
-    label_pair,
-    ordinal_pair,
+from polars_metrics._blocks.label_pairs import label_pair, ordinal_pair
+from polars_metrics._blocks.label_sets import (
+    WithLabelSets,
+    is_multilabel,
+    label_table,
+    read_label_sets,
 )
+from polars_metrics._blocks.labels import Label, LabelOptions, label_options
 from polars_metrics._blocks.moments import spread
 from polars_metrics._core import options
 from polars_metrics._core.columns import Input
@@ -25,7 +27,7 @@ from polars_metrics._core.roles import (
 )
 from polars_metrics._core.rows import Rows
 from polars_metrics._core.stat import ONE, Stat
-from polars_metrics._metrics.rates import mean_rate, recall_of
+from polars_metrics._metrics.rates import recall_of
 
 
 def _of_classes(formula: Callable[[Classes], Stat], given: LabelOptions) -> Formula:
@@ -33,7 +35,7 @@ def _of_classes(formula: Callable[[Classes], Stat], given: LabelOptions) -> Form
 
 
 def _balanced_accuracy(classes: Classes) -> Stat:
-    return mean_rate(classes, recall_of, lambda c: c.in_truth, is_plain=True)
+    return mean_rate(classes, recall_of, lambda c: c.in_truth, is_of_seen=True)
 
 
 def mcc_of(classes: Classes) -> Stat:
@@ -103,7 +105,7 @@ def accuracy(
     labels: Sequence[Label] | None = None,
     weights: Input | None = None,
 ) -> Formula:
-    """Share of rows whose label is right.
+    """Share of rows whose label is right, or with many labels, all of them.
 
     Null with no rows. Always predicting the common class scores well: prefer `balanced_accuracy`
     or `mcc` where classes are uneven.
@@ -117,10 +119,49 @@ def accuracy(
     given = label_options("accuracy", pos_label, labels, threshold)
 
     def formula(inputs: Inputs, rows: Rows) -> Stat:
+        if is_multilabel(inputs):
+            _, wrong, missed = read_label_sets(inputs, given).sizes()
+            return rows.proportion(wrong + missed == 0)
         pair = label_pair(inputs, given)
         return rows.proportion(pair.actual == pair.predicted)
 
-    return formula
+    return WithLabelSets(formula)
+
+
+@metric("labels", better="lower", bounds=(0, 1), streams=True)
+def hamming_loss(
+    y_true: Truth,
+    y_pred: PredictedLabel,
+    *,
+    pos_label: Label | None = None,
+    threshold: Input | None = None,
+    labels: Sequence[Label] | None = None,
+    weights: Input | None = None,
+) -> Formula:
+    """Share of the labels of a row that are wrong, on average: (FP + FN) / (rows * labels).
+
+    For Lists, the labels are `labels`, or else those seen in the group, so pass `labels` to
+    compare groups. For single labels it is 1 - `accuracy`. Null with no rows. Predicting no
+    label at all scores well where each is rare: prefer `f1` there.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [["a", "b"], []], "yhat": [["a"], []]})
+    >>> df.select(pm.hamming_loss("y", "yhat")).item()
+    0.25
+    """
+    given = label_options("hamming_loss", pos_label, labels, threshold)
+
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        if not is_multilabel(inputs):
+            pair = label_pair(inputs, given)
+            return rows.proportion(pair.actual != pair.predicted)
+        sets = read_label_sets(inputs, given)
+        _, wrong, missed = sets.sizes()
+        count = label_table(rows, sets).list.len() if sets.classes is None else len(sets.classes)
+        return rows.mean(wrong + missed) / Stat.constant(count * ONE)
+
+    return WithLabelSets(formula)
 
 
 @metric("labels", better="higher", bounds=(0, 1), streams=True)

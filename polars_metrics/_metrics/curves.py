@@ -1,14 +1,14 @@
 """Curves over all thresholds, as a List of Struct for each group, and the best threshold."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 import polars as pl
 
 from polars_metrics._blocks.bins import Bins, Strategy
-from polars_metrics._blocks.class_scores import order_scores, read_probability
-from polars_metrics._blocks.labels import Label, LabelOptions, is_positive, label_options
+from polars_metrics._blocks.class_scores import order_scores, read_forecast
+from polars_metrics._blocks.labels import Label, LabelOptions, label_options
 from polars_metrics._blocks.ordering import Cut
 from polars_metrics._core import options
 from polars_metrics._core.columns import Input
@@ -199,6 +199,7 @@ def calibration_curve(
     n_bins: int = 10,
     strategy: Strategy = "uniform",
     pos_label: Label | None = None,
+    labels: Sequence[Label] | None = None,
     weights: Input | None = None,
 ) -> Formula:
     """Reliability diagram: List of Struct {lower, upper, predicted, observed, count}.
@@ -213,11 +214,11 @@ def calibration_curve(
     {'lower': 0.5, 'upper': 1.0, 'predicted': 0.8, 'observed': 1.0, 'count': 1}
     """
     asked = Bins.checked("calibration_curve", n_bins, strategy)
-    given = label_options("calibration_curve", pos_label)
+    given = label_options("calibration_curve", pos_label, labels)
 
     def formula(inputs: Inputs, rows: Rows) -> Stat:
-        bins = asked.for_dtype(inputs.dtype("y_pred"))
-        table = bins.table(rows, read_probability(inputs), is_positive(inputs, "y_true", given))
+        p, came_true, dtype = read_forecast(inputs, given)
+        table = asked.for_dtype(dtype).table(rows, p, came_true)
         means = (item(name) / item("weight") for name in ("predicted", "observed"))
         point = pl.struct(item("lower"), item("upper"), *means, count=rows.as_count(item("weight")))
         return Stat.of_table(rows.scope.bind(table.list.eval(point)))

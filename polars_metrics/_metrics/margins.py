@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from polars_metrics._blocks.class_scores import (
+from polars_metrics._blocks.class_columns import (
     ClassScores,
     has_class_scores,
+    of_positive_class,
     read_class_scores,
-    with_surprise,
 )
+from polars_metrics._blocks.class_scores import with_surprise
 from polars_metrics._blocks.labels import Label, is_positive, label_options
 from polars_metrics._core import options
 from polars_metrics._core.columns import Input
@@ -58,6 +59,7 @@ def hinge(
     given = label_options("hinge", pos_label, labels)
 
     def formula(inputs: Inputs, rows: Rows) -> Stat:
+        inputs = inputs if given.pos_label is None else of_positive_class(inputs, given)
         if has_class_scores(inputs):
             # One lead of 0 is the true class's own. A second is another class that ties with it.
             inputs.numbers("y_pred")

@@ -7,14 +7,15 @@ from dataclasses import dataclass
 import polars as pl
 
 from polars_metrics._blocks.bins import Bins, Strategy
+from polars_metrics._blocks.class_columns import has_class_scores
 from polars_metrics._blocks.class_scores import (
-    has_class_scores,
     read_class_probabilities,
-    read_probability,
+    read_forecast,
     with_surprise,
 )
 from polars_metrics._blocks.classes import count_classes
-from polars_metrics._blocks.labels import Label, LabelOptions, LabelPair, is_positive, label_options
+from polars_metrics._blocks.label_pairs import LabelPair
+from polars_metrics._blocks.labels import Label, LabelOptions, label_options
 from polars_metrics._core.columns import Input
 from polars_metrics._core.evidence import Binned
 from polars_metrics._core.inputs import Inputs
@@ -47,15 +48,19 @@ class _Forecast:
 
 
 def _read(inputs: Inputs, given: LabelOptions) -> _Forecast:
-    if has_class_scores(inputs):
+    if has_class_scores(inputs) and given.pos_label is None:
         read = read_class_probabilities(inputs, given)
         right, halving = read.of_truth, 2 if read.n_classes == 2 else 1
         squares, other = read.scores.sum(lambda p: p * p), (1 - right) / max(read.n_classes - 1, 1)
         squared = ((1 - right) ** 2 + (squares - right * right).clip(0)) / halving
         return _Forecast(
-            right, squared, read.truth_alone, other, (squares + 1 - 2 * other) / halving
+            right,
+            squared,
+            LabelPair(read.truth, read.truth, range(read.n_classes)),
+            other,
+            (squares + 1 - 2 * other) / halving,
         )
-    positive, p = is_positive(inputs, "y_true", given), read_probability(inputs)
+    p, positive, _ = read_forecast(inputs, given)
     truth = LabelPair(positive, positive, (False, True), is_boolean=True)
     right = pl.when(positive).then(p).otherwise(1 - p)
     return _Forecast(right, (positive.cast(pl.Float64) - p) ** 2, truth, 1 - right, right**2)
@@ -200,11 +205,12 @@ def ece(
     n_bins: int = 10,
     strategy: Strategy = "uniform",
     pos_label: Label | None = None,
+    labels: Sequence[Label] | None = None,
     weights: Input | None = None,
 ) -> Formula:
     """Expected calibration error: the mean over rows of |observed - predicted| in the row's bin.
 
-    Null with no rows.
+    With class scores it is of the top class, unless `pos_label` names one. Null with no rows.
     Noise inflates it in small groups, so its interval is a conservative one. A constant can score
     0: prefer `brier` to rank models.
 
@@ -215,11 +221,11 @@ def ece(
     0.0875
     """
     asked = Bins.checked("ece", n_bins, strategy)
-    given = label_options("ece", pos_label)
+    given = label_options("ece", pos_label, labels)
 
     def formula(inputs: Inputs, rows: Rows) -> Stat:
-        positive, p = is_positive(inputs, "y_true", given), read_probability(inputs)
-        bins = asked.for_dtype(inputs.dtype("y_pred"))
+        p, positive, dtype = read_forecast(inputs, given)
+        bins = asked.for_dtype(dtype)
         residual = positive.cast(pl.Float64) - p
         if bins.streams:
             gaps = total(map(abs, rows.sums(residual, bins.of(p))))

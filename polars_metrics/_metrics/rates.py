@@ -1,32 +1,25 @@
 """Rates of one class against the rest, and their averages over classes."""
 
-from collections.abc import Callable, Sequence
-from typing import Literal
+from collections.abc import Sequence
 
-import polars as pl
-
-from polars_metrics._blocks.classes import Classes, count_classes
-from polars_metrics._blocks.counts import Counts, count_positives
-from polars_metrics._blocks.labels import (
-    Label,
-    LabelOptions,
-    binary_pair,
-    label_options,
-    label_pair,
+from polars_metrics._blocks.averages import (
+    Average,
+    MultilabelAverage,
+    averaged,
+    averaged_or_multilabel,
 )
+from polars_metrics._blocks.counts import Counts
+from polars_metrics._blocks.label_pairs import binary_pair
+from polars_metrics._blocks.labels import Label, LabelOptions, label_options
 from polars_metrics._core import options
 from polars_metrics._core.columns import Input
-from polars_metrics._core.inputs import Inputs
 from polars_metrics._core.metric import Formula
 from polars_metrics._core.registry import metric
 from polars_metrics._core.roles import (
     PredictedLabel,
     Truth,
 )
-from polars_metrics._core.rows import Rows
 from polars_metrics._core.stat import Stat
-
-Average = Literal["binary", "macro", "micro", "weighted"]
 
 
 def precision_of(c: Counts) -> Stat:
@@ -42,33 +35,6 @@ def fbeta_of(c: Counts, beta: float = 1.0) -> Stat:
     return (hits / (hits + beta**2 * c.fn + c.fp)).out_of(c.tp + c.fn + c.fp)
 
 
-def mean_rate(
-    classes: Classes,
-    rate: Callable[[Counts], Stat],
-    weight: Callable[[Counts], Stat],
-    *,
-    is_plain: bool,
-) -> Stat:
-    """The weighted mean of a rate over the classes, with 0/0 as 0."""
-    whole = classes.sum(weight)
-
-    def denominator(c: Counts) -> Stat:
-        found = rate(c).denominator
-        assert found is not None
-        return found
-
-    def step(one: pl.Expr) -> pl.Expr:
-        # The most that a row can do is in the class with the fewest rows for its weight.
-        sizes = (classes.each(denominator) / one).list.eval(pl.element().clip(1))
-        largest = (classes.each(weight) / sizes).list.max() / whole.expr
-        # With one class in the truth, the first row of another would decide half of a plain mean.
-        is_alone = classes.sum(lambda c: c.in_truth).expr < 2
-        return pl.when(is_alone).then(largest.clip(0.5)).otherwise(largest) if is_plain else largest
-
-    mean = classes.sum(lambda c: weight(c) * rate(c).or_zero()) / whole
-    return mean.told(step=step, averages_classes=is_plain)
-
-
 def _likelihood_ratio(given: LabelOptions, *, predicted: bool) -> Formula:
     """How much likelier a prediction is for a positive than for a negative."""
 
@@ -78,26 +44,7 @@ def _likelihood_ratio(given: LabelOptions, *, predicted: bool) -> Formula:
         value = c.cell(True, predicted) / (c.tp + c.fn) / of_negatives
         return value.told(step=lambda one: one * per_positive.expr)
 
-    return _averaged(ratio, "binary", given)
-
-
-def _averaged(rate: Callable[[Counts], Stat], average: Average, given: LabelOptions) -> Formula:
-    options.one_of(given.caller, "average", average, ("binary", "macro", "micro", "weighted"))
-
-    def formula(inputs: Inputs, rows: Rows) -> Stat:
-        if average == "binary":
-            return rate(count_positives(rows, binary_pair(inputs, given)))
-        classes = count_classes(rows, label_pair(inputs, given))
-        if average == "micro":
-            pooled = rate(Counts(lambda a, p: classes.sum(lambda c: c.seen * c.cell(a, p))))
-            return pooled.as_proportion(None)  # No proportion: a row counts for every class.
-
-        def weight(c: Counts) -> Stat:
-            return c.seen if average == "macro" else c.tp + c.fn
-
-        return mean_rate(classes, rate, weight, is_plain=average == "macro")
-
-    return formula
+    return averaged(ratio, "binary", given)
 
 
 @metric("labels", better="higher", bounds=(0, 1), streams=True)
@@ -105,10 +52,11 @@ def precision(
     y_true: Truth,
     y_pred: PredictedLabel,
     *,
-    average: Average = "binary",
+    average: MultilabelAverage = "binary",
     pos_label: Label | None = None,
     threshold: Input | None = None,
     labels: Sequence[Label] | None = None,
+    classes: Sequence[Label] | None = None,
     weights: Input | None = None,
 ) -> Formula:
     """Share of predicted positives that are right: TP / (TP + FP).
@@ -121,8 +69,8 @@ def precision(
     >>> df.select(pm.precision("y", "yhat")).item()
     1.0
     """
-    given = label_options("precision", pos_label, labels, threshold)
-    return _averaged(precision_of, average, given)
+    given = label_options("precision", pos_label, labels, threshold, classes)
+    return averaged_or_multilabel(precision_of, average, given)
 
 
 @metric("labels", better="higher", bounds=(0, 1), streams=True)
@@ -130,10 +78,11 @@ def recall(
     y_true: Truth,
     y_pred: PredictedLabel,
     *,
-    average: Average = "binary",
+    average: MultilabelAverage = "binary",
     pos_label: Label | None = None,
     threshold: Input | None = None,
     labels: Sequence[Label] | None = None,
+    classes: Sequence[Label] | None = None,
     weights: Input | None = None,
 ) -> Formula:
     """Share of positives that are found (sensitivity): TP / (TP + FN).
@@ -146,8 +95,8 @@ def recall(
     >>> df.select(pm.recall("y", "yhat")).item()
     0.667
     """
-    given = label_options("recall", pos_label, labels, threshold)
-    return _averaged(recall_of, average, given)
+    given = label_options("recall", pos_label, labels, threshold, classes)
+    return averaged_or_multilabel(recall_of, average, given)
 
 
 @metric("labels", better="higher", bounds=(0, 1), streams=True)
@@ -159,6 +108,7 @@ def specificity(
     pos_label: Label | None = None,
     threshold: Input | None = None,
     labels: Sequence[Label] | None = None,
+    classes: Sequence[Label] | None = None,
     weights: Input | None = None,
 ) -> Formula:
     """Share of negatives that are cleared: TN / (TN + FP).
@@ -171,8 +121,8 @@ def specificity(
     >>> df.select(pm.specificity("y", "yhat")).item()
     1.0
     """
-    given = label_options("specificity", pos_label, labels, threshold)
-    return _averaged(lambda c: c.tn.share_of(c.tn + c.fp), average, given)
+    given = label_options("specificity", pos_label, labels, threshold, classes)
+    return averaged(lambda c: c.tn.share_of(c.tn + c.fp), average, given)
 
 
 @metric("labels", better="higher", bounds=(0, 1), streams=True)
@@ -184,6 +134,7 @@ def npv(
     pos_label: Label | None = None,
     threshold: Input | None = None,
     labels: Sequence[Label] | None = None,
+    classes: Sequence[Label] | None = None,
     weights: Input | None = None,
 ) -> Formula:
     """Negative predictive value: TN / (TN + FN).
@@ -197,8 +148,8 @@ def npv(
     >>> df.select(pm.npv("y", "yhat")).item()
     0.667
     """
-    given = label_options("npv", pos_label, labels, threshold)
-    return _averaged(lambda c: c.tn.share_of(c.tn + c.fn), average, given)
+    given = label_options("npv", pos_label, labels, threshold, classes)
+    return averaged(lambda c: c.tn.share_of(c.tn + c.fn), average, given)
 
 
 @metric("labels", better="higher", bounds=(0, 1), streams=True)
@@ -206,10 +157,11 @@ def f1(
     y_true: Truth,
     y_pred: PredictedLabel,
     *,
-    average: Average = "binary",
+    average: MultilabelAverage = "binary",
     pos_label: Label | None = None,
     threshold: Input | None = None,
     labels: Sequence[Label] | None = None,
+    classes: Sequence[Label] | None = None,
     weights: Input | None = None,
 ) -> Formula:
     """Harmonic mean of precision and recall: 2 TP / (2 TP + FP + FN).
@@ -223,8 +175,8 @@ def f1(
     >>> df.select(pm.f1("y", "yhat", average="macro")).item()
     0.778
     """
-    given = label_options("f1", pos_label, labels, threshold)
-    return _averaged(fbeta_of, average, given)
+    given = label_options("f1", pos_label, labels, threshold, classes)
+    return averaged_or_multilabel(fbeta_of, average, given)
 
 
 @metric("labels", better="higher", bounds=(0, 1), streams=True)
@@ -233,10 +185,11 @@ def fbeta(
     y_pred: PredictedLabel,
     *,
     beta: float,
-    average: Average = "binary",
+    average: MultilabelAverage = "binary",
     pos_label: Label | None = None,
     threshold: Input | None = None,
     labels: Sequence[Label] | None = None,
+    classes: Sequence[Label] | None = None,
     weights: Input | None = None,
 ) -> Formula:
     """F score that values recall `beta` times as much as precision.
@@ -256,8 +209,8 @@ def fbeta(
     0.714
     """
     beta = options.real("fbeta", "beta", beta, 0, 1e100, "[]")
-    given = label_options("fbeta", pos_label, labels, threshold)
-    return _averaged(lambda c: fbeta_of(c, beta), average, given)
+    given = label_options("fbeta", pos_label, labels, threshold, classes)
+    return averaged_or_multilabel(lambda c: fbeta_of(c, beta), average, given)
 
 
 @metric("labels", better="higher", bounds=(0, 1), streams=True)
@@ -265,10 +218,11 @@ def jaccard(
     y_true: Truth,
     y_pred: PredictedLabel,
     *,
-    average: Average = "binary",
+    average: MultilabelAverage = "binary",
     pos_label: Label | None = None,
     threshold: Input | None = None,
     labels: Sequence[Label] | None = None,
+    classes: Sequence[Label] | None = None,
     weights: Input | None = None,
 ) -> Formula:
     """Intersection over union of the positives: TP / (TP + FP + FN).
@@ -282,8 +236,8 @@ def jaccard(
     >>> df.select(pm.jaccard("y", "yhat")).item()
     0.667
     """
-    given = label_options("jaccard", pos_label, labels, threshold)
-    return _averaged(lambda c: c.tp.share_of(c.tp + c.fp + c.fn), average, given)
+    given = label_options("jaccard", pos_label, labels, threshold, classes)
+    return averaged_or_multilabel(lambda c: c.tp.share_of(c.tp + c.fp + c.fn), average, given)
 
 
 @metric("labels", better="higher", bounds=(0, None), streams=True)
@@ -334,3 +288,80 @@ def negative_likelihood_ratio(
     """
     given = label_options("negative_likelihood_ratio", pos_label, labels, threshold)
     return _likelihood_ratio(given, predicted=False)
+
+
+@metric("labels", better="lower", bounds=(0, 1), streams=True)
+def false_positive_rate(
+    y_true: Truth,
+    y_pred: PredictedLabel,
+    *,
+    average: Average = "binary",
+    pos_label: Label | None = None,
+    threshold: Input | None = None,
+    labels: Sequence[Label] | None = None,
+    classes: Sequence[Label] | None = None,
+    weights: Input | None = None,
+) -> Formula:
+    """Share of negatives that are flagged: FP / (FP + TN), which is 1 - `specificity`.
+
+    Null with no negatives. For the share of the flags that are wrong, use `precision`.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [1, 1, 1, 0, 0], "yhat": [1, 1, 0, 1, 0]})
+    >>> df.select(pm.false_positive_rate("y", "yhat")).item()
+    0.5
+    """
+    given = label_options("false_positive_rate", pos_label, labels, threshold, classes)
+    return averaged(lambda c: c.fp.share_of(c.fp + c.tn), average, given)
+
+
+@metric("labels", better="lower", bounds=(0, 1), streams=True)
+def false_negative_rate(
+    y_true: Truth,
+    y_pred: PredictedLabel,
+    *,
+    average: Average = "binary",
+    pos_label: Label | None = None,
+    threshold: Input | None = None,
+    labels: Sequence[Label] | None = None,
+    classes: Sequence[Label] | None = None,
+    weights: Input | None = None,
+) -> Formula:
+    """Share of positives that are missed: FN / (FN + TP), which is 1 - `recall`.
+
+    Null with no positives. Flagging everything scores 0: read it beside `false_positive_rate`.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [1, 1, 1, 0, 0], "yhat": [1, 1, 0, 1, 0]})
+    >>> df.select(pm.false_negative_rate("y", "yhat")).item()
+    0.333
+    """
+    given = label_options("false_negative_rate", pos_label, labels, threshold, classes)
+    return averaged(lambda c: c.fn.share_of(c.fn + c.tp), average, given)
+
+
+@metric("labels", better=None, bounds=(0, 1), streams=True)
+def selection_rate(
+    y_true: Truth,
+    y_pred: PredictedLabel,
+    *,
+    pos_label: Label | None = None,
+    threshold: Input | None = None,
+    labels: Sequence[Label] | None = None,
+    weights: Input | None = None,
+) -> Formula:
+    """Share of rows that are predicted positive: (TP + FP) / all.
+
+    Null with no rows. A row whose truth is null is left out, as in any metric. To count rows that
+    have no outcome yet, use `mean_score` of the decision.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [1, 1, 1, 0, 0], "yhat": [1, 1, 0, 1, 0]})
+    >>> df.select(pm.selection_rate("y", "yhat")).item()
+    0.6
+    """
+    given = label_options("selection_rate", pos_label, labels, threshold)
+    return lambda inputs, rows: rows.proportion(binary_pair(inputs, given).predicted)

@@ -4,7 +4,14 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from polars_metrics._blocks.labels import Label, label_options, label_pair
+from polars_metrics._blocks.label_pairs import label_pair
+from polars_metrics._blocks.label_sets import (
+    WithLabelSets,
+    is_multilabel,
+    label_table,
+    read_label_sets,
+)
+from polars_metrics._blocks.labels import Label, label_options
 from polars_metrics._blocks.tallied import TABLE_COUNTS, class_table, confusion_cells
 from polars_metrics._core.columns import Input
 from polars_metrics._core.inputs import Inputs
@@ -79,17 +86,22 @@ def class_report(
     given = label_options("class_report", pos_label, labels, threshold)
 
     def formula(inputs: Inputs, rows: Rows) -> Stat:
-        pair, c = label_pair(inputs, given), TABLE_COUNTS
+        label, c = item("label"), TABLE_COUNTS
+        if is_multilabel(inputs):
+            sets = read_label_sets(inputs, given)
+            table, order = label_table(rows, sets), label
+            label = label if sets.classes is None else pl.lit(list(sets.classes)).list.get(label)
+        else:
+            pair = label_pair(inputs, given)
+            table, order = rows.scope.hold(class_table(rows, pair)), pair.position(label)
         line = pl.struct(
-            label=item("label"),
+            label=label,
             precision=precision_of(c).expr,
             recall=recall_of(c).expr,
             f1=fbeta_of(c).expr,
             support=rows.as_count((c.tp + c.fn).expr),
         )
-        in_order = line.sort_by(pair.position(item("label")))
-        return Stat.of_table(
-            rows.scope.bind(rows.scope.hold(class_table(rows, pair)).list.eval(in_order))
-        )
+        report = Stat.of_table(rows.scope.bind(table.list.eval(line.sort_by(order))))
+        return report.null_if(rows.size == 0) if is_multilabel(inputs) else report
 
-    return formula
+    return WithLabelSets(formula)

@@ -1,11 +1,13 @@
 """How well scores put the positives ahead of the negatives. Exact under ties."""
 
 from collections.abc import Callable, Sequence
-from typing import Literal
+from typing import Literal, get_args
 
 import polars as pl
 
-from polars_metrics._blocks.class_scores import has_class_scores, mean_over_classes, order_scores
+from polars_metrics._blocks.class_columns import has_class_scores
+from polars_metrics._blocks.class_scores import mean_over_classes, order_scores
+from polars_metrics._blocks.label_sets import is_multilabel
 from polars_metrics._blocks.labels import Label, LabelOptions, label_options
 from polars_metrics._blocks.ordering import Cut, Ordering, Side, share_within
 from polars_metrics._core import options
@@ -21,7 +23,7 @@ from polars_metrics._core.roles import (
 from polars_metrics._core.rows import Rows
 from polars_metrics._core.stat import ONE, Stat, nonzero
 
-ClassAverage = Literal["macro", "weighted"]
+ClassAverage = Literal["macro", "weighted", "micro"]
 
 
 def _negatives_beaten(cut: Cut) -> pl.Expr:
@@ -65,6 +67,11 @@ def _ks(ordering: Ordering) -> pl.Expr:
         return pl.max_horizontal(lead, lag).max()
 
     return ordering.over_positives(widest)
+
+
+def _is_binary(inputs: Inputs, given: LabelOptions) -> bool:
+    is_of_one_class = given.pos_label is not None or not has_class_scores(inputs)
+    return is_of_one_class and not is_multilabel(inputs)
 
 
 def _of_order(value: pl.Expr, ordering: Ordering, rows: Rows) -> Stat:
@@ -166,8 +173,8 @@ def roc_auc(
     multi_class
         With class scores: each class against the rest ("ovr"), or each pair of classes ("ovo").
     average
-        With class scores: "macro" is the plain mean over the classes in the group's truth, and
-        "weighted" weighs each by its rows.
+        With class scores or many labels: "macro" is the plain mean over them, "weighted" weighs
+        each by its true rows, and "micro" ranks all their scores as one.
 
     Examples
     --------
@@ -176,20 +183,21 @@ def roc_auc(
     0.75
     """
     options.one_of("roc_auc", "multi_class", multi_class, ("ovr", "ovo"))
-    options.one_of("roc_auc", "average", average, ("macro", "weighted"))
+    options.one_of("roc_auc", "average", average, get_args(ClassAverage))
     limit = 1 if max_fpr is None else options.real("roc_auc", "max_fpr", max_fpr, 0, 1, "(]")
     given = label_options("roc_auc", pos_label, labels)
 
     def formula(inputs: Inputs, rows: Rows) -> Stat:
-        if not has_class_scores(inputs):
+        if _is_binary(inputs, given):
             if limit == 1:
                 return _whole_auc(order_scores(inputs, rows, given), rows)
             return _binary(lambda ordering: _partial_auc(ordering, limit), given)(inputs, rows)
         if limit < 1:
-            raise inputs.type_error("y_pred", "`max_fpr` needs the score of one class alone.")
-        weighted, one_vs_one = average == "weighted", multi_class == "ovo"
+            raise inputs.type_error(
+                "y_pred", "`max_fpr` needs the score of one class. Pass pos_label=."
+            )
         return mean_over_classes(
-            inputs, rows, given, _auc, weighted=weighted, one_vs_one=one_vs_one
+            inputs, rows, given, _auc, average, one_vs_one=multi_class == "ovo"
         )
 
     return formula
@@ -214,8 +222,8 @@ def average_precision(
     Parameters
     ----------
     average
-        With class scores: "macro" is the plain mean over the classes in the group's truth, and
-        "weighted" weighs each by its rows.
+        With class scores or many labels: "macro" is the plain mean over them, "weighted" weighs
+        each by its true rows, and "micro" ranks all their scores as one.
 
     Examples
     --------
@@ -223,15 +231,13 @@ def average_precision(
     >>> df.select(pm.average_precision("y", "p")).item()
     0.833
     """
-    options.one_of("average_precision", "average", average, ("macro", "weighted"))
+    options.one_of("average_precision", "average", average, get_args(ClassAverage))
     given = label_options("average_precision", pos_label, labels)
 
     def formula(inputs: Inputs, rows: Rows) -> Stat:
-        if not has_class_scores(inputs):
+        if _is_binary(inputs, given):
             return _binary_average_precision(order_scores(inputs, rows, given), rows)
-        return mean_over_classes(
-            inputs, rows, given, _average_precision, weighted=average == "weighted"
-        )
+        return mean_over_classes(inputs, rows, given, _average_precision, average, if_undefined=0.0)
 
     return formula
 

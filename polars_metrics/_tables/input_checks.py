@@ -29,8 +29,12 @@ def check_labels(caller: str, frame: pl.LazyFrame, entries: Sequence[Entry]) -> 
     messages = []
     for call in (call for entry in entries for call in entry.calls):
         given = [call.inputs[name] for name in label_inputs(call)]
-        positive = options_of(call).pos_label if given else None
-        if any(x.dtype.is_nested() for x in given) or (positive is None and len(given) < 2):
+        chosen = options_of(call) if given else None
+        given = [column for column in given if not column.dtype.is_nested()]
+        if chosen is None or call.inputs[label_inputs(call)[0]].dtype.is_nested():
+            continue
+        positive = chosen.pos_label
+        if positive is None and chosen.classes is None and len(given) < 2:
             continue
         labels = list(map(seen, given))
         if any(x.is_empty() for x in labels):
@@ -38,6 +42,10 @@ def check_labels(caller: str, frame: pl.LazyFrame, entries: Sequence[Entry]) -> 
         found = " and ".join(f"`{x.argument}` holds {_shown(seen(x))}" for x in given)
         if positive is not None and not any(positive in x.to_list() for x in labels):
             messages.append(f"`pos_label` {positive!r} occurs nowhere in the frame: {found}.")
+        elif absent := [
+            c for c in chosen.classes or () if not any(c in x.to_list() for x in labels)
+        ]:
+            messages.append(f"the class {absent[0]!r} occurs nowhere in the frame: {found}.")
         elif len(labels) == 2 and _are_apart(*labels):
             messages.append(f"the truth and the prediction share no label: {found}.")
     for message in dict.fromkeys(messages):

@@ -75,10 +75,19 @@ def positives(y: Array, pos_label: object) -> Array:
 
 
 def one_hot(y: Array, scores: Array, labels: Sequence[Any] | None) -> Array:
-    """Which column of class scores is each row's true class.
+    """Which column of class scores is each row's true class."""
+    return np.asarray(y if y.ndim == 2 else y[:, None] == classes_of(y, scores, labels), dtype=bool)
 
-    Without `labels`, the columns are the sorted classes of the truth, or else 0, 1, 2 and so on.
-    """
+
+def classes_of(y: Array, scores: Array, labels: Sequence[Any] | None) -> Array:
+    """Without `labels`, the sorted classes of the truth, or else 0, 1, 2 and so on."""
     seen = np.unique(y)
     default = seen if len(seen) == scores.shape[1] else np.arange(scores.shape[1])
-    return np.asarray(y[:, None] == (default if labels is None else np.asarray(labels)))
+    return default if labels is None else np.asarray(labels)
+
+
+def of_positive(
+    y: Array, p: Array, pos_label: object, labels: Sequence[Any] | None = None
+) -> Array:
+    """The positive class's column of class scores, or a single score as it is."""
+    return p if p.ndim == 1 else p[:, positives(classes_of(y, p, labels), pos_label).argmax()]

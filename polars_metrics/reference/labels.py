@@ -11,14 +11,17 @@ from polars_metrics.reference._common import (
     Array,
     Table,
     Weights,
+    classes_of,
     counted,
     mean,
     nan_if_undefined,
     none_if_undefined,
+    of_positive,
     positives,
     require,
     total,
 )
+from polars_metrics.reference._multilabel import indicators, is_multilabel
 
 Cells = tuple[float, float, float, float]
 
@@ -28,9 +31,16 @@ def _read(
     y_pred: ArrayLike,
     pos_label: object,
     threshold: ArrayLike | None,
+    labels: Sequence[Any] | None,
     weights: Weights,
 ) -> list[Array]:
     y, p, cut, w = counted(weights, y_true, y_pred, 0 if threshold is None else threshold)
+    if p.ndim == 2:
+        p = (
+            classes_of(y, p, labels)[p.argmax(axis=1)]
+            if threshold is None
+            else of_positive(y, p, pos_label, labels)
+        )
     if threshold is not None:
         return [
             positives(y, pos_label),
@@ -57,14 +67,42 @@ def _cells(y: Array, p: Array, w: Array, label: object = 1) -> Cells:
     return total(w[a & b]), total(w[~a & b]), total(w[a & ~b]), total(w[~a & ~b])
 
 
-def _averaged(rate: Callable[..., float], average: str, y: Array, p: Array, w: Array) -> float:
-    if average == "binary":
-        return rate(*_cells(y, p, w))
-    cells = [_cells(y, p, w, label) for label in _matrix(y, p, w)[0]]
+def _averaged(
+    rate: Callable[..., float],
+    average: str,
+    classes: Sequence[Any] | None,
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    pos_label: object,
+    threshold: ArrayLike | None,
+    labels: Sequence[Any] | None,
+    weights: Weights,
+) -> float:
+    def or_zero(cells: list[Cells]) -> Array:
+        return np.nan_to_num([nan_if_undefined(rate)(*one) for one in cells])
+
+    if is_multilabel(y_true):
+        names, y, p, w = indicators(y_true, y_pred, threshold, labels, weights)
+        y, p = (
+            np.array([x[:, names.index(c)] if c in names else 0 * w for c in classes or names]).T
+            for x in (y, p)
+        )
+        if average == "samples":
+            return mean(
+                or_zero([_cells(a, b, np.ones(len(a))) for a, b in zip(y, p, strict=True)]), w
+            )
+        cells = [_cells(a, b, w) for a, b in zip(y.T, p.T, strict=True)]
+    else:
+        y, p, w = _read(y_true, y_pred, pos_label, threshold, labels, weights)
+        if average == "binary":
+            return rate(*_cells(y, p, w))
+        seen = _matrix(y, p, w)[0]
+        cells = [_cells(y, p, w, label) for label in classes or seen]
+    require(cells)
     if average == "micro":
         return rate(*map(float, np.sum(cells, axis=0)))
-    rates = np.nan_to_num([nan_if_undefined(rate)(*one) for one in cells])
-    return mean(rates, np.array([1 if average == "macro" else tp + fn for tp, _, fn, _ in cells]))
+    sizes = [1 if average == "macro" else tp + fn for tp, _, fn, _ in cells]
+    return mean(or_zero(cells), np.array(sizes))
 
 
 def _places(classes: list[Any], labels: Sequence[Any] | None) -> list[Any]:
@@ -85,7 +123,7 @@ def true_positives(
     weights: Weights = None,
 ) -> float:
     """Weight of the positives predicted positive."""
-    return _cells(*_read(y_true, y_pred, pos_label, threshold, weights))[0]
+    return _cells(*_read(y_true, y_pred, pos_label, threshold, labels, weights))[0]
 
 
 @nan_if_undefined
@@ -99,7 +137,7 @@ def false_positives(
     weights: Weights = None,
 ) -> float:
     """Weight of the negatives predicted positive."""
-    return _cells(*_read(y_true, y_pred, pos_label, threshold, weights))[1]
+    return _cells(*_read(y_true, y_pred, pos_label, threshold, labels, weights))[1]
 
 
 @nan_if_undefined
@@ -113,7 +151,7 @@ def false_negatives(
     weights: Weights = None,
 ) -> float:
     """Weight of the positives predicted negative."""
-    return _cells(*_read(y_true, y_pred, pos_label, threshold, weights))[2]
+    return _cells(*_read(y_true, y_pred, pos_label, threshold, labels, weights))[2]
 
 
 @nan_if_undefined
@@ -127,7 +165,7 @@ def true_negatives(
     weights: Weights = None,
 ) -> float:
     """Weight of the negatives predicted negative."""
-    return _cells(*_read(y_true, y_pred, pos_label, threshold, weights))[3]
+    return _cells(*_read(y_true, y_pred, pos_label, threshold, labels, weights))[3]
 
 
 @nan_if_undefined
@@ -139,11 +177,12 @@ def precision(
     pos_label: object = None,
     threshold: ArrayLike | None = None,
     labels: Sequence[Any] | None = None,
+    classes: Sequence[Any] | None = None,
     weights: Weights = None,
 ) -> float:
     """TP / (TP + FP)."""
-    rows = _read(y_true, y_pred, pos_label, threshold, weights)
-    return _averaged(lambda tp, fp, fn, tn: tp / (tp + fp), average, *rows)
+    given = y_true, y_pred, pos_label, threshold, labels, weights
+    return _averaged(lambda tp, fp, fn, tn: tp / (tp + fp), average, classes, *given)
 
 
 @nan_if_undefined
@@ -155,11 +194,12 @@ def recall(
     pos_label: object = None,
     threshold: ArrayLike | None = None,
     labels: Sequence[Any] | None = None,
+    classes: Sequence[Any] | None = None,
     weights: Weights = None,
 ) -> float:
     """TP / (TP + FN)."""
-    rows = _read(y_true, y_pred, pos_label, threshold, weights)
-    return _averaged(lambda tp, fp, fn, tn: tp / (tp + fn), average, *rows)
+    given = y_true, y_pred, pos_label, threshold, labels, weights
+    return _averaged(lambda tp, fp, fn, tn: tp / (tp + fn), average, classes, *given)
 
 
 @nan_if_undefined
@@ -171,11 +211,12 @@ def specificity(
     pos_label: object = None,
     threshold: ArrayLike | None = None,
     labels: Sequence[Any] | None = None,
+    classes: Sequence[Any] | None = None,
     weights: Weights = None,
 ) -> float:
     """TN / (TN + FP)."""
-    rows = _read(y_true, y_pred, pos_label, threshold, weights)
-    return _averaged(lambda tp, fp, fn, tn: tn / (tn + fp), average, *rows)
+    given = y_true, y_pred, pos_label, threshold, labels, weights
+    return _averaged(lambda tp, fp, fn, tn: tn / (tn + fp), average, classes, *given)
 
 
 @nan_if_undefined
@@ -187,11 +228,12 @@ def npv(
     pos_label: object = None,
     threshold: ArrayLike | None = None,
     labels: Sequence[Any] | None = None,
+    classes: Sequence[Any] | None = None,
     weights: Weights = None,
 ) -> float:
     """TN / (TN + FN)."""
-    rows = _read(y_true, y_pred, pos_label, threshold, weights)
-    return _averaged(lambda tp, fp, fn, tn: tn / (tn + fn), average, *rows)
+    given = y_true, y_pred, pos_label, threshold, labels, weights
+    return _averaged(lambda tp, fp, fn, tn: tn / (tn + fn), average, classes, *given)
 
 
 @nan_if_undefined
@@ -203,11 +245,12 @@ def f1(
     pos_label: object = None,
     threshold: ArrayLike | None = None,
     labels: Sequence[Any] | None = None,
+    classes: Sequence[Any] | None = None,
     weights: Weights = None,
 ) -> float:
     """2 TP / (2 TP + FP + FN)."""
-    rows = _read(y_true, y_pred, pos_label, threshold, weights)
-    return _averaged(lambda tp, fp, fn, tn: 2 * tp / (2 * tp + fp + fn), average, *rows)
+    given = y_true, y_pred, pos_label, threshold, labels, weights
+    return _averaged(lambda tp, fp, fn, tn: 2 * tp / (2 * tp + fp + fn), average, classes, *given)
 
 
 @nan_if_undefined
@@ -220,12 +263,16 @@ def fbeta(
     pos_label: object = None,
     threshold: ArrayLike | None = None,
     labels: Sequence[Any] | None = None,
+    classes: Sequence[Any] | None = None,
     weights: Weights = None,
 ) -> float:
     """F score that values recall `beta` times as much as precision."""
-    rows = _read(y_true, y_pred, pos_label, threshold, weights)
+    given = y_true, y_pred, pos_label, threshold, labels, weights
     return _averaged(
-        lambda tp, fp, fn, tn: tp / (tp + (beta**2 * fn + fp) / (1 + beta**2)), average, *rows
+        lambda tp, fp, fn, tn: tp / (tp + (beta**2 * fn + fp) / (1 + beta**2)),
+        average,
+        classes,
+        *given,
     )
 
 
@@ -238,11 +285,12 @@ def jaccard(
     pos_label: object = None,
     threshold: ArrayLike | None = None,
     labels: Sequence[Any] | None = None,
+    classes: Sequence[Any] | None = None,
     weights: Weights = None,
 ) -> float:
     """TP / (TP + FP + FN)."""
-    rows = _read(y_true, y_pred, pos_label, threshold, weights)
-    return _averaged(lambda tp, fp, fn, tn: tp / (tp + fp + fn), average, *rows)
+    given = y_true, y_pred, pos_label, threshold, labels, weights
+    return _averaged(lambda tp, fp, fn, tn: tp / (tp + fp + fn), average, classes, *given)
 
 
 @nan_if_undefined
@@ -256,7 +304,7 @@ def positive_likelihood_ratio(
     weights: Weights = None,
 ) -> float:
     """TPR / FPR."""
-    tp, fp, fn, tn = _cells(*_read(y_true, y_pred, pos_label, threshold, weights))
+    tp, fp, fn, tn = _cells(*_read(y_true, y_pred, pos_label, threshold, labels, weights))
     return (tp / (tp + fn)) / (fp / (fp + tn))
 
 
@@ -271,7 +319,7 @@ def negative_likelihood_ratio(
     weights: Weights = None,
 ) -> float:
     """FNR / TNR."""
-    tp, fp, fn, tn = _cells(*_read(y_true, y_pred, pos_label, threshold, weights))
+    tp, fp, fn, tn = _cells(*_read(y_true, y_pred, pos_label, threshold, labels, weights))
     return (fn / (tp + fn)) / (tn / (fp + tn))
 
 
@@ -286,7 +334,10 @@ def accuracy(
     weights: Weights = None,
 ) -> float:
     """Share of rows whose label is right."""
-    y, p, w = _read(y_true, y_pred, pos_label, threshold, weights)
+    if is_multilabel(y_true):
+        _, y, p, w = indicators(y_true, y_pred, threshold, labels, weights)
+        return mean((y == p).all(axis=1), w)
+    y, p, w = _read(y_true, y_pred, pos_label, threshold, labels, weights)
     return mean(y == p, w)
 
 
@@ -301,7 +352,7 @@ def balanced_accuracy(
     weights: Weights = None,
 ) -> float:
     """Mean recall over the classes in the truth."""
-    y, p, w = _read(y_true, y_pred, pos_label, threshold, weights)
+    y, p, w = _read(y_true, y_pred, pos_label, threshold, labels, weights)
     recalls = [mean(p[y == label] == label, w[y == label]) for label in np.unique(y)]
     return sum(recalls) / len(recalls)
 
@@ -317,7 +368,7 @@ def mcc(
     weights: Weights = None,
 ) -> float:
     """Correlation between the one-hot truth and the one-hot prediction."""
-    y, p, w = _read(y_true, y_pred, pos_label, threshold, weights)
+    y, p, w = _read(y_true, y_pred, pos_label, threshold, labels, weights)
     require(len(set(y)) > 1 and len(set(p)) > 1)
     classes = np.array(_matrix(y, p, w)[0])
     a, b = ((x[:, None] == classes) * 1.0 for x in (y, p))
@@ -337,7 +388,7 @@ def cohen_kappa(
     weights: Weights = None,
 ) -> float:
     """1 - observed disagreement / that expected by chance."""
-    classes, observed = _matrix(*_read(y_true, y_pred, pos_label, threshold, weights))
+    classes, observed = _matrix(*_read(y_true, y_pred, pos_label, threshold, labels, weights))
     expected = np.outer(observed.sum(axis=1), observed.sum(axis=0)) / observed.sum()
     cost: Array = 1 - np.eye(len(classes))
     if weighting is not None:
@@ -379,7 +430,7 @@ def confusion_matrix(
     weights: Weights = None,
 ) -> Table:
     """The pairs of labels that occur, with their weights."""
-    classes, matrix = _matrix(*_read(y_true, y_pred, pos_label, threshold, weights))
+    classes, matrix = _matrix(*_read(y_true, y_pred, pos_label, threshold, labels, weights))
     order = np.argsort(_places(classes, labels))
     return [
         {"actual": classes[i], "predicted": classes[j], "count": float(matrix[i, j])}
@@ -400,15 +451,91 @@ def class_report(
     weights: Weights = None,
 ) -> Table:
     """Precision, recall, F1 and support of each class seen."""
-    y, p, w = _read(y_true, y_pred, pos_label, threshold, weights)
-    classes = _matrix(y, p, w)[0]
+    if is_multilabel(y_true):
+        names, y, p, w = indicators(y_true, y_pred, threshold, labels, weights)
+        require(names)
+        pairs = list(zip(names, y.T, p.T, strict=True))
+    else:
+        y, p, w = _read(y_true, y_pred, pos_label, threshold, labels, weights)
+        classes = _matrix(y, p, w)[0]
+        pairs = [
+            (classes[i], y == classes[i], p == classes[i])
+            for i in np.argsort(_places(classes, labels))
+        ]
     return [
         {
             "label": label,
-            "precision": precision(y == label, p == label, weights=w),
-            "recall": recall(y == label, p == label, weights=w),
-            "f1": f1(y == label, p == label, weights=w),
-            "support": total(w[y == label]),
+            "precision": precision(actual, predicted, weights=w),
+            "recall": recall(actual, predicted, weights=w),
+            "f1": f1(actual, predicted, weights=w),
+            "support": total(w[actual]),
         }
-        for label in (classes[i] for i in np.argsort(_places(classes, labels)))
+        for label, actual, predicted in pairs
     ]
+
+
+@nan_if_undefined
+def false_positive_rate(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    average: str = "binary",
+    pos_label: object = None,
+    threshold: ArrayLike | None = None,
+    labels: Sequence[Any] | None = None,
+    classes: Sequence[Any] | None = None,
+    weights: Weights = None,
+) -> float:
+    """FP / (FP + TN)."""
+    given = y_true, y_pred, pos_label, threshold, labels, weights
+    return _averaged(lambda tp, fp, fn, tn: fp / (fp + tn), average, classes, *given)
+
+
+@nan_if_undefined
+def false_negative_rate(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    average: str = "binary",
+    pos_label: object = None,
+    threshold: ArrayLike | None = None,
+    labels: Sequence[Any] | None = None,
+    classes: Sequence[Any] | None = None,
+    weights: Weights = None,
+) -> float:
+    """FN / (FN + TP)."""
+    given = y_true, y_pred, pos_label, threshold, labels, weights
+    return _averaged(lambda tp, fp, fn, tn: fn / (fn + tp), average, classes, *given)
+
+
+@nan_if_undefined
+def selection_rate(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    pos_label: object = None,
+    threshold: ArrayLike | None = None,
+    labels: Sequence[Any] | None = None,
+    weights: Weights = None,
+) -> float:
+    """Share of rows predicted positive."""
+    _, p, w = _read(y_true, y_pred, pos_label, threshold, labels, weights)
+    return mean(p == 1, w)
+
+
+@nan_if_undefined
+def hamming_loss(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    pos_label: object = None,
+    threshold: ArrayLike | None = None,
+    labels: Sequence[Any] | None = None,
+    weights: Weights = None,
+) -> float:
+    """Share of labels that are wrong."""
+    if is_multilabel(y_true):
+        names, y, p, w = indicators(y_true, y_pred, threshold, labels, weights)
+        return mean((y != p).sum(axis=1), w) / len(names)
+    y, p, w = _read(y_true, y_pred, pos_label, threshold, labels, weights)
+    return mean(y != p, w)

@@ -10,10 +10,12 @@ from polars_metrics.reference._common import (
     Array,
     Table,
     Weights,
+    classes_of,
     counted,
     mean,
     nan_if_undefined,
     none_if_undefined,
+    of_positive,
     one_hot,
     positives,
     require,
@@ -31,9 +33,9 @@ def _read(
     """One-hot truth and probabilities, with a column for each class, and the weights."""
     y, p, w = counted(weights, y_true, np.asarray(y_pred, dtype=float))
     require(len(y) > 0)
-    if p.ndim == 2:
+    if p.ndim == 2 and pos_label is None:
         return [one_hot(y, p, labels), p, w]
-    positive = positives(y, pos_label)
+    positive, p = positives(y, pos_label), of_positive(y, p, pos_label, labels)
     return [np.column_stack([~positive, positive]), np.column_stack([1 - p, p]), w]
 
 
@@ -122,11 +124,16 @@ def calibration_curve(
     n_bins: int = 10,
     strategy: str = "uniform",
     pos_label: object = None,
+    labels: Sequence[Any] | None = None,
     weights: Weights = None,
 ) -> Table:
     """Mean prediction and observed rate in each bin that holds rows."""
     y, p, w = counted(weights, y_true, np.asarray(y_pred, dtype=float))
     require(len(y) > 0)
+    if p.ndim == 2 and pos_label is None:
+        came_true, p = y == classes_of(y, p, labels)[p.argmax(axis=1)], p.max(axis=1)
+    else:
+        came_true, p = positives(y, pos_label), of_positive(y, p, pos_label, labels)
     edges = (
         np.arange(n_bins + 1) / n_bins if strategy == "uniform" else _quantile_edges(p, w, n_bins)
     )
@@ -136,7 +143,7 @@ def calibration_curve(
             "lower": float(edges[i]),
             "upper": float(edges[i + 1]),
             "predicted": mean(p, w * (index == i)),
-            "observed": mean(positives(y, pos_label), w * (index == i)),
+            "observed": mean(came_true, w * (index == i)),
             "count": total(w[index == i]),
         }
         for i in np.unique(index)
@@ -151,11 +158,18 @@ def ece(
     n_bins: int = 10,
     strategy: str = "uniform",
     pos_label: object = None,
+    labels: Sequence[Any] | None = None,
     weights: Weights = None,
 ) -> float:
     """Expected calibration error."""
     bins = calibration_curve(
-        y_true, y_pred, n_bins=n_bins, strategy=strategy, pos_label=pos_label, weights=weights
+        y_true,
+        y_pred,
+        n_bins=n_bins,
+        strategy=strategy,
+        pos_label=pos_label,
+        labels=labels,
+        weights=weights,
     )
     gaps = np.array([abs(b["observed"] - b["predicted"]) for b in bins or []])
     return mean(gaps, np.array([b["count"] for b in bins or []]))

@@ -15,6 +15,7 @@ from polars_metrics.reference._common import (
     mean,
     nan_if_undefined,
     none_if_undefined,
+    of_positive,
     one_hot,
     positives,
     require,
@@ -72,6 +73,8 @@ def _over_classes(
     average: str,
     one_vs_one: bool = False,
 ) -> float:
+    if average == "micro":
+        return binary(truth.ravel(), s.ravel(), np.repeat(w, s.shape[1]))
     present = np.flatnonzero(truth.any(axis=0))
     # Each problem is a positive class, and the rows that take part.
     problems = [(j, np.full(len(w), True)) for j in present]
@@ -103,8 +106,12 @@ def roc_auc(
 ) -> float:
     """Area under the ROC curve."""
     y, p, w = counted(weights, y_true, np.asarray(y_pred, dtype=float))
+    p = p if pos_label is None else of_positive(y, p, pos_label, labels)
     if p.ndim == 2:
-        return _over_classes(_auc, one_hot(y, p, labels), p, w, average, multi_class == "ovo")
+        varies = ~y.all(axis=0) if y.ndim == 2 and average != "micro" else slice(None)
+        return _over_classes(
+            _auc, one_hot(y, p, labels)[:, varies], p[:, varies], w, average, multi_class == "ovo"
+        )
     if max_fpr is None:
         return _auc(positives(y, pos_label), p, w)
     return _partial_auc(positives(y, pos_label), p, w, max_fpr)
@@ -122,8 +129,15 @@ def average_precision(
 ) -> float:
     """Sum of precision times the step in recall."""
     y, p, w = counted(weights, y_true, np.asarray(y_pred, dtype=float))
+    p = p if pos_label is None else of_positive(y, p, pos_label, labels)
     if p.ndim == 2:
-        return _over_classes(_average_precision, one_hot(y, p, labels), p, w, average)
+        # Of many labels, one with no positives counts as 0.
+        share = (
+            float(np.mean(y.any(axis=0))) if y.ndim == 2 and average == "macro" and len(y) else 1
+        )
+        return share and share * _over_classes(
+            _average_precision, one_hot(y, p, labels), p, w, average
+        )
     return _average_precision(positives(y, pos_label), p, w)
 
 
