@@ -1,0 +1,61 @@
+"""Counts of the pairs of rows that two orders agree on, in n log n and exact under ties."""
+
+import polars as pl
+
+from polars_metrics._blocks.ranks import Ranks, floats
+from polars_metrics._core.scope import Scope
+
+# Two whole numbers below this fit in one UInt64.
+_ROWS = 2**32
+
+
+class Pairs:
+    """For each row, the rows that are lower in `first`, and how many are lower in `second` too.
+
+    Both are Lists of UInt64 below 2^32, such as `Ranks.below`. A tie in `second` counts half.
+    """
+
+    def __init__(self, scope: Scope, first: pl.Expr, second: pl.Expr) -> None:
+        self._scope = scope
+        # Within a tie in `first`, `second` falls, so that no row of the tie is lower than a later.
+        base, last = pl.lit(_ROWS, pl.UInt64), pl.lit(_ROWS - 1, pl.UInt64)
+        self._keys = scope.bind(first * base + (last - second))
+        self._sorted = scope.bind(self._keys.list.sort())
+
+    @property
+    def agreeing(self) -> pl.Expr:
+        """The count for each row, in rising order of `first`."""
+        key, place = pl.element(), pl.int_range(pl.element().len())
+        # As floats, since Polars gives the ranks of no rows the dtype of the rows.
+        second = -(key % _ROWS).cast(pl.Float64)
+        # A window that holds all the earlier rows makes this a rank among them.
+        among_earlier = second.rolling_rank_by(place, f"{_ROWS}i", method="average") - 1
+        # The earlier rows that tie in both orders are no pairs, but each has added a half.
+        twins = place - _start_of_run(key)
+        counts = self._sorted.list.eval(among_earlier) - self._sorted.list.eval(twins / 2)
+        return self._scope.bind(counts)
+
+    @property
+    def agreeing_by_row(self) -> pl.Expr:
+        """The same, in the order of the rows."""
+        return self._scope.bind(self.agreeing.list.gather(Ranks(self._scope, self._keys).below))
+
+    @property
+    def first(self) -> pl.Expr:
+        """The values of `first`, which line up with `agreeing`."""
+        return self._scope.bind(self._sorted.list.eval(pl.element() // _ROWS))
+
+    @property
+    def passed(self) -> pl.Expr:
+        """How many rows are lower in `first`, which lines up with `agreeing`."""
+        return self._scope.bind(floats(self.first.list.eval(_start_of_run(pl.element()))))
+
+
+def _start_of_run(values: pl.Expr) -> pl.Expr:
+    """In sorted values, the place of the first that equals each."""
+    return ((values != values.shift()).fill_null(True) * pl.int_range(values.len())).cum_max()
+
+
+def net_agreement(scope: Scope, first: pl.Expr, second: pl.Expr) -> pl.Expr:
+    """For each row, the concordant less the discordant among the `first` rows that it passes."""
+    return scope.bind(2 * Pairs(scope, first, second).agreeing_by_row - floats(first))
