@@ -21,6 +21,8 @@ CORRELATED = [
     "normal, 0.95",
     "t5, 0.6",
     "log-normal, 0.6",
+    "5% wild, 0.9",
+    "binary, 0.95",
     "grades, 0.6",
 ]
 CENSORED = ["30% censored, 0", "30% censored, 0.6", "30% censored, 0.95", "80% censored, 0.6"]
@@ -31,10 +33,10 @@ def run(options: Namespace) -> None:
     for name, metric in METRICS.items():
         for population in CENSORED if name == "concordance_index" else CORRELATED:
             progress(f"correlation coverage: {name}, {population}")
-            truth = _draw(population, 1, 150 * samples).select(metric("y", "a")).item()
+            truth = _draw(population, 1, 200 * samples).select(metric("y", "a")).item()
             row = {"metric": name, "population": population}
             for size in (30, 300):
-                frame = _draw(population, samples if size == 30 else samples // 2, size)
+                frame = _draw(population, samples, size)
                 found = frame.group_by("sample").agg(
                     interval=pm.confidence_interval("y", "a", metric),
                     p=pm.difference("y", "a", "b", metric).struct["p_value"],
@@ -59,6 +61,10 @@ def _draw(population: str, samples: int, size: int) -> pl.DataFrame:
         values /= np.sqrt(rng.chisquare(5, n) / 5)
     elif shape == "log-normal":
         values = np.exp(values / 2)
+    elif shape == "5% wild":
+        values[1:] = np.where(rng.random((2, n)) < 0.05, rng.normal(size=(2, n)), values[1:])
+    elif shape == "binary":
+        values = (values > 0.8).astype(float)
     elif shape == "grades":
         values = values.round().clip(-1, 2)
     elif shape.endswith("censored"):

@@ -1,4 +1,4 @@
-"""Variances and correlations that stream, and that survive a large offset or very uneven weights."""
+"""Variances and correlations that stream, and survive a large offset or very uneven weights."""
 
 import sys
 from collections.abc import Sequence

@@ -1,5 +1,6 @@
 """Ranks of a group's values, as Lists in the order of its counted rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,6 +9,9 @@ import polars as pl
 from polars_metrics._core.inputs import Inputs
 from polars_metrics._core.rows import Rows
 from polars_metrics._core.scope import Scope
+
+# Chosen in the simulation: the step where nothing ties, times the number of rows.
+_LEAST_STEP = 0.8
 
 
 def read_ordered(inputs: Inputs, name: str) -> pl.Expr:
@@ -60,6 +64,32 @@ class Ranks:
 
     def _each(self, value: pl.Expr) -> pl.Expr:
         return self.scope.bind(self.values.list.eval(value))
+
+
+def rank_step(rows: Rows, sides: Sequence[Ranks], one: pl.Expr) -> pl.Expr:
+    """How far one more row could move a correlation of ranks, which runs from -1 to 1.
+
+    A row on the wrong side of a large tie passes all of it at once, and a small sample may have
+    no such row. Without ties, the sample shows its near misses, and less needs to be assumed.
+    """
+    shares, total = row_shares(rows), rows.total.expr.clip(one)
+    passed = (floats(x.below) / total if shares is None else x.mass_below(shares) for x in sides)
+    untied = rows.scope.bind(2 * pl.min_horizontal(list_mean(rows, x) for x in passed))
+    odds_of_tie = (1 - untied).clip(0) / untied
+    return ((2 * odds_of_tie.sqrt()).clip(_LEAST_STEP) * one / total).clip(upper_bound=2)
+
+
+def row_shares(rows: Rows) -> pl.Expr | None:
+    """A List of each row's share of the weight, if there are weights."""
+    if rows.weight is None:
+        return None
+    return rows.scope.bind(rows.column(rows.weight) / rows.total.expr)
+
+
+def list_mean(rows: Rows, values: pl.Expr) -> pl.Expr:
+    """The weighted mean of a List with an entry for each counted row."""
+    shares = row_shares(rows)
+    return values.list.mean() if shares is None else (values * shares).list.sum()
 
 
 def floats(counts: pl.Expr) -> pl.Expr:

@@ -1,12 +1,20 @@
 """How closely a prediction rises and falls with the truth, whatever its scale."""
 
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
 from polars_metrics._blocks.moments import correlation
 from polars_metrics._blocks.pairs import Pairs, net_agreement
-from polars_metrics._blocks.ranks import Ranks, floats, read_ordered
+from polars_metrics._blocks.ranks import (
+    Ranks,
+    floats,
+    list_mean,
+    rank_step,
+    read_ordered,
+    row_shares,
+)
 from polars_metrics._core.columns import Input
 from polars_metrics._core.evidence import Stratum
 from polars_metrics._core.inputs import Inputs
@@ -24,8 +32,8 @@ def _pearson(inputs: Inputs, rows: Rows) -> Stat:
 
     def standardised(term: pl.Expr) -> pl.Expr:
         values = rows.column(term)
-        centred = bind(values - _mean(rows, values))
-        return bind(centred / _mean(rows, centred * centred).sqrt())
+        centred = bind(values - list_mean(rows, values))
+        return bind(centred / list_mean(rows, centred * centred).sqrt())
 
     def influence(_: bool) -> list[Stratum]:
         u, v = map(standardised, terms)
@@ -35,10 +43,10 @@ def _pearson(inputs: Inputs, rows: Rows) -> Stat:
 
 
 def _spearman(inputs: Inputs, rows: Rows) -> Stat:
-    (x, y), bind, shares = _ranks(inputs, rows), rows.scope.bind, _shares(rows)
+    (x, y), bind, shares = _ranks(inputs, rows), rows.scope.bind, row_shares(rows)
     a, b = x.lead(shares), y.lead(shares)
-    aa, bb = (bind(nonzero(_mean(rows, lead * lead))) for lead in (a, b))
-    rho = bind((_mean(rows, a * b) / (aa * bb).sqrt()).clip(-1, 1))
+    aa, bb = (bind(nonzero(list_mean(rows, lead * lead))) for lead in (a, b))
+    rho = bind((list_mean(rows, a * b) / (aa * bb).sqrt()).clip(-1, 1))
 
     def influence(_: bool) -> list[Stratum]:
         u, v = bind(a / aa.sqrt()), bind(b / bb.sqrt())
@@ -49,7 +57,7 @@ def _spearman(inputs: Inputs, rows: Rows) -> Stat:
         on_others = x.lead(bind(on_x)) / aa.sqrt() + y.lead(bind(on_y)) / bb.sqrt()
         return [(rows.counted, (_pull(u, v, rho) - on_others) / rows.total.expr)]
 
-    return Stat(rho).told(influence=influence, step=lambda one: _step(rows, one))
+    return Stat(rho).told(influence=influence, step=partial(rank_step, rows, [x, y]))
 
 
 def _kendall_tau(inputs: Inputs, rows: Rows) -> Stat:
@@ -64,33 +72,16 @@ def _kendall_tau(inputs: Inputs, rows: Rows) -> Stat:
         untied = floats(x.below + x.above) / untied_x + floats(y.below + y.above) / untied_y
         return [(rows.counted, own / scale - untied * (tau / 2))]
 
-    return Stat(tau).told(influence=influence, step=lambda one: _step(rows, one))
+    return Stat(tau).told(influence=influence, step=partial(rank_step, rows, [x, y]))
 
 
 def _ranks(inputs: Inputs, rows: Rows) -> list[Ranks]:
     return [Ranks.of(rows, read_ordered(inputs, name)) for name in ("y_true", "y_pred")]
 
 
-def _shares(rows: Rows) -> pl.Expr | None:
-    """A List of each row's share of the weight, if there are weights."""
-    if rows.weight is None:
-        return None
-    return rows.scope.bind(rows.column(rows.weight) / rows.total.expr)
-
-
-def _mean(rows: Rows, values: pl.Expr) -> pl.Expr:
-    shares = _shares(rows)
-    return values.list.mean() if shares is None else (values * shares).list.sum()
-
-
 def _pull(u: pl.Expr, v: pl.Expr, r: pl.Expr) -> pl.Expr:
     """Each row's influence on the correlation r of two standardised Lists."""
     return u * v - (u * u + v * v) * (r / 2)
-
-
-def _step(rows: Rows, one: pl.Expr) -> pl.Expr:
-    """One more row, put at random, agrees with half the others where it might have with all."""
-    return 2 * one / rows.total.expr.clip(one)
 
 
 @metric("correlation", better="higher", bounds=(-1, 1), streams=True, variance="influence")

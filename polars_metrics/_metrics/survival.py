@@ -3,7 +3,7 @@
 import polars as pl
 
 from polars_metrics._blocks.pairs import Pairs
-from polars_metrics._blocks.ranks import Ranks, floats, read_ordered
+from polars_metrics._blocks.ranks import Ranks, floats, rank_step, read_ordered
 from polars_metrics._core.columns import Input
 from polars_metrics._core.evidence import Stratum
 from polars_metrics._core.inputs import Inputs, is_number
@@ -71,8 +71,9 @@ def _concordance_index(inputs: Inputs, rows: Rows) -> Stat:
         return [(rows.counted, (as_first + as_second) / comparable)]
 
     def step(one: pl.Expr) -> pl.Expr:
-        # As in an AUC, between the events and all the rows.
-        return 0.5 * one / rows.count(happened).expr.clip(one) + 0.5 * one / rows.size.clip(one)
+        # The range is half a correlation's. Where events are few, each decides more of the pairs.
+        for_few = one / rows.count(happened).expr.clip(one) - one / rows.size.clip(one)
+        return (rank_step(rows, [time, risk], one) + for_few) / 2
 
     stat = Stat(index, support=lambda: rows.count(happened).expr)
     too_many = inputs.message("time", "has over 2^31 rows in one group. Score a sample of them.")

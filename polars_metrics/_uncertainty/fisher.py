@@ -39,6 +39,12 @@ class Fisher(FromInfluence):
         lower, upper = ((r.arctanh() + by).tanh() for by in (-half, half))
         return lower, upper
 
+    def _without_spread(self) -> tuple[pl.Expr, pl.Expr]:
+        """Any two points lie on a line, so they tell nothing."""
+        (lower, upper), (low, high) = super()._without_spread(), self.sample.range
+        is_blind = pl.when(self.sample.size <= 2)
+        return is_blind.then(low).otherwise(lower), is_blind.then(high).otherwise(upper)
+
     def _df(self) -> pl.Expr:
         size = self.sample.size
         by_kurtosis = 2 * size / (self._kurtosis - (size - 3) / (size - 1))
