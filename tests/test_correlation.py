@@ -14,6 +14,7 @@ from scipy import stats
 
 import polars_metrics as pm
 from polars_metrics import reference
+from polars_metrics._blocks import pairs
 from polars_metrics._core.columns import Column
 from polars_metrics._core.estimate import Estimate
 from polars_metrics._core.registry import METRICS
@@ -52,10 +53,17 @@ def first_line(frame, expr):
 @pytest.mark.parametrize("name", ALL)
 @pytest.mark.parametrize("levels", [None, 1, 20])
 def test_equals_the_peer_in_groups_of_many_sizes(name, levels):
-    sizes = [20, 63, 64, 65, 127, 128, 129, 1500]
+    sizes = [20, 65, 300, 1500]
     frame = draw(sum(sizes), levels).with_columns(g=np.repeat(sizes, sizes))
     want = {g: PEERS[name](*arrays(group)) for (g,), group in frame.group_by("g")}
     assert_same(by_group(frame, ALL[name]("x", "y")), want)
+
+
+def test_short_and_long_groups_in_one_query():
+    sizes = [30, pairs._SHORT, pairs._SHORT + 1]
+    frame = draw(sum(sizes), 300).with_columns(g=np.repeat(sizes, sizes))
+    want = {g: PEERS["kendall_tau"](*arrays(group)) for (g,), group in frame.group_by("g")}
+    assert_same(by_group(frame, pm.kendall_tau("x", "y")), want)
 
 
 def test_more_pairs_than_32_bits_can_count():

@@ -7,6 +7,8 @@ from polars_metrics._core.scope import Scope
 
 # Two whole numbers below this fit in one UInt64.
 _ROWS = 2**32
+# Polars runs a window of fixed length for many groups at once, but reserves room for all of it.
+_SHORT = 2**16
 
 
 class Pairs:
@@ -26,14 +28,11 @@ class Pairs:
     def agreeing(self) -> pl.Expr:
         """The count for each row, in rising order of `first`."""
         key, place = pl.element(), pl.int_range(pl.element().len())
+        # The earlier rows that tie in both orders are no pairs, but each adds a half to the rank.
+        twins = self._sorted.list.eval((place - _start_of_run(key)) / 2)
         # As floats, since Polars gives the ranks of no rows the dtype of the rows.
-        second = -(key % _ROWS).cast(pl.Float64)
-        # A window that holds all the earlier rows makes this a rank among them.
-        among_earlier = second.rolling_rank_by(place, f"{_ROWS}i", method="average") - 1
-        # The earlier rows that tie in both orders are no pairs, but each has added a half.
-        twins = place - _start_of_run(key)
-        counts = self._sorted.list.eval(among_earlier) - self._sorted.list.eval(twins / 2)
-        return self._scope.bind(counts)
+        second = self._scope.bind(self._sorted.list.eval(-(key % _ROWS).cast(pl.Float64)))
+        return self._scope.bind(_rank_among_earlier(second) - 1 - twins)
 
     @property
     def agreeing_by_row(self) -> pl.Expr:
@@ -49,6 +48,17 @@ class Pairs:
     def passed(self) -> pl.Expr:
         """How many rows are lower in `first`, which lines up with `agreeing`."""
         return self._scope.bind(floats(self.first.list.eval(_start_of_run(pl.element()))))
+
+
+def _rank_among_earlier(values: pl.Expr) -> pl.Expr:
+    """Each entry's rank in a window that holds all the entries up to it. Ties share their mean."""
+    each, is_short = pl.element(), values.list.len() <= _SHORT
+    short = each.rolling_rank(_SHORT, method="average", min_samples=1)
+    long = each.rolling_rank_by(pl.int_range(each.len()), f"{_ROWS}i", method="average")
+    return pl.coalesce(
+        pl.when(is_short).then(values).list.eval(short),
+        pl.when(~is_short).then(values).list.eval(long),
+    )
 
 
 def _start_of_run(values: pl.Expr) -> pl.Expr:
