@@ -8,6 +8,8 @@ from pathlib import Path
 
 from benchmarks import (
     backtest,
+    correlation,
+    correlation_coverage,
     coverage,
     grid,
     intervals,
@@ -26,11 +28,13 @@ SECTIONS = {
     "backtest": backtest.run,
     "search": search.run,
     "multilabel": multilabel.run,
+    "correlation": correlation.run,
     "intervals": intervals.run,
     "planning": planning.run,
     "models": many_models.run,
     "memory": memory.run,
     "coverage": coverage.run,
+    "correlation-coverage": correlation_coverage.run,
     "verdicts": verdicts.run,
 }
 PACKAGES = ["polars", "polarbearings", "polars-ds", "utilsforecast", "duckdb", "scikit-learn"]

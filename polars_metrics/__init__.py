@@ -10,6 +10,11 @@ from polars_metrics._metrics.agreement import (
     mcc as mcc,
     qwk as qwk,
 )
+from polars_metrics._metrics.correlation import (
+    kendall_tau as kendall_tau,
+    pearson as pearson,
+    spearman as spearman,
+)
 from polars_metrics._metrics.counts import (
     false_negatives as false_negatives,
     false_positives as false_positives,
@@ -116,6 +121,7 @@ from polars_metrics._metrics.scores import (
     lift as lift,
     roc_auc as roc_auc,
 )
+from polars_metrics._metrics.survival import concordance_index as concordance_index
 from polars_metrics._tables.compare import compare as compare
 from polars_metrics._tables.evaluate import evaluate as evaluate
 from polars_metrics._tables.leaderboard import leaderboard as leaderboard

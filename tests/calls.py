@@ -87,7 +87,7 @@ class Call:
 
     @property
     def column_options(self):
-        named = ("scale", "baseline", "order_by", "where", "threshold", "weights")
+        named = ("scale", "baseline", "order_by", "where", "threshold", "weights", "event")
         return {k: v for k, v in self.options.items() if k in named and isinstance(v, str)}
 
     @property
@@ -175,6 +175,8 @@ FAMILY_INPUTS = {
     "curves": ("flag", "prob"),
     "ranking": ("grade", "score"),
     "items": ("flag",),
+    "correlation": ("real", "real_hat"),
+    "survival": ("amount", "score"),
 }
 INPUTS = {
     **dict.fromkeys(
@@ -193,6 +195,7 @@ _NAIVE = [
 _BINS = [{}, {"n_bins": 4, "strategy": "quantile"}, {"n_bins": 150}]
 OPTIONS = {
     "adjusted_r2": [{"n_features": 2}],
+    "concordance_index": [{"event": "flag"}],
     "pass_at_k": [{"k": 3}],
     "r_precision": [{}],
     "average_precision_at_k": [{"k": 3}, {}, {"k": 2, "denominator": "relevant"}],

@@ -10,6 +10,7 @@ MARKER = "<!-- From here on, written by tests/catalogue.py. -->\n"
 FAMILIES = [
     *("rowwise", "regression", "forecasting", "labels"),
     *("probabilities", "scores", "curves", "ranking", "items"),
+    *("correlation", "survival"),
 ]
 
 
@@ -18,7 +19,7 @@ def _row(metric):
     options = [
         f"`{p.name}`" if p.default in (p.empty, None) else f"`{p.name}={p.default!r}`"
         for p in parameters
-        if p.name not in ("y_true", "y_pred", "y", "score", "passed", "weights")
+        if p.name not in ("y_true", "y_pred", "y", "score", "passed", "time", "risk", "weights")
     ]
     summary = metric.define.__doc__.splitlines()[0].replace("|", r"\|").replace("*", r"\*")
     cells = [f"`{metric.name}`", summary, ", ".join(options), metric.better or "", _range(metric)]

@@ -193,7 +193,9 @@ def test_counts_give_the_interval_that_equal_sampling_weights_give(call):
 CLOSED_FORMS = [c for c in FIRST if _has_interval(c) and c.metric.variance != "resampling"]
 
 
-@pytest.mark.parametrize("call", [c for c in CLOSED_FORMS if c.name != "adjusted_r2"], ids=str)
+@pytest.mark.parametrize(
+    "call", [c for c in CLOSED_FORMS if c.takes_weights and c.name != "adjusted_r2"], ids=str
+)
 def test_frequency_weights_equal_repeats(call):
     frame = make_frame(4, n=120, groups=2, holes=0.05).filter(pl.col("g") < 2)
     repeated = frame.with_columns(copy=pl.int_ranges("w")).explode("copy").drop_nulls("copy")

@@ -35,7 +35,7 @@ def test_bounds_are_in_range_hold_the_value_and_have_a_width(call):
         frame = frame.with_columns(perfect.alias(prediction))
     frame = frame.filter(pl.col("w").n_unique().over("g") > 2)
     low, high = call.metric.bounds
-    for design in DESIGNS:
+    for design in (d for d in DESIGNS if call.takes_weights or "weights" not in d):
         table = pm.evaluate(
             frame, truth, prediction, as_metric(call), by="g", ci=0.95, n_resamples=20, **design
         )
@@ -314,7 +314,9 @@ def test_a_difference_steps_by_the_model_with_the_fewer_trials():
     )
 
 
-@pytest.mark.parametrize("call", [c for c in WITH_INTERVAL if c.metric.shape == "number"], ids=str)
+@pytest.mark.parametrize(
+    "call", [c for c in WITH_INTERVAL if c.metric.shape == "number" and c.takes_weights], ids=str
+)
 def test_the_scale_of_sampling_weights_does_not_matter(call):
     frame = make_frame(3).with_columns(pl.col("real").replace(0, 1))
     light, heavy = (

@@ -5,6 +5,7 @@ become plain sums, which stream. Any others are tallied from the data, in one ta
 group, so the query is the same size for three classes as for a thousand.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
@@ -16,6 +17,8 @@ from polars_metrics._blocks.labels import Label
 from polars_metrics._blocks.tallied import TalliedClasses
 from polars_metrics._core.rows import Rows
 from polars_metrics._core.stat import Stat, total
+
+_MOST_OF_SCORES = 4
 
 
 class ByClass(Protocol):
@@ -32,7 +35,8 @@ class Classes(ByClass, Protocol):
 
 
 def count_classes(rows: Rows, pair: LabelPair) -> Classes:
-    if pair.classes is not None and len(pair.classes) <= rows.most_streamed_classes:
+    most = min(rows.most_streamed_classes, _MOST_OF_SCORES if pair.is_of_scores else math.inf)
+    if pair.classes is not None and len(pair.classes) <= most:
         return _KnownClasses(rows, pair, pair.classes)
     return TalliedClasses(rows, pair)
 

@@ -29,6 +29,8 @@ class LabelPair:
     is_boolean: bool = False
     # Whether there are labels past `classes`, which count as rows but not as a class.
     has_others: bool = False
+    # Whether the prediction is the top of some class scores, which each sum would find again.
+    is_of_scores: bool = False
 
     def position(self, label: pl.Expr) -> pl.Expr:
         """Where a label sorts: its place among the known classes, or else its own value."""
@@ -69,7 +71,7 @@ def label_pair(inputs: Inputs, given: LabelOptions) -> LabelPair:
         return binary_pair(inputs, given)
     inputs, scored = as_labels(inputs, given)
     if scored is not None:
-        return replace(label_pair(inputs, given), classes=given.labels or scored)
+        return replace(label_pair(inputs, given), classes=given.labels or scored, is_of_scores=True)
     _check_comparable(inputs)
     actual, predicted = (read_label(inputs, name, given.labels) for name in ("y_true", "y_pred"))
     dtypes = [inputs.dtype(name) for name in ("y_true", "y_pred")]
@@ -109,7 +111,9 @@ def of_chosen(inputs: Inputs, pair: LabelPair, chosen: Sequence[Label]) -> Label
         index_in(label, chosen).cast(pl.UInt32).fill_null(len(chosen))
         for label in (pair.actual, pair.predicted)
     )
-    return LabelPair(actual, predicted, range(len(chosen)), has_others=True)
+    return LabelPair(
+        actual, predicted, range(len(chosen)), has_others=True, is_of_scores=pair.is_of_scores
+    )
 
 
 def _enum_order(inputs: Inputs, dtypes: list[pl.DataType]) -> tuple[str, ...]:

@@ -47,6 +47,8 @@ class Evidence:
     is_discrete: bool = False
     # Each row's influence on a metric of ranks. The argument asks for them in the rows' order.
     influence: Callable[[bool], list[Stratum]] | None = None
+    # Whether that influence is a product of two deviations, and so has a long tail.
+    is_correlation: bool = False
     ranked: Ranked | None = None
     binned: Binned | None = None
     # Whether it is a mean over the classes seen, and so another metric where one is lost.

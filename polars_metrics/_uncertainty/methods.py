@@ -3,6 +3,7 @@
 from polars_metrics._uncertainty.bootstrap import Bootstrap, WidenedBootstrap
 from polars_metrics._uncertainty.conservative import Conservative
 from polars_metrics._uncertainty.delong import DeLong
+from polars_metrics._uncertainty.fisher import Fisher
 from polars_metrics._uncertainty.interval import Interval
 from polars_metrics._uncertainty.normal import Normal
 from polars_metrics._uncertainty.order_statistics import OrderStatistics
@@ -19,6 +20,7 @@ _AUTO: tuple[type[Interval], ...] = (
     Conservative,
     OrderStatistics,
     PlainWilson,
+    Fisher,
     Score,
     Paired,
     Transformed,

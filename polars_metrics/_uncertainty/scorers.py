@@ -91,6 +91,8 @@ class Scorer:
             cure = f"Give it its options with functools.partial(pm.{metric.name}, ...)."
             if metric.takes("k") and "k" not in given:
                 cure = "Pass k= to the table, or to functools.partial of the metric."
+            if "weights" in given and not metric.takes("weights"):
+                cure = "It takes no weights, so score it in a call without them."
             if not given.keys() >= set(metric.predictions):
                 cure = "Give each model its inputs with pm.Model(lower=..., upper=...)."
             raise ValueError(

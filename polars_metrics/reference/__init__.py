@@ -4,6 +4,12 @@ They take arrays and the same options. They know no null, so undefined is NaN, a
 check their input. A table is a list of dicts, or None where the expression gives null.
 """
 
+from polars_metrics.reference.correlation import (
+    concordance_index as concordance_index,
+    kendall_tau as kendall_tau,
+    pearson as pearson,
+    spearman as spearman,
+)
 from polars_metrics.reference.forecasting import (
     coverage as coverage,
     crps as crps,
