@@ -115,7 +115,7 @@ class Sample:
         """The observations that bear on the result: for recall, the positives alone."""
         if (trials := self.stat.trials) is not None:
             weight = trials.expr
-        elif (support := self.estimate.stats[-1].support) is not None:
+        elif (support := self.estimate.stats[0].support) is not None:
             weight = support()
         else:
             return self.size
