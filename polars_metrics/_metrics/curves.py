@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Literal
 
 import polars as pl
 
-from polars_metrics._blocks.bins import Bins, Strategy
+from polars_metrics._blocks.bins import MAX_BINS, Bins, Strategy
 from polars_metrics._blocks.class_scores import order_scores, read_probability
+from polars_metrics._blocks.costs import Costs, check_costs
 from polars_metrics._blocks.labels import Label, LabelOptions, is_positive, label_options
 from polars_metrics._blocks.ordering import Cut
 from polars_metrics._core import options
@@ -21,8 +23,8 @@ from polars_metrics._core.roles import (
     Truth,
 )
 from polars_metrics._core.rows import Rows
-from polars_metrics._core.scope import item
-from polars_metrics._core.stat import Stat
+from polars_metrics._core.scope import item, record
+from polars_metrics._core.stat import ONE, Stat
 
 
 def _curve(
@@ -33,7 +35,7 @@ def _curve(
     start: pl.Expr | None = None,
     needs_negatives: bool = False,
 ) -> Formula:
-    most = None if max_points is None else options.whole(given.caller, "max_points", max_points, 2)
+    thinned = _thinning(given.caller, max_points)
 
     def formula(inputs: Inputs, rows: Rows) -> Stat:
         ordering = order_scores(inputs, rows, given)
@@ -43,11 +45,16 @@ def _curve(
         points = ordering.at_each_score(point)
         if start is not None:
             points = points.list.eval(start.append(pl.element()))
-        if most is not None:
-            points = points.list.eval(pl.element().gather(_evenly_spaced(pl.element().len(), most)))
-        return Stat(rows.scope.bind(points)).null_if(~is_defined)
+        return Stat(rows.scope.bind(thinned(points))).null_if(~is_defined)
 
     return formula
+
+
+def _thinning(caller: str, max_points: int | None) -> Callable[[pl.Expr], pl.Expr]:
+    if max_points is None:
+        return lambda points: points
+    kept = _evenly_spaced(pl.element().len(), options.whole(caller, "max_points", max_points, 2))
+    return lambda points: points.list.eval(pl.element().gather(kept))
 
 
 def _evenly_spaced(length: pl.Expr, most: int) -> pl.Expr:
@@ -191,6 +198,103 @@ def gain_curve(
     return _curve(point, given, max_points)
 
 
+@metric("curves", better=None, bounds=(None, None), streams=False, shape="table")
+def threshold_table(
+    y_true: Truth,
+    y_pred: Score,
+    *,
+    max_points: int | None = None,
+    pos_label: Label | None = None,
+    weights: Input | None = None,
+) -> Formula:
+    """The four counts at each threshold: List of Struct {threshold, tp, fp, tn, fn}.
+
+    It has a point for each distinct score, descending, and a row at or above it is flagged.
+    Null with no rows or a NaN. To choose one of them, prefer `best_threshold`.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [0, 0, 1, 1], "p": [0.1, 0.4, 0.35, 0.8]})
+    >>> df.select(pm.threshold_table("y", "p")).item()[0]
+    {'threshold': 0.8, 'tp': 1, 'fp': 0, 'tn': 2, 'fn': 1}
+    """
+    given = label_options("threshold_table", pos_label)
+    thinned = _thinning("threshold_table", max_points)
+
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        def point(cut: Cut) -> pl.Expr:
+            tn, fn = cut.negatives - cut.fp, cut.positives - cut.tp
+            counts = {"tp": cut.tp, "fp": cut.fp, "tn": tn, "fn": fn}
+            return record(threshold=cut.score, **{k: rows.as_count(n) for k, n in counts.items()})
+
+        points = order_scores(inputs, rows, given).at_each_score(point)
+        return Stat(rows.scope.bind(thinned(points))).null_if(rows.size == 0)
+
+    return formula
+
+
+@metric("curves", better=None, bounds=(None, None), streams=False, shape="table")
+def gains_table(
+    y_true: Truth,
+    y_pred: Score,
+    *,
+    n_bins: int = 10,
+    pos_label: Label | None = None,
+    weights: Input | None = None,
+) -> Formula:
+    """Decile table: List of Struct {bin, lower, upper, count, positives, rate, lift, gain}.
+
+    Bin 1 holds the highest scores, from `lower` to `upper`. A tie stays together in the bin where
+    it starts, and a bin that is left empty has no entry. `rate` is the bin's share of positives
+    and `lift` that over the whole group's. `gain` is the share of all positives up to this bin.
+    Null with no positives or a NaN. For every cut, prefer `gain_curve`.
+
+    Parameters
+    ----------
+    n_bins
+        The number of bins of equal weight, at most 10,000.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [0, 0, 1, 1], "p": [0.1, 0.4, 0.35, 0.8]})
+    >>> top = df.select(pm.gains_table("y", "p", n_bins=4)).item()[0]
+    >>> top["lower"], top["count"], top["lift"], top["gain"]
+    (0.8, 1, 2.0, 0.5)
+    """
+    n_bins = options.whole("gains_table", "n_bins", n_bins, 1, MAX_BINS)
+    given = label_options("gains_table", pos_label)
+
+    def bins(cut: Cut) -> pl.Expr:
+        flagged = cut.tp + cut.fp
+        ahead = flagged.shift(fill_value=0.0) / (cut.positives + cut.negatives)
+        # A share that is exactly on an edge can fall short of it by rounding.
+        number = (ahead * (n_bins * (1 + 1e-12)) + 1).floor().clip(upper_bound=n_bins)
+        return record(bin=number, score=cut.score, flagged=flagged, tp=cut.tp)
+
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        ordering = order_scores(inputs, rows, given)
+        first, last = (item("bin").ne_missing(item("bin").shift(by)) for by in (1, -1))
+        ends = record(
+            upper=item("score").filter(first),
+            **{name: item(name).filter(last) for name in ("bin", "score", "flagged", "tp")},
+        )
+        count, found = (item(x) - item(x).shift(fill_value=0.0) for x in ("flagged", "tp"))
+        entry = record(
+            bin=item("bin").cast(pl.Int64),
+            lower=item("score"),
+            upper=item("upper"),
+            count=rows.as_count(count),
+            positives=rows.as_count(found),
+            rate=found / count,
+            lift=found / count / (item("tp").last() / item("flagged").last()),
+            gain=item("tp") / item("tp").last(),
+        )
+        table = ordering.at_each_score(bins).list.eval(ends).list.eval(entry)
+        return Stat(rows.scope.bind(table)).null_if(~rows.any(ordering.positive))
+
+    return formula
+
+
 @metric("curves", better=None, bounds=(None, None), streams=True, shape="table")
 def calibration_curve(
     y_true: Truth,
@@ -225,24 +329,65 @@ def calibration_curve(
     return formula
 
 
-@metric("scores", better=None, bounds=(None, None), streams=False, shape="record")
+def _cheapest(inputs: Inputs, rows: Rows, given: LabelOptions) -> Stat:
+    """Only a positive's score, or inf, can be the highest of the cheapest thresholds."""
+    ordering, costs = order_scores(inputs, rows, given), Costs.read(inputs)
+    actual = is_positive(inputs, "y_true", given)
+    per_fp, per_fn = costs.fp, costs.fn
+    if not all(inputs.columns[name].is_literal for name in ("cost_fp", "cost_fn")):
+        ordering = replace(ordering, weight=rows.weighted(costs.if_wrong(actual)))
+        per_fp = per_fn = ONE
+
+    def point(cut: Cut) -> pl.Expr:
+        cost = per_fp * cut.fp + per_fn * (cut.positives - cut.tp)
+        return record(threshold=cut.score, value=cost)
+
+    # Even a threshold of inf flags a score of inf.
+    at_inf = rows.sum(costs.incurred(actual, inputs.bounded("y_pred") == math.inf)).expr
+    start = record(threshold=pl.lit(math.inf), value=at_inf)
+    points = pl.concat_list(start, ordering.at_each_of("pos", point))
+    # Equal sums can differ in their last bits.
+    is_best = item("value") <= item("value").min() + 1e-14 * item("value").first()
+    best = rows.scope.bind(points.list.agg(pl.element().filter(is_best).first()))
+    per_row = best.struct.field("value") / rows.total.expr
+    found = record(threshold=best.struct.field("threshold"), value=per_row)
+    return Stat(found).null_if(rows.size == 0)
+
+
+@metric(
+    "scores",
+    better=None,
+    bounds=(None, None),
+    streams=False,
+    shape="record",
+    nan_record=pl.struct(threshold=math.nan, value=math.nan),
+)
 def best_threshold(
     y_true: Truth,
     y_pred: Score,
     *,
-    metric: Literal["f1", "mcc", "youden", "accuracy"] = "f1",
+    metric: Literal["f1", "mcc", "youden", "accuracy", "cost"] = "f1",
+    cost_fp: Input | None = None,
+    cost_fn: Input | None = None,
     pos_label: Label | None = None,
     weights: Input | None = None,
 ) -> Formula:
-    """The score that, used as `threshold`, gives the highest `metric`: Struct {threshold, value}.
+    """The score that, used as `threshold`, gives the best `metric`: Struct {threshold, value}.
 
-    Among equals it takes the highest. Null with one class.
+    Among equals it takes the highest. Null with one class, except for "cost", whose threshold is
+    inf where it is cheapest to flag nothing.
     The value flatters, being tuned on these rows: score the threshold on others, say with `f1`.
 
     Parameters
     ----------
     metric
-        What to make highest: "f1", "mcc", "youden" (TPR - FPR) or "accuracy".
+        What to make highest: "f1", "mcc", "youden" (TPR - FPR) or "accuracy". Or "cost", to make
+        `expected_cost` lowest.
+    cost_fp
+        For "cost", what it costs to flag a negative: a number or a column, at least 0. A null
+        leaves the row out, so write 0 where a cost does not apply.
+    cost_fn
+        For "cost", what it costs to miss a positive, in the same way.
 
     Examples
     --------
@@ -250,8 +395,13 @@ def best_threshold(
     >>> df.select(pm.best_threshold("y", "p")).item()
     {'threshold': 0.35, 'value': 0.8}
     """
-    options.one_of("best_threshold", "metric", metric, _CRITERIA)
+    options.one_of("best_threshold", "metric", metric, [*_CRITERIA, "cost"])
     given = label_options("best_threshold", pos_label)
+    if metric == "cost":
+        check_costs("best_threshold", cost_fp=cost_fp, cost_fn=cost_fn)
+        return lambda inputs, rows: _cheapest(inputs, rows, given)
+    if cost_fp is not None or cost_fn is not None:
+        raise ValueError(f'best_threshold: {metric!r} takes no costs. Pass metric="cost".')
 
     def formula(inputs: Inputs, rows: Rows) -> Stat:
         ordering = order_scores(inputs, rows, given)

@@ -250,16 +250,29 @@ def gain_curve(
     return _points(max_points, threshold=threshold, share=share, gain=gain, lift=gain / share)
 
 
+def _cheapest(y: Array, s: Array, if_wrong: Array, w: Array) -> dict[str, float]:
+    costs = {float(t): mean(if_wrong * ((s >= t) != y), w) for t in np.r_[s, np.inf]}
+    enough = min(costs.values()) + 1e-14 * mean(if_wrong * y, w)
+    best = max(t for t, cost in costs.items() if cost <= enough * (1 + 1e-14))
+    return {"threshold": best, "value": costs[best]}
+
+
 @none_if_undefined
 def best_threshold(
     y_true: ArrayLike,
     y_pred: ArrayLike,
     *,
     metric: str = "f1",
+    cost_fp: ArrayLike | None = None,
+    cost_fn: ArrayLike | None = None,
     pos_label: object = None,
     weights: Weights = None,
 ) -> dict[str, float]:
     """The highest of the scores that give the best `metric`."""
+    if cost_fp is not None and cost_fn is not None:
+        y, s, fp, fn, w = counted(weights, y_true, np.asarray(y_pred, float), cost_fp, cost_fn)
+        y = positives(y, pos_label)
+        return _cheapest(y, s, np.where(y, fn, fp), w)
     y, s, w = _binary(y_true, y_pred, pos_label, weights)
     require(y.any() and not y.all())
 
