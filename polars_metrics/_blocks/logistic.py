@@ -10,13 +10,66 @@ from dataclasses import dataclass
 import polars as pl
 
 from polars_metrics._core.rows import Rows
-from polars_metrics._core.scope import Scope, record
+from polars_metrics._core.scope import Scope, item, record
 from polars_metrics._core.stat import ONE, ZERO, Stat
 
 _ROUNDS = 16
 # The error that is left after a step is about its square.
 _LAST_STEP = 1e-6
 _EACH = pl.element()
+_LISTS = ("x", "sign", "weight")
+
+
+def _round(state: pl.Expr, *, fits_slope: bool) -> pl.Expr:
+    """Try a step. Take it and find the next if the loss does not rise, and else shorten it.
+
+    The state is a Struct. It has the best fit so far (a, b) with its loss, the step (da, db), and
+    the rows' Lists, of which `size` entries are still to be fitted.
+    """
+    f = pl.field
+    a, b, x, sign, weight = f("a") + f("da"), f("b") + f("db"), f("x"), f("sign"), f("weight")
+    sums = {
+        "new_loss": f("odds").list.eval((1 / _EACH).log1p()) * weight,
+        "g": f("residual"),
+        "h": f("curvature"),
+    }
+    step = {"step_a": f("g") / f("h"), "step_b": ZERO}
+    if fits_slope:
+        sums |= {"gx": f("residual") * x, "hx": f("curvature") * x, "hxx": f("curvature") * x * x}
+        determinant = f("h") * f("hxx") - f("hx") * f("hx")
+        step = {
+            "step_a": (f("g") * f("hxx") - f("gx") * f("hx")) / determinant,
+            "step_b": (f("gx") * f("h") - f("g") * f("hx")) / determinant,
+        }
+    reach = f("step_a").abs() + f("step_b").abs()
+    outcomes = {
+        "a": (a, f("a")),
+        "b": (b, f("b")),
+        "loss": (f("new_loss"), f("loss")),
+        "da": (f("step_a") * f("share"), f("da") * f("back")),
+        "db": (f("step_b") * f("share"), f("db") * f("back")),
+        "size": (f("size") * f("goes_on"), f("size")),
+    }
+    stages = [
+        {name: f(name).list.head(f("size")) for name in _LISTS},
+        {"odds": _odds(x * b if fits_slope else x, a, sign)},
+        {"residual": _miss(f("odds")) * sign * weight, "curvature": _variance(f("odds")) * weight},
+        {name: terms.list.sum() for name, terms in sums.items()},
+        step,
+        {
+            "is_better": (f("new_loss") <= f("loss") * (1 + 1e-9)) & reach.is_finite(),
+            "goes_on": reach > _LAST_STEP,
+            # A step from where the curve is flat is far too long.
+            "share": ((3 + a.abs() + b.abs()) / reach).clip(upper_bound=1.0),
+            "back": pl.when(f("size") > 0).then(0.25).otherwise(1.0),
+        },
+        {name: pl.when(f("is_better")).then(p).otherwise(q) for name, (p, q) in outcomes.items()},
+    ]
+    # Each stage has a `list.eval` of its own. Nested as a Scope would, they plan far slower.
+    states = pl.list(state)
+    for stage in stages:
+        states = states.list.eval(_EACH.struct.with_fields(**stage))
+    return states.list.eval(pl.struct(map(item, [*_LISTS, *outcomes]))).list.first()
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,71 +83,34 @@ class _Design:
     weight: pl.Expr
     fits_slope: bool
 
-    def odds(self, a: pl.Expr, b: pl.Expr, size: pl.Expr | None = None) -> pl.Expr:
-        """The fitted odds of each row's own outcome."""
-        x, sign = (v if size is None else v.list.head(size) for v in (self.x, self.sign))
-        log_odds = (x * b if self.fits_slope else x) + a
-        return self.scope.bind((log_odds * sign).list.eval(_EACH.exp()))
-
-    def solve(self, a: pl.Expr, b: pl.Expr, has_answer: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
-        """The coefficients, from a first guess."""
-        bind, length = self.scope.bind, self.x.list.len()
-        # The best fit so far, its loss, and the step from it that is tried next.
-        a, b, loss = bind(a), bind(b), pl.lit(math.inf)
-        da, db, size = ZERO, ZERO, bind(length * has_answer.fill_null(False))
+    def solve(self, a: pl.Expr, has_answer: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+        """The coefficients, from a first guess at the intercept."""
+        bind, size = self.scope.bind, self.x.list.len() * has_answer.fill_null(False)
+        lists = {name: getattr(self, name) for name in _LISTS}
+        zero = size * ZERO
+        state = record(**lists, size=size, a=a, b=zero, da=zero, db=zero, loss=zero + math.inf)
         for _ in range(_ROUNDS):
-            new_loss, step_a, step_b = self._newton(self.odds(a + da, b + db, size), size)
-            reach = step_a.abs() + step_b.abs()
-            # A step from where the curve is flat is far too long.
-            shrink = bind(((3 + a.abs() + b.abs()) / reach).clip(upper_bound=1.0))
-            is_better = bind((size > 0) & (new_loss <= loss * (1 + 1e-9)) & reach.is_finite())
-            back = pl.when(size > 0).then(0.25).otherwise(1.0)
-            a, b, loss, da, db, size = self.scope.bind_all(
-                pl.when(is_better).then(then).otherwise(otherwise)
-                for then, otherwise in [
-                    (a + da, a),
-                    (b + db, b),
-                    (new_loss, loss),
-                    (step_a * shrink, da * back),
-                    (step_b * shrink, db * back),
-                    (size * (reach > _LAST_STEP), size),
-                ]
-            )
-        is_done = has_answer & (size == 0)
-        return bind(pl.when(is_done).then(a + da)), bind(pl.when(is_done).then(b + db))
-
-    def _newton(self, odds: pl.Expr, size: pl.Expr) -> list[pl.Expr]:
-        """The loss at a fit, and Newton's step from it in each coefficient."""
-        bind = self.scope.bind
-        x, sign, weight = (v.list.head(size) for v in (self.x, self.sign, self.weight))
-        loss = bind((odds.list.eval((1 / _EACH).log1p()) * weight).list.sum())
-        residual, curvature = bind(_miss(odds) * sign * weight), bind(_variance(odds) * weight)
-        pull, total = residual.list.sum(), curvature.list.sum()
-        if not self.fits_slope:
-            return [loss, bind(pull / total), ZERO]
-        sums = bind(
-            record(
-                pull=pull,
-                pull_x=(residual * x).list.sum(),
-                total=total,
-                total_x=(curvature * x).list.sum(),
-                total_xx=(curvature * x * x).list.sum(),
-            )
+            state = bind(_round(state, fits_slope=self.fits_slope))
+        last = state.struct.field
+        is_done = pl.when(has_answer & (last("size") == 0))
+        return bind(is_done.then(last("a") + last("da"))), bind(
+            is_done.then(last("b") + last("db"))
         )
-        g, gx, h, hx, hxx = map(
-            sums.struct.field, ("pull", "pull_x", "total", "total_x", "total_xx")
-        )
-        determinant = h * hxx - hx * hx
-        return [loss, (g * hxx - gx * hx) / determinant, (gx * h - g * hx) / determinant]
 
     def influence(self, a: pl.Expr, b: pl.Expr) -> pl.Expr:
         """How far each row moves the last coefficient, if the weights add up to 1."""
-        bind, odds = self.scope.bind, self.odds(a, b)
+        bind = self.scope.bind
+        odds = bind(_odds(self.x * b if self.fits_slope else self.x, a, self.sign))
         residual, curvature = _miss(odds) * self.sign, bind(_variance(odds) * self.weight)
         if not self.fits_slope:
             return residual / curvature.list.sum()
         gap = bind(self.x - (curvature * self.x).list.sum() / curvature.list.sum())
         return residual * gap / (curvature * gap * gap).list.sum()
+
+
+def _odds(term: pl.Expr, intercept: pl.Expr, sign: pl.Expr) -> pl.Expr:
+    """The fitted odds of each row's own outcome."""
+    return ((term + intercept) * sign).list.eval(_EACH.exp())
 
 
 def _miss(odds: pl.Expr) -> pl.Expr:
@@ -133,7 +149,7 @@ def recalibrated(rows: Rows, positive: pl.Expr, p: pl.Expr, *, fits_slope: bool)
         a -= (expected / rest).log()
 
     design = _Design(rows.scope, sign, x, weight, fits_slope)
-    a, b = design.solve(a, ZERO, bind(has_answer))
+    a, b = design.solve(a, bind(has_answer))
     fitted = Stat(bind(b / unit) if fits_slope else a)
     if fits_slope:
         fitted = fitted.null_if(rows.any(~is_open) & (b <= _LAST_STEP))

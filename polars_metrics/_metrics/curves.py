@@ -280,7 +280,7 @@ def gains_table(
         )
         count, found = (item(x) - item(x).shift(fill_value=0.0) for x in ("flagged", "tp"))
         entry = record(
-            bin=item("bin").cast(pl.Int64),
+            bin=item("bin").cast(pl.Int64, strict=False),  # A bad weight has its own error.
             lower=item("score"),
             upper=item("upper"),
             count=rows.as_count(count),
