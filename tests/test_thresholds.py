@@ -109,6 +109,8 @@ def test_bad_data_says_what_to_do():
         pm.best_threshold("y", "p", metric="cost", **costs),
     ):
         assert "`cost_fn` holds a negative or infinite cost. Count" in first_line(FRAME, expr)
+    huge = pm.best_threshold("y", "p", metric="cost", cost_fp=1e308, cost_fn=1e308)
+    assert "overflows Float64" in first_line(FRAME, huge)
     assert "pass threshold=" in first_line(FRAME, pm.expected_cost("y", "p", cost_fp=1, cost_fn=1))
     assert "outside `labels`" in first_line(FRAME, pm.best_cut_points("y", "p", labels=[1, 2]))
     assert "outside [0, 1]" in first_line(FRAME, pm.calibration_slope("y", "w"))
@@ -175,7 +177,13 @@ def test_a_calibration_fit_and_its_interval_are_statsmodels(name):
     fit, n = sm.GLM(**design).fit(tol=1e-13, cov_type="HC0"), len(Y)
     half = stats.t.ppf(0.975, n - 1) * fit.bse[-1] * math.sqrt(n / (n - 1))
     got = value(FRAME, pm.confidence_interval("y", "p", name))
-    assert_same([got["lower"], got["upper"]], [fit.params[-1] - half, fit.params[-1] + half], 1e-6)
+    below = above = half
+    if name == "calibration_slope":  # It is widened for one more row of the rarer class.
+        step = 0.5 / min(Y.sum(), (~Y).sum()) / LOGIT.std()
+        pull = stats.t.ppf(0.975, n - 1) ** 2 * step / 2
+        below, above = pull + math.hypot(pull, half), math.sqrt(half**2 + pull * step)
+    want = [fit.params[-1] - below, fit.params[-1] + above]
+    assert_same([got["lower"], got["upper"]], want, 1e-6)
 
 
 @pytest.mark.parametrize("name", ["calibration_slope", "calibration_intercept"])

@@ -150,9 +150,13 @@ def recalibrated(rows: Rows, positive: pl.Expr, p: pl.Expr, *, fits_slope: bool)
 
     design = _Design(rows.scope, sign, x, weight, fits_slope)
     a, b = design.solve(a, bind(has_answer))
-    fitted = Stat(bind(b / unit) if fits_slope else a)
-    if fits_slope:
-        fitted = fitted.null_if(rows.any(~is_open) & (b <= _LAST_STEP))
-    return Stat(fitted.expr, support=lambda: pl.min_horizontal(positives, negatives)).told(
+    rarer = pl.min_horizontal(positives, negatives)
+    fitted = Stat(bind(b / unit) if fits_slope else a, support=lambda: rarer).told(
         influence=lambda _: [(rows.counted, design.influence(a, b) / unit / total)]
     )
+    if not fits_slope:
+        return fitted
+    # A few rows of the rarer class often lack the outlier that would flatten the fit. The
+    # constant was chosen in a simulation.
+    fitted = fitted.told(step=lambda one: 0.5 * one / rarer / unit)
+    return fitted.null_if(rows.any(~is_open) & (b <= _LAST_STEP))

@@ -14,6 +14,7 @@ from polars_metrics._blocks.labels import Label, LabelOptions, is_positive, labe
 from polars_metrics._blocks.ordering import Cut
 from polars_metrics._core import options
 from polars_metrics._core.columns import Input
+from polars_metrics._core.estimate import overflow
 from polars_metrics._core.inputs import Inputs
 from polars_metrics._core.metric import Formula
 from polars_metrics._core.registry import metric
@@ -351,7 +352,8 @@ def _cheapest(inputs: Inputs, rows: Rows, given: LabelOptions) -> Stat:
     best = rows.scope.bind(points.list.agg(pl.element().filter(is_best).first()))
     per_row = best.struct.field("value") / rows.total.expr
     found = record(threshold=best.struct.field("threshold"), value=per_row)
-    return Stat(found).null_if(rows.size == 0)
+    too_large = rows.sum(costs.if_wrong(actual)).expr.is_infinite()
+    return Stat(found).null_if(rows.size == 0).refused_if(too_large, overflow(inputs.metric))
 
 
 @metric(

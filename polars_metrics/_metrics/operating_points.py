@@ -179,8 +179,9 @@ def expected_cost(
 
         def step(one: pl.Expr) -> pl.Expr:
             # One more error of the dearer kind, which a small sample may well lack.
-            dearer = pl.max_horizontal(rows.mean(cost).expr for cost in (costs.fp, costs.fn))
-            return dearer * one / rows.total.expr
+            # Costs that vary are weighed by their size, as the large ones decide the sum.
+            sizes = (rows.sum(cost * cost) / rows.sum(cost) for cost in (costs.fp, costs.fn))
+            return pl.max_horizontal(size.or_zero().expr for size in sizes) * one / rows.total.expr
 
         return rows.mean(costs.incurred(pair.actual, pair.predicted)).told(step=step)
 
