@@ -18,6 +18,7 @@ from benchmarks import (
     multilabel,
     planning,
     search,
+    thresholds,
     ungrouped,
     verdicts,
 )
@@ -29,6 +30,7 @@ SECTIONS = {
     "search": search.run,
     "multilabel": multilabel.run,
     "correlation": correlation.run,
+    "thresholds": thresholds.run,
     "intervals": intervals.run,
     "planning": planning.run,
     "models": many_models.run,

@@ -10,6 +10,11 @@ from polars_metrics._metrics.agreement import (
     mcc as mcc,
     qwk as qwk,
 )
+from polars_metrics._metrics.calibration import (
+    calibration_intercept as calibration_intercept,
+    calibration_slope as calibration_slope,
+    observed_expected_ratio as observed_expected_ratio,
+)
 from polars_metrics._metrics.correlation import (
     kendall_tau as kendall_tau,
     pearson as pearson,
@@ -26,9 +31,12 @@ from polars_metrics._metrics.curves import (
     calibration_curve as calibration_curve,
     det_curve as det_curve,
     gain_curve as gain_curve,
+    gains_table as gains_table,
     pr_curve as pr_curve,
     roc_curve as roc_curve,
+    threshold_table as threshold_table,
 )
+from polars_metrics._metrics.cut_points import best_cut_points as best_cut_points
 from polars_metrics._metrics.deviance import (
     d2_tweedie as d2_tweedie,
     gamma_deviance as gamma_deviance,
@@ -51,6 +59,12 @@ from polars_metrics._metrics.forecasting import (
 )
 from polars_metrics._metrics.item_scores import mean_score as mean_score, pass_at_k as pass_at_k
 from polars_metrics._metrics.margins import hinge as hinge, top_k_accuracy as top_k_accuracy
+from polars_metrics._metrics.operating_points import (
+    expected_cost as expected_cost,
+    precision_at_recall as precision_at_recall,
+    recall_at_fpr as recall_at_fpr,
+    recall_at_precision as recall_at_precision,
+)
 from polars_metrics._metrics.own import define as define
 from polars_metrics._metrics.probabilities import (
     brier as brier,

@@ -61,7 +61,8 @@ def make_frame(seed, n=60, groups=4, holes=0.0):
     )
     keys = rng.integers(0, groups, n)
     keys[:1] = groups
-    return frame.with_columns(g=keys)
+    risk = pl.when(pl.Series(rng.random(n) >= holes)).then(pl.Series(rng.integers(1, 20, n) / 20))
+    return frame.with_columns(risk=risk, g=keys)
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,7 @@ class Call:
     @property
     def column_options(self):
         named = ("scale", "baseline", "order_by", "where", "threshold", "weights", "event")
+        named += ("cost_fp", "cost_fn")
         return {k: v for k, v in self.options.items() if k in named and isinstance(v, str)}
 
     @property
@@ -187,12 +189,15 @@ INPUTS = {
     **dict.fromkeys(["coverage", "interval_score"], ("real", "low", "high")),
     **dict.fromkeys(["crps", "quantile_score"], ("real", "samples")),
     "top_k_accuracy": ("tree", "probs"),
+    "best_cut_points": ("grade", "score"),
+    **dict.fromkeys(["calibration_slope", "calibration_intercept"], ("flag", "risk")),
 }
 _NAIVE = [
     {"order_by": "time"},
     {"order_by": "time", "season": 2, "where": "train", "skip_leading_zeros": True},
 ]
 _BINS = [{}, {"n_bins": 4, "strategy": "quantile"}, {"n_bins": 150}]
+_COSTS = [{"cost_fp": 1, "cost_fn": 2.5}, {"cost_fp": "scale", "cost_fn": "amount"}]
 OPTIONS = {
     "adjusted_r2": [{"n_features": 2}],
     "concordance_index": [{"event": "flag"}],
@@ -204,7 +209,16 @@ OPTIONS = {
     "lift": [{}, {"top": 0.35}],
     "roc_auc": [{}, {"max_fpr": 0.3}],
     "cohen_kappa": [{"weighting": w} for w in (None, "linear", "quadratic")],
-    "best_threshold": [{"metric": m} for m in ("f1", "mcc", "youden", "accuracy")],
+    "best_threshold": [
+        *({"metric": m} for m in ("f1", "mcc", "youden", "accuracy")),
+        *({"metric": "cost", **costs} for costs in _COSTS),
+    ],
+    "expected_cost": _COSTS,
+    "recall_at_fpr": [{"fpr": 0.25}],
+    "recall_at_precision": [{"precision": 0.6}],
+    "precision_at_recall": [{"recall": 0.75}],
+    "gains_table": [{}, {"n_bins": 3}],
+    "best_cut_points": [{"labels": [0, 1, 2, 5]}],
     "interval_score": [{"level": 0.8}],
     "top_k_accuracy": [{"k": 2, "labels": CLASSES}],
     "quantile_score": [{"quantiles": [0.1, 0.5, 0.8], "normalize": n} for n in (False, True)],

@@ -83,6 +83,8 @@ def test_a_column_of_dtype_null_is_missing(call):
 def test_nan_is_contagious_unless_its_row_is_not_counted(call):
     shape = call.metric.shape
     if_nan = {"number": math.nan, "record": {"threshold": math.nan, "value": math.nan}}.get(shape)
+    if call.name == "best_cut_points":
+        if_nan = {"cut_points": None, "value": math.nan}
     frame = WHOLE.with_columns(pl.col("w").clip(1), train=True)
     frame = frame.with_columns(pl.col("real").replace(0, 1))
     clean = by_group(frame, call.expr())

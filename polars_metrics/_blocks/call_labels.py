@@ -4,10 +4,7 @@ import polars as pl
 
 from polars_metrics._blocks.label_pairs import as_labels, binary_pair, is_binary
 from polars_metrics._blocks.label_sets import is_multilabel, read_label_sets
-from polars_metrics._blocks.labels import LabelOptions
-from polars_metrics._blocks.labels import is_positive
-from polars_metrics._blocks.labels import is_text
-from polars_metrics._blocks.labels import label_options
+from polars_metrics._blocks.labels import LabelOptions, is_positive, is_text, label_options
 from polars_metrics._core.columns import Column
 from polars_metrics._core.inputs import Inputs, any_of
 from polars_metrics._core.metric import Call

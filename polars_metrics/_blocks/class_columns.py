@@ -5,11 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from polars_metrics._blocks.labels import Label
-from polars_metrics._blocks.labels import LabelOptions
-from polars_metrics._blocks.labels import index_in
-from polars_metrics._blocks.labels import is_text
-from polars_metrics._blocks.labels import read_label
+from polars_metrics._blocks.labels import Label, LabelOptions, index_in, is_text, read_label
 from polars_metrics._core.inputs import Inputs
 from polars_metrics._core.names import out_of_step, stems
 from polars_metrics._core.vectors import Vector, inner_dtypes, is_vector

@@ -11,8 +11,7 @@ from polars_metrics._blocks.class_columns import (
     read_class_scores,
 )
 from polars_metrics._blocks.label_sets import is_multilabel, read_indicators
-from polars_metrics._blocks.labels import LabelOptions
-from polars_metrics._blocks.labels import is_positive
+from polars_metrics._blocks.labels import LabelOptions, is_positive
 from polars_metrics._blocks.ordering import Ordering, SortKey
 from polars_metrics._core.inputs import Inputs
 from polars_metrics._core.rows import Rows

@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from polars_metrics._blocks.label_pairs import LabelPair
-from polars_metrics._blocks.labels import Label
-from polars_metrics._blocks.labels import equals
+from polars_metrics._blocks.labels import Label, equals
 from polars_metrics._core.rows import Rows
 from polars_metrics._core.stat import Stat
 

@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from polars_metrics._blocks.class_columns import has_class_scores, of_positive_class, of_top_class
-from polars_metrics._blocks.labels import Label
-from polars_metrics._blocks.labels import LabelOptions
-from polars_metrics._blocks.labels import index_in
-from polars_metrics._blocks.labels import is_positive
-from polars_metrics._blocks.labels import is_text
-from polars_metrics._blocks.labels import read_label
+from polars_metrics._blocks.labels import (
+    Label,
+    LabelOptions,
+    index_in,
+    is_positive,
+    is_text,
+    read_label,
+)
 from polars_metrics._core.inputs import Inputs, is_number
 
 

@@ -9,10 +9,7 @@ import polars as pl
 
 from polars_metrics._blocks.counts import Counts
 from polars_metrics._blocks.id_lists import common_id
-from polars_metrics._blocks.labels import Label
-from polars_metrics._blocks.labels import LabelOptions
-from polars_metrics._blocks.labels import index_in
-from polars_metrics._blocks.labels import is_text
+from polars_metrics._blocks.labels import Label, LabelOptions, index_in, is_text
 from polars_metrics._blocks.tallied import TABLE_COUNTS
 from polars_metrics._blocks.tally import tally
 from polars_metrics._core.inputs import Inputs, all_of

@@ -75,6 +75,8 @@ class Metric:
     shape: Shape = "number"
     unit: Unit = "row"
     variance: Variance = "sums"
+    # What a metric whose shape is a record gives where an input holds a NaN.
+    nan_record: pl.Expr | None = None
 
     @functools.cached_property
     def signature(self) -> inspect.Signature:
@@ -96,8 +98,8 @@ class Metric:
 
     @property
     def if_nan(self) -> pl.Expr:
-        if self.shape == "record":
-            return pl.struct(threshold=math.nan, value=math.nan)
+        if self.nan_record is not None:
+            return self.nan_record
         return pl.lit(math.nan if self.shape == "number" else None)
 
     def takes(self, option: str) -> bool:

@@ -32,12 +32,15 @@ def metric(
     shape: Shape = "number",
     unit: Unit = "row",
     variance: Variance = "sums",
+    nan_record: pl.Expr | None = None,
 ) -> Callable[[Callable[P, Formula]], Callable[P, pl.Expr]]:
     """Register a function that gives a Formula, and make it give the expression instead."""
 
     def register(define: Callable[P, Formula]) -> Callable[P, pl.Expr]:
         name = define.__name__
-        METRICS[name] = Metric(name, define, family, better, bounds, streams, shape, unit, variance)
+        METRICS[name] = Metric(
+            name, define, family, better, bounds, streams, shape, unit, variance, nan_record
+        )
         return as_function(METRICS[name])
 
     return register

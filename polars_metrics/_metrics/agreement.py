@@ -14,9 +14,7 @@ from polars_metrics._blocks.label_sets import (
     label_table,
     read_label_sets,
 )
-from polars_metrics._blocks.labels import Label
-from polars_metrics._blocks.labels import LabelOptions
-from polars_metrics._blocks.labels import label_options
+from polars_metrics._blocks.labels import Label, LabelOptions, label_options
 from polars_metrics._blocks.moments import spread
 from polars_metrics._core import options
 from polars_metrics._core.columns import Input

@@ -1,10 +1,8 @@
 """Whether probabilities are too high or too low, and too bold or too timid."""
 
-from polars_metrics._blocks.class_scores import read_probability
-from polars_metrics._blocks.labels import Label
-from polars_metrics._blocks.labels import LabelOptions
-from polars_metrics._blocks.labels import is_positive
-from polars_metrics._blocks.labels import label_options
+from polars_metrics._blocks.class_columns import of_positive_class
+from polars_metrics._blocks.class_scores import read_forecast
+from polars_metrics._blocks.labels import Label, LabelOptions, label_options
 from polars_metrics._blocks.logistic import recalibrated
 from polars_metrics._core.columns import Input
 from polars_metrics._core.inputs import Inputs
@@ -17,7 +15,7 @@ from polars_metrics._core.stat import Stat
 
 def _coefficient(given: LabelOptions, *, fits_slope: bool) -> Formula:
     def formula(inputs: Inputs, rows: Rows) -> Stat:
-        p, positive = read_probability(inputs), is_positive(inputs, "y_true", given)
+        p, positive, _ = read_forecast(of_positive_class(inputs, given), given)
         return recalibrated(rows, positive, p, fits_slope=fits_slope)
 
     return formula
@@ -92,8 +90,9 @@ def observed_expected_ratio(
     given = label_options("observed_expected_ratio", pos_label)
 
     def formula(inputs: Inputs, rows: Rows) -> Stat:
-        expected = rows.sum(read_probability(inputs))
-        ratio = rows.count(is_positive(inputs, "y_true", given)) / expected
+        p, positive, _ = read_forecast(of_positive_class(inputs, given), given)
+        expected = rows.sum(p)
+        ratio = rows.count(positive) / expected
         return ratio.told(step=lambda one: one / expected.expr)
 
     return formula

@@ -11,9 +11,7 @@ from polars_metrics._blocks.class_columns import (
     read_class_scores,
 )
 from polars_metrics._blocks.class_scores import with_surprise
-from polars_metrics._blocks.labels import Label
-from polars_metrics._blocks.labels import is_positive
-from polars_metrics._blocks.labels import label_options
+from polars_metrics._blocks.labels import Label, is_positive, label_options
 from polars_metrics._core import options
 from polars_metrics._core.columns import Input
 from polars_metrics._core.inputs import Inputs

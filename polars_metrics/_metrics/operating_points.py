@@ -6,10 +6,8 @@ import polars as pl
 
 from polars_metrics._blocks.class_scores import order_scores
 from polars_metrics._blocks.costs import Costs, check_costs
-from polars_metrics._blocks.labels import Label
-from polars_metrics._blocks.labels import LabelOptions
 from polars_metrics._blocks.label_pairs import binary_pair
-from polars_metrics._blocks.labels import label_options
+from polars_metrics._blocks.labels import Label, LabelOptions, label_options
 from polars_metrics._blocks.ordering import Cut
 from polars_metrics._core import options
 from polars_metrics._core.columns import Input

@@ -10,9 +10,7 @@ from polars_metrics._blocks.averages import (
 )
 from polars_metrics._blocks.counts import Counts
 from polars_metrics._blocks.label_pairs import binary_pair
-from polars_metrics._blocks.labels import Label
-from polars_metrics._blocks.labels import LabelOptions
-from polars_metrics._blocks.labels import label_options
+from polars_metrics._blocks.labels import Label, LabelOptions, label_options
 from polars_metrics._core import options
 from polars_metrics._core.columns import Input
 from polars_metrics._core.metric import Formula

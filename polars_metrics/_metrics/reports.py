@@ -11,8 +11,7 @@ from polars_metrics._blocks.label_sets import (
     label_table,
     read_label_sets,
 )
-from polars_metrics._blocks.labels import Label
-from polars_metrics._blocks.labels import label_options
+from polars_metrics._blocks.labels import Label, label_options
 from polars_metrics._blocks.tallied import TABLE_COUNTS, class_table, confusion_cells
 from polars_metrics._core.columns import Input
 from polars_metrics._core.inputs import Inputs

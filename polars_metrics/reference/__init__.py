@@ -109,6 +109,18 @@ from polars_metrics.reference.scores import (
     roc_curve as roc_curve,
     top_k_accuracy as top_k_accuracy,
 )
+from polars_metrics.reference.thresholds import (
+    best_cut_points as best_cut_points,
+    calibration_intercept as calibration_intercept,
+    calibration_slope as calibration_slope,
+    expected_cost as expected_cost,
+    gains_table as gains_table,
+    observed_expected_ratio as observed_expected_ratio,
+    precision_at_recall as precision_at_recall,
+    recall_at_fpr as recall_at_fpr,
+    recall_at_precision as recall_at_precision,
+    threshold_table as threshold_table,
+)
 from polars_metrics.reference.uncertainty import delong as delong
 
 __all__ = sorted(name for name, value in globals().items() if callable(value) and name[0] != "_")
