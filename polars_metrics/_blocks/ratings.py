@@ -1,0 +1,100 @@
+"""A row's ratings, from a List, Array or Struct of numbers, text or an Enum."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import polars as pl
+
+from polars_metrics._blocks.labels import is_text
+from polars_metrics._core.inputs import Inputs, is_number
+from polars_metrics._core.stat import add_up
+from polars_metrics._core.vectors import Vector, inner_dtypes, is_vector
+
+# Up to this many raters are compared pair by pair. The query grows with the square.
+_MOST_PAIRED = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Ratings:
+    # A List of the ratings that were given.
+    values: pl.Expr
+    # Each rater's rating, where the dtype shows that there are few raters.
+    by_rater: list[pl.Expr] | None = None
+
+    @property
+    def size(self) -> pl.Expr:
+        if self.by_rater is None:
+            return self.values.list.len().cast(pl.Float64)
+        return add_up([x.is_not_null().cast(pl.Float64) for x in self.by_rater])
+
+    @property
+    def unlike_pairs(self) -> pl.Expr:
+        """The ordered pairs of ratings that differ."""
+        if self.by_rater is None:
+            # A rating's lowest rank, less 1, counts the ratings below it.
+            below = pl.element().rank("min").cast(pl.Float64) - 1
+            return 2 * self.values.list.eval(below).list.sum()
+        pairs = combinations(self.by_rater, 2)
+        return 2 * add_up([(a != b).fill_null(False).cast(pl.Float64) for a, b in pairs])
+
+
+def read_ratings(inputs: Inputs, level: str) -> Ratings:
+    """As labels for "nominal", as values that sort for "ordinal", and as Float64 for "interval"."""
+    expr, dtype = inputs.columns["ratings"].expr, inputs.dtype("ratings")
+    if dtype == pl.Null:
+        return Ratings(expr.cast(pl.List(pl.Float64)))
+    common = _common_dtype(inputs, level)
+
+    def read(rating: pl.Expr) -> pl.Expr:
+        rating = rating.cast(common)
+        rating = rating.to_physical() if is_text(common) and common != pl.String else rating
+        return rating.cast(pl.Float64) if level == "interval" else rating
+
+    width = Vector(inputs.columns["ratings"]).width or 0
+    if isinstance(dtype, pl.Struct):
+        each = [read(expr.struct[place]) for place in range(width)]
+        values = pl.list(each)
+    else:
+        each = [read(expr.arr.get(place)) for place in range(min(width, _MOST_PAIRED))]
+        values = expr.arr.to_list() if isinstance(dtype, pl.Array) else expr
+        values = values.list.eval(read(pl.element()))
+    return Ratings(values.list.drop_nulls(), each if 2 <= width <= _MOST_PAIRED else None)
+
+
+def check_values(inputs: Inputs, level: str) -> None:
+    """Set the rules on ratings that are numbers."""
+    dtype = inputs.dtype("ratings")
+    if not any(inner.is_float() or inner.is_decimal() for inner in inner_dtypes(dtype)):
+        return
+    if level == "interval":
+        inputs.numbers("ratings")
+    elif level == "nominal":
+        inputs.reject(
+            inputs.vector("ratings").any(lambda x: (x != x.floor()) | x.is_infinite()),
+            "ratings",
+            "holds a value that is not a whole number, so it is no category. For measurements, "
+            "use krippendorff_alpha with level='interval' or 'ordinal'.",
+        )
+
+
+def _common_dtype(inputs: Inputs, level: str) -> pl.DataType:
+    dtype = inputs.dtype("ratings")
+    inner = [x for x in inner_dtypes(dtype) if x != pl.Null]
+    if not is_vector(dtype) or not (all(map(is_number, inner)) or all(map(is_text, inner))):
+        raise inputs.type_error(
+            "ratings",
+            "must be a List, Array or Struct of one unit's ratings, all numbers or all text. "
+            "For a column per rater, pass pl.struct('a', 'b'). For a row per rating, "
+            "collect them first with group_by('unit').agg('rating').",
+        )
+    is_one = len(set(inner)) == 1
+    if any(map(is_text, inner)):
+        if level != "nominal" and not (is_one and isinstance(inner[0], pl.Enum)):
+            raise inputs.type_error(
+                "ratings", "text has no order. Cast every rating to one Enum, lowest first."
+            )
+        return inner[0] if is_one else pl.String()
+    if is_one and (inner[0].is_integer() or inner[0].is_decimal()):
+        return inner[0]
+    is_whole = all(x.is_integer() or x == pl.Boolean for x in inner)
+    return pl.Int128() if is_whole else pl.Float64()

@@ -1,0 +1,209 @@
+"""Agreement between two clusterings, whatever each calls its clusters."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import polars as pl
+
+from polars_metrics._blocks.contingency import Contingency
+from polars_metrics._core.columns import Input
+from polars_metrics._core.metric import Formula
+from polars_metrics._core.registry import metric
+from polars_metrics._core.roles import Clusters, Truth
+from polars_metrics._core.stat import Stat
+
+
+def _of_table(formula: Callable[[Contingency], Stat]) -> Formula:
+    return lambda inputs, rows: formula(Contingency(inputs, rows))
+
+
+def _within(stat: Stat, low: float, high: pl.Expr | float) -> Stat:
+    """Rounding must not take a score out of its range."""
+    return replace(stat, expr=stat.expr.clip(low, high))
+
+
+def _together(table: Contingency) -> list[Stat]:
+    """The shares of all pairs that are together in both, in the truth and in the prediction."""
+    splits = table.cells, table.classes, table.clusters
+    return [(split.pairs / table.whole.pairs).bound_in(table.rows.scope) for split in splits]
+
+
+def _of_pairs(table: Contingency, score: Stat, low: float = 0) -> Stat:
+    # A row is in 2 / n of the pairs.
+    return _within(score, low, 1).told(step=lambda one: 2 * one / table.rows.total.expr)
+
+
+def _of_entropy(table: Contingency, score: Stat, per: Stat | None) -> Stat:
+    """A score in nats, or a share of the entropy `per`."""
+
+    def step(one: pl.Expr) -> pl.Expr:
+        # Each cell that occurs adds about 1 / 2n of information by chance alone. No variance
+        # shows that bias, so the interval is padded by it.
+        nats = one * (1 + table.cells.count / 2) / table.rows.total.expr
+        return nats if per is None else (nats / per.expr).clip(upper_bound=1.0)
+
+    return score.told(step=step)
+
+
+def _explained(table: Contingency, left: Stat, entropy: Stat) -> Stat:
+    return _of_entropy(table, _within(1 - left / entropy, 0, 1), entropy)
+
+
+def _v_measure(table: Contingency) -> Stat:
+    left = table.entropy_given(table.clusters) + table.entropy_given(table.classes)
+    return _explained(table, left / 2, (table.classes.entropy + table.clusters.entropy) / 2)
+
+
+@metric("clustering", better="higher", bounds=(0, 1), streams=False)
+def rand_index(y_true: Truth, y_pred: Clusters, *, weights: Input | None = None) -> Formula:
+    """Share of the pairs of rows that two clusterings both put together, or both apart.
+
+    Null with fewer than two rows. With many clusters nearly all pairs are apart, so it is near 1
+    even by chance: prefer `adjusted_rand_index`.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": ["a", "a", "a", "b", "b", "b"], "cluster": [0, 0, 1, 1, 2, 2]})
+    >>> df.select(pm.rand_index("y", "cluster")).item()
+    0.667
+    """
+
+    def formula(table: Contingency) -> Stat:
+        both, actual, predicted = _together(table)
+        return _of_pairs(table, 1 - (actual - both) - (predicted - both))
+
+    return _of_table(formula)
+
+
+@metric("clustering", better="higher", bounds=(-1, 1), streams=False)
+def adjusted_rand_index(
+    y_true: Truth, y_pred: Clusters, *, weights: Input | None = None
+) -> Formula:
+    """The Rand index beyond chance: (RI - expected RI) / (1 - expected RI).
+
+    1 is the same clustering, and 0 is chance however many clusters there are. Null if both are
+    one cluster, or if both leave every row alone. Large clusters dominate it: where small ones
+    matter, see `v_measure` too.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": ["a", "a", "a", "b", "b", "b"], "cluster": [0, 0, 1, 1, 2, 2]})
+    >>> df.select(pm.adjusted_rand_index("y", "cluster")).item()
+    0.242
+    """
+
+    def formula(table: Contingency) -> Stat:
+        both, actual, predicted = _together(table)
+        by_chance = actual * (1 - predicted) + predicted * (1 - actual)
+        return _of_pairs(table, 1 - ((actual - both) + (predicted - both)) / by_chance, low=-1)
+
+    return _of_table(formula)
+
+
+@metric("clustering", better="higher", bounds=(0, 1), streams=False)
+def fowlkes_mallows(y_true: Truth, y_pred: Clusters, *, weights: Input | None = None) -> Formula:
+    """Geometric mean of the precision and the recall of pairs: TP / sqrt((TP + FP) (TP + FN)).
+
+    A pair of rows is positive if it shares a cluster. Null if either clustering leaves every row
+    alone. A few large clusters score well by chance: prefer `adjusted_rand_index` there.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": ["a", "a", "a", "b", "b", "b"], "cluster": [0, 0, 1, 1, 2, 2]})
+    >>> df.select(pm.fowlkes_mallows("y", "cluster")).item()
+    0.471
+    """
+
+    def formula(table: Contingency) -> Stat:
+        both = table.cells.pairs
+        precision, recall = both / table.clusters.pairs, both / table.classes.pairs
+        return _of_pairs(table, (precision * recall).bound_in(table.rows.scope).sqrt())
+
+    return _of_table(formula)
+
+
+@metric("clustering", better="higher", bounds=(0, None), streams=False)
+def mutual_information(y_true: Truth, y_pred: Clusters, *, weights: Input | None = None) -> Formula:
+    """What the clusters tell of the classes, in nats: H(truth) - H(truth | prediction).
+
+    Null with no rows. It grows with the number of clusters, even by chance: to compare
+    clusterings of different sizes, prefer `adjusted_rand_index`.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": ["a", "a", "a", "b", "b", "b"], "cluster": [0, 0, 1, 1, 2, 2]})
+    >>> df.select(pm.mutual_information("y", "cluster")).item()
+    0.462
+    """
+
+    def formula(table: Contingency) -> Stat:
+        shared = table.classes.entropy - table.entropy_given(table.clusters)
+        return _of_entropy(table, _within(shared, 0, table.clusters.entropy.expr), None)
+
+    return _of_table(formula)
+
+
+@metric("clustering", better="higher", bounds=(0, 1), streams=False)
+def normalized_mutual_information(
+    y_true: Truth, y_pred: Clusters, *, weights: Input | None = None
+) -> Formula:
+    """Mutual information over the arithmetic mean of the two entropies.
+
+    It equals `v_measure`. Null if both are one cluster. Many small clusters score well by
+    chance: prefer `adjusted_rand_index` there.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": ["a", "a", "a", "b", "b", "b"], "cluster": [0, 0, 1, 1, 2, 2]})
+    >>> df.select(pm.normalized_mutual_information("y", "cluster")).item()
+    0.516
+    """
+    return _of_table(_v_measure)
+
+
+@metric("clustering", better="higher", bounds=(0, 1), streams=False)
+def homogeneity(y_true: Truth, y_pred: Clusters, *, weights: Input | None = None) -> Formula:
+    """How far each cluster holds one class alone: 1 - H(truth | prediction) / H(truth).
+
+    Null if the truth has one class. A cluster for each row scores 1, so read it beside
+    `completeness`, or prefer `v_measure`.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": ["a", "a", "a", "b", "b", "b"], "cluster": [0, 0, 1, 1, 2, 2]})
+    >>> df.select(pm.homogeneity("y", "cluster")).item()
+    0.667
+    """
+    return _of_table(lambda t: _explained(t, t.entropy_given(t.clusters), t.classes.entropy))
+
+
+@metric("clustering", better="higher", bounds=(0, 1), streams=False)
+def completeness(y_true: Truth, y_pred: Clusters, *, weights: Input | None = None) -> Formula:
+    """How far each class lies in one cluster: 1 - H(prediction | truth) / H(prediction).
+
+    Null if the prediction is one cluster. Merging classes costs nothing, so read it beside
+    `homogeneity`, or prefer `v_measure`.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": ["a", "a", "a", "b", "b", "b"], "cluster": [0, 0, 1, 1, 2, 2]})
+    >>> df.select(pm.completeness("y", "cluster")).item()
+    0.421
+    """
+    return _of_table(lambda t: _explained(t, t.entropy_given(t.classes), t.clusters.entropy))
+
+
+@metric("clustering", better="higher", bounds=(0, 1), streams=False)
+def v_measure(y_true: Truth, y_pred: Clusters, *, weights: Input | None = None) -> Formula:
+    """Harmonic mean of homogeneity and completeness: 2 MI / (H(truth) + H(prediction)).
+
+    Null if both are one cluster, and 0 if just one is. Many small clusters score well by chance:
+    prefer `adjusted_rand_index` there.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": ["a", "a", "a", "b", "b", "b"], "cluster": [0, 0, 1, 1, 2, 2]})
+    >>> df.select(pm.v_measure("y", "cluster")).item()
+    0.516
+    """
+    return _of_table(_v_measure)
