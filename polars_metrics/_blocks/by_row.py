@@ -29,5 +29,10 @@ def with_itself(weight: pl.Expr) -> pl.Expr:
     return weight * weight.clip(upper_bound=1.0)
 
 
+def slope_with_itself(weight: pl.Expr) -> pl.Expr:
+    """The derivative of `with_itself`."""
+    return pl.when(weight < 1).then(2 * weight).otherwise(1.0)
+
+
 def _as_is(influences: pl.Expr) -> pl.Expr:
     return influences

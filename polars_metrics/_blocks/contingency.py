@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from polars_metrics._blocks.by_row import with_influence, with_itself
+from polars_metrics._blocks.by_row import slope_with_itself, with_influence, with_itself
 from polars_metrics._blocks.labels import is_text
 from polars_metrics._blocks.tally import tally
 from polars_metrics._core.inputs import Inputs, is_number
@@ -35,8 +35,8 @@ class Partition:
         pairs = self.parts.list.agg((weight * weight - item("own")).sum())
 
         def influence() -> pl.Expr:
-            own = 1.0 if rows.weight is None else rows.column(rows.weight.clip(upper_bound=1.0))
-            return (self.at_rows - own) * 2
+            own = ONE if rows.weight is None else rows.column(slope_with_itself(rows.weight))
+            return self.at_rows * 2 - own
 
         return with_influence(rows, pairs, influence)
 

@@ -25,11 +25,7 @@ class Disagreement:
 def nominal(rows: Rows, ratings: Ratings) -> Disagreement:
     """The distance is 1 between ratings that differ."""
     size, flat = rows.sum(ratings.size), _flat(rows, ratings)
-    if rows.weight is None:
-        counts = rows.column(ratings.values).list.eval(_entries().unique_counts().cast(pl.Float64))
-    else:
-        counts = tally(flat, ["value"], ["weight"]).list.eval(item("weight"))
-    counts = rows.scope.bind(counts)
+    counts = rows.scope.bind(_totals(rows, ratings).list.eval(item("weight")))
     alike = rows.scope.bind(counts.list.agg(((pl.element() / pl.element().sum()) ** 2).sum()))
 
     def influence() -> pl.Expr:
@@ -44,14 +40,17 @@ def nominal(rows: Rows, ratings: Ratings) -> Disagreement:
 
 def interval(rows: Rows, ratings: Ratings) -> Disagreement:
     """The distance is the squared difference, whose mean over pairs is twice a variance."""
-    values, each = ratings.values, ratings.size
-    size, variance, mean = rows.sum(each), values.list.var(), values.list.mean()
-    # About the group's mean, which an offset cannot cost any digits.
+    each, within, (lowest, mean, highest) = (
+        ratings.size,
+        ratings.squared_differences,
+        ratings.summary,
+    )
+    size = rows.sum(each)
+    # About the group's mean, so that an offset costs no digits.
     apart = rows.scope.bind(rows.column(mean) - (rows.sum(each * mean) / size).expr)
-    squares = sum_of_rows(rows, apart * apart * rows.column(each)) + rows.sum((each - 1) * variance)
-    is_constant = rows.min(values.list.min()) == rows.max(values.list.max())
-    by_chance = (2 * squares / size).null_if(is_constant)
-    return Disagreement(2 * rows.sum(each * variance) / size, by_chance)
+    squares = 2 * sum_of_rows(rows, apart * apart * rows.column(each)) + rows.sum(within / each)
+    by_chance = (squares / size).null_if(rows.min(lowest) == rows.max(highest))
+    return Disagreement(rows.sum(within / (each - 1)) / size, by_chance)
 
 
 def ordinal(rows: Rows, ratings: Ratings) -> Disagreement:
@@ -59,31 +58,41 @@ def ordinal(rows: Rows, ratings: Ratings) -> Disagreement:
 
     A rank moves with the other rows, so these have no gradient and an interval resamples.
     """
-    value, weight, rank, size = item("value"), item("weight"), item("rank"), item("size")
-    if rows.weight is None:
-        middle = (value.rank("average") - 0.5) / value.len()
-    else:
-        up_to = weight.sort_by(value).cum_sum()
-        below = up_to.shift(1, fill_value=0.0).gather(value.rank("min") - 1)
-        middle = (below + up_to.gather(value.rank("max") - 1)) / (2 * weight.sum())
-    ranked = _flat(rows, ratings).list.eval(pl.element().struct.with_fields(rank=middle))
-    ranked = rows.scope.bind(ranked)
+    scope, weight, rank, size = rows.scope, item("weight"), item("rank"), item("size")
+    totals = scope.bind(_totals(rows, ratings).list.eval(pl.element().sort_by(item("value"))))
+    # As shares of all the ratings, about their mean of a half.
+    middles = scope.bind(totals.list.eval((weight.cum_sum() - weight / 2) / weight.sum() - 0.5))
+    lists = record(seen=totals.list.eval(item("value")), flat=_flat(rows, ratings), middles=middles)
+    place = listed("seen").search_sorted(listed("flat").struct.field("value"))
+    rest = listed("flat").struct.field("unit", "weight", "size")
+    with_rank = pl.struct(rest, rank=listed("middles").gather(place))
+    ranked = scope.bind(pl.list(lists).list.eval(with_rank))
 
     def twice_the_mean(term: pl.Expr) -> Stat:
-        return Stat(rows.scope.bind(ranked.list.agg(2 * (weight * term).sum() / weight.sum())))
+        return Stat(scope.bind(ranked.list.agg(2 * (weight * term).sum() / weight.sum())))
 
-    within = (rank - rank.mean().over(item("unit"))) ** 2 * size / (size - 1)
-    is_constant = ranked.list.agg(rank.min() == rank.max()).fill_null(True)
-    by_chance = twice_the_mean((rank - 0.5) ** 2).null_if(is_constant)
+    # A running sum is far quicker than `over`, and its rounding error enters only squared.
+    up_to, end = rank.cum_sum(), item("unit")
+    of_unit = up_to.gather(end - 1) - (up_to - rank).gather(end - size.cast(pl.Int64))
+    within = (rank - of_unit / size) ** 2 * size / (size - 1)
+    by_chance = twice_the_mean(rank**2).null_if(totals.list.len() < 2)
     return Disagreement(twice_the_mean(within), by_chance)
 
 
-def _entries() -> pl.Expr:
-    return pl.element().explode(empty_as_null=False)
+def _totals(rows: Rows, ratings: Ratings) -> pl.Expr:
+    """A List of Struct {value, weight}, with one for each distinct rating."""
+    if rows.weight is not None:
+        return rows.scope.bind(tally(_flat(rows, ratings), ["value"], ["weight"]))
+    values = rows.masked(ratings.values).filter(rows.counted).explode(empty_as_null=False)
+    counts = rows.scope.hold(values.alias("value").value_counts().implode())
+    return counts.list.eval(record(value=item("value"), weight=item("count").cast(pl.Float64)))
 
 
 def _flat(rows: Rows, ratings: Ratings) -> pl.Expr:
-    """A List of Struct {value, unit, weight, size}, with one for each rating."""
+    """A List of Struct {value, unit, weight, size}, with one for each rating.
+
+    A unit is named by the place where its ratings end.
+    """
     units = rows.scope.hold(rows.gather(values=rows.masked(ratings.values)))
     size = item("values").list.len()
 
@@ -92,7 +101,7 @@ def _flat(rows: Rows, ratings: Ratings) -> pl.Expr:
 
     each = record(
         value=listed("values"),
-        unit=repeated(size.cum_count()),
+        unit=repeated(size.cast(pl.Int64).cum_sum()),
         weight=repeated(item("weight")),
         size=repeated(size.cast(pl.Float64)),
     )

@@ -1,5 +1,6 @@
 """A row's ratings, from a List, Array or Struct of numbers, text or an Enum."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -31,11 +32,27 @@ class Ratings:
     def unlike_pairs(self) -> pl.Expr:
         """The ordered pairs of ratings that differ."""
         if self.by_rater is None:
-            # A rating's lowest rank, less 1, counts the ratings below it.
-            below = pl.element().rank("min").cast(pl.Float64) - 1
-            return 2 * self.values.list.eval(below).list.sum()
-        pairs = combinations(self.by_rater, 2)
-        return 2 * add_up([(a != b).fill_null(False).cast(pl.Float64) for a, b in pairs])
+            alike = pl.element().count().over(pl.element()).cast(pl.Float64)
+            return self.size**2 - self.values.list.eval(alike).list.sum()
+        return self._over_pairs(lambda a, b: (a != b).cast(pl.Float64))
+
+    @property
+    def squared_differences(self) -> pl.Expr:
+        """Summed over the ordered pairs of ratings."""
+        if self.by_rater is None:
+            return 2 * self.size * (self.size - 1) * self.values.list.var()
+        return self._over_pairs(lambda a, b: (a - b) ** 2)
+
+    @property
+    def summary(self) -> tuple[pl.Expr, pl.Expr, pl.Expr]:
+        """The lowest rating, the mean and the highest."""
+        if (each := self.by_rater) is None:
+            return self.values.list.min(), self.values.list.mean(), self.values.list.max()
+        return pl.min_horizontal(each), pl.mean_horizontal(each), pl.max_horizontal(each)
+
+    def _over_pairs(self, distance: Callable[[pl.Expr, pl.Expr], pl.Expr]) -> pl.Expr:
+        pairs = combinations(self.by_rater or [], 2)
+        return 2 * add_up([distance(a, b).fill_null(0.0) for a, b in pairs])
 
 
 def read_ratings(inputs: Inputs, level: str) -> Ratings:
@@ -58,7 +75,8 @@ def read_ratings(inputs: Inputs, level: str) -> Ratings:
         each = [read(expr.arr.get(place)) for place in range(min(width, _MOST_PAIRED))]
         values = expr.arr.to_list() if isinstance(dtype, pl.Array) else expr
         values = values.list.eval(read(pl.element()))
-    return Ratings(values.list.drop_nulls(), each if 2 <= width <= _MOST_PAIRED else None)
+    values = values.list.eval(pl.element().drop_nulls())  # Quicker than `list.drop_nulls`.
+    return Ratings(values, each if 2 <= width <= _MOST_PAIRED else None)
 
 
 def check_values(inputs: Inputs, level: str) -> None:

@@ -10,7 +10,7 @@ from polars_metrics._core.columns import Input
 from polars_metrics._core.metric import Formula
 from polars_metrics._core.registry import metric
 from polars_metrics._core.roles import Clusters, Truth
-from polars_metrics._core.stat import Stat
+from polars_metrics._core.stat import ONE, Stat
 
 
 def _of_table(formula: Callable[[Contingency], Stat]) -> Formula:
@@ -36,13 +36,21 @@ def _of_pairs(table: Contingency, score: Stat, low: float = 0) -> Stat:
 def _of_entropy(table: Contingency, score: Stat, per: Stat | None) -> Stat:
     """A score in nats, or a share of the entropy `per`."""
 
-    def step(one: pl.Expr) -> pl.Expr:
-        # Each cell that occurs adds about 1 / 2n of information by chance alone. No variance
-        # shows that bias, so the interval is padded by it.
-        nats = one * (1 + table.cells.count / 2) / table.rows.total.expr
-        return nats if per is None else (nats / per.expr).clip(upper_bound=1.0)
+    total, unit = table.rows.total.expr, ONE if per is None else per.expr
 
-    return score.told(step=step)
+    def step(one: pl.Expr) -> pl.Expr:
+        # A row in a new cell brings log n nats. The chance information of the cells varies too,
+        # as a chi-square does, which each row's influence does not show.
+        nats = (total / one).log().clip(1) + table.cells.count.sqrt()
+        return (nats * one / total / unit).clip(upper_bound=1.0)
+
+    def inflation(one: pl.Expr) -> pl.Expr:
+        # Each further cell adds about 1 / 2n nats by chance alone. Twice that allows for the
+        # cells that a small sample lacks.
+        fewest = pl.min_horizontal(table.classes.count, table.clusters.count)
+        return (table.cells.count - fewest) * one / total / unit
+
+    return score.told(step=step, inflation=inflation)
 
 
 def _explained(table: Contingency, left: Stat, entropy: Stat) -> Stat:
