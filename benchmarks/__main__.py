@@ -7,6 +7,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 from benchmarks import (
+    agreement,
+    agreement_coverage,
     backtest,
     correlation,
     correlation_coverage,
@@ -31,6 +33,7 @@ SECTIONS = {
     "multilabel": multilabel.run,
     "correlation": correlation.run,
     "thresholds": thresholds.run,
+    "agreement": agreement.run,
     "intervals": intervals.run,
     "planning": planning.run,
     "models": many_models.run,
@@ -38,6 +41,7 @@ SECTIONS = {
     "coverage": coverage.run,
     "correlation-coverage": correlation_coverage.run,
     "verdicts": verdicts.run,
+    "agreement-coverage": agreement_coverage.run,
 }
 PACKAGES = ["polars", "polarbearings", "polars-ds", "utilsforecast", "duckdb", "scikit-learn"]
 

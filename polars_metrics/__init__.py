@@ -15,6 +15,16 @@ from polars_metrics._metrics.calibration import (
     calibration_slope as calibration_slope,
     observed_expected_ratio as observed_expected_ratio,
 )
+from polars_metrics._metrics.clustering import (
+    adjusted_rand_index as adjusted_rand_index,
+    completeness as completeness,
+    fowlkes_mallows as fowlkes_mallows,
+    homogeneity as homogeneity,
+    mutual_information as mutual_information,
+    normalized_mutual_information as normalized_mutual_information,
+    rand_index as rand_index,
+    v_measure as v_measure,
+)
 from polars_metrics._metrics.correlation import (
     kendall_tau as kendall_tau,
     pearson as pearson,
@@ -87,6 +97,10 @@ from polars_metrics._metrics.ranking import (
     r_precision as r_precision,
     recall_at_k as recall_at_k,
     reciprocal_rank as reciprocal_rank,
+)
+from polars_metrics._metrics.raters import (
+    fleiss_kappa as fleiss_kappa,
+    krippendorff_alpha as krippendorff_alpha,
 )
 from polars_metrics._metrics.rates import (
     f1 as f1,

@@ -62,7 +62,9 @@ def make_frame(seed, n=60, groups=4, holes=0.0):
     keys = rng.integers(0, groups, n)
     keys[:1] = groups
     risk = pl.when(pl.Series(rng.random(n) >= holes)).then(pl.Series(rng.integers(1, 20, n) / 20))
-    return frame.with_columns(risk=risk, g=keys)
+    ratings = pl.Series(rng.choice([0, 1, 2, 5], (n, 3))).cast(pl.List(pl.Float64))
+    is_rated = pl.Series(rng.random(n) >= holes)
+    return frame.with_columns(risk=risk, ratings=pl.when(is_rated).then(ratings), g=keys)
 
 
 @dataclass(frozen=True)
@@ -124,7 +126,7 @@ class Call:
 
 def _array(series):
     if series.dtype == pl.List:
-        width = {"samples": 3, "probs": 4}[series.name]
+        width = {"samples": 3, "probs": 4, "ratings": 3}[series.name]
         return np.array(series.to_list()).reshape(-1, width)
     return series.cast(pl.String).to_numpy() if series.dtype == TREES else series.to_numpy()
 
@@ -179,6 +181,8 @@ FAMILY_INPUTS = {
     "items": ("flag",),
     "correlation": ("real", "real_hat"),
     "survival": ("amount", "score"),
+    "raters": ("ratings",),
+    "clustering": ("grade", "flag_hat"),
 }
 INPUTS = {
     **dict.fromkeys(
@@ -202,6 +206,7 @@ OPTIONS = {
     "adjusted_r2": [{"n_features": 2}],
     "concordance_index": [{"event": "flag"}],
     "pass_at_k": [{"k": 3}],
+    "krippendorff_alpha": [{"level": x} for x in ("nominal", "ordinal", "interval")],
     "r_precision": [{}],
     "average_precision_at_k": [{"k": 3}, {}, {"k": 2, "denominator": "relevant"}],
     "huber": [{"delta": 0.75}],
@@ -233,6 +238,11 @@ OPTIONS = {
     **dict.fromkeys(["naive_mae", "naive_mse"], _NAIVE),
     **dict.fromkeys(["ece", "calibration_curve"], _BINS),
 }
+
+
+# These count pairs of observations. Weights are repeats, and more repeats make more pairs within a
+# row, so the scale of the weights matters.
+OF_PAIRS = ("rand_index", "adjusted_rand_index", "fowlkes_mallows", "krippendorff_alpha")
 
 
 def _basic_calls(metric):

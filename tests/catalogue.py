@@ -7,10 +7,12 @@ from polars_metrics._core.registry import METRICS
 
 PAGE = Path(__file__).parents[1] / "docs" / "catalogue.md"
 MARKER = "<!-- From here on, written by tests/catalogue.py. -->\n"
+NOT_OPTIONS = ("y_true", "y_pred", "y", "score", "passed", "time", "risk", "ratings", "weights")
 FAMILIES = [
     *("rowwise", "regression", "forecasting", "labels"),
     *("probabilities", "scores", "curves", "ranking", "items"),
     *("correlation", "survival"),
+    *("raters", "clustering"),
 ]
 
 
@@ -19,7 +21,7 @@ def _row(metric):
     options = [
         f"`{p.name}`" if p.default in (p.empty, None) else f"`{p.name}={p.default!r}`"
         for p in parameters
-        if p.name not in ("y_true", "y_pred", "y", "score", "passed", "time", "risk", "weights")
+        if p.name not in NOT_OPTIONS
     ]
     summary = metric.define.__doc__.splitlines()[0].replace("|", r"\|").replace("*", r"\*")
     cells = [f"`{metric.name}`", summary, ", ".join(options), metric.better or "", _range(metric)]

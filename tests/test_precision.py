@@ -6,7 +6,18 @@ from decimal import Decimal, localcontext
 import numpy as np
 import polars as pl
 import pytest
-from calls import CALLS, FIRST, UNWEIGHTED, Call, assert_same, by_group, make_frame, same, value
+from calls import (
+    CALLS,
+    FIRST,
+    OF_PAIRS,
+    UNWEIGHTED,
+    Call,
+    assert_same,
+    by_group,
+    make_frame,
+    same,
+    value,
+)
 
 import polars_metrics as pm
 from polars_metrics import reference
@@ -95,13 +106,14 @@ def test_an_overflow_is_right_or_refused_or_an_infinite_loss(call):
 @pytest.mark.parametrize("call", [c for c in FIRST if c in SCALE_FREE], ids=str)
 def test_huge_weights_are_right_or_refused(call):
     expr = call.weighted("fraction").expr()
+    heavy = FRAME.with_columns(pl.col("fraction") * 1e30) if call.name in OF_PAIRS else FRAME
     for scale in (1e160, 1e307):
         try:
             got = value(FRAME.with_columns(pl.col("fraction") * scale), expr)
         except pl.exceptions.InvalidOperationError as error:
             assert "overflows Float64" in str(error).splitlines()[0]
         else:
-            assert_same(got, value(FRAME, expr))
+            assert_same(got, value(heavy, expr))
 
 
 def test_an_infinite_input_is_no_overflow_but_a_huge_gain_is():
@@ -142,7 +154,7 @@ def test_log_losses_keep_their_digits():
     assert value(frame, pm.log_cosh("y", 0)) == 1e12 - math.log(2)
 
 
-@pytest.mark.parametrize("call", SCALE_FREE, ids=str)
+@pytest.mark.parametrize("call", [c for c in SCALE_FREE if c.name not in OF_PAIRS], ids=str)
 def test_the_scale_of_the_weights_does_not_matter(call):
     expr = call.weighted("fraction").expr()
     for scale in (1e-100, 1e100):

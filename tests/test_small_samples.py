@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 import pytest
-from calls import FIRST, UNWEIGHTED, assert_same, by_group, make_frame, value
+from calls import FIRST, OF_PAIRS, UNWEIGHTED, assert_same, by_group, make_frame, value
 from scipy import stats
 from statsmodels.stats.proportion import proportion_confint
 from test_intervals import FRAME, LOSS, OLD_LOSS, SCORED, as_metric, bounds, interval
@@ -315,7 +315,13 @@ def test_a_difference_steps_by_the_model_with_the_fewer_trials():
 
 
 @pytest.mark.parametrize(
-    "call", [c for c in WITH_INTERVAL if c.metric.shape == "number" and c.takes_weights], ids=str
+    "call",
+    [
+        c
+        for c in WITH_INTERVAL
+        if c.metric.shape == "number" and c.takes_weights and c.name not in OF_PAIRS
+    ],
+    ids=str,
 )
 def test_the_scale_of_sampling_weights_does_not_matter(call):
     frame = make_frame(3).with_columns(pl.col("real").replace(0, 1))

@@ -39,6 +39,8 @@ class Evidence:
     step: OfWeight | None = None
     # Whether that observation would move any two models the same way, as a surprising label does.
     step_is_shared: bool = False
+    # How much the noise of a sample may have raised the value, which no variance shows.
+    inflation: OfWeight | None = None
     # The range of this call, where that is narrower than the metric's.
     bounds: tuple[float, float] | None = None
     # For a mean with no declared range, whether all of a group's values lie from 0 to 1.

@@ -22,6 +22,8 @@ _BY_ROLE = {
     Role.LABEL: "The predicted label, a score if `threshold` is given, or class scores, of which "
     "the highest is the label. Where the metric takes many labels in a row, it and the truth are "
     f"Lists of labels, or Structs or Arrays of indicators. {_EACH}",
+    Role.CLUSTERS: "Each row's cluster. Its labels need not be like the truth's, even in dtype. "
+    f"{_EACH}",
     Role.PROBABILITY: f"The probability of the positive class. {_CLASS_SCORES} {_EACH}",
     Role.SCORE: f"A score, where higher means likelier or better. {_CLASS_SCORES} {_EACH}",
     Role.RANKING: "Each item's score, with the highest ranked first. Or a List of ranked ids, "

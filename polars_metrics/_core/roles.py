@@ -10,6 +10,8 @@ class Role(enum.Enum):
     TRUTH = enum.auto()
     NUMBER = enum.auto()
     LABEL = enum.auto()
+    # Labels that are never compared with the truth's.
+    CLUSTERS = enum.auto()
     PROBABILITY = enum.auto()
     SCORE = enum.auto()
     RANKING = enum.auto()
@@ -31,6 +33,7 @@ class Role(enum.Enum):
 Truth: TypeAlias = Annotated[Input, Role.TRUTH]
 Prediction: TypeAlias = Annotated[Input, Role.NUMBER]
 PredictedLabel: TypeAlias = Annotated[Input, Role.LABEL]
+Clusters: TypeAlias = Annotated[Input, Role.CLUSTERS]
 Probability: TypeAlias = Annotated[Input, Role.PROBABILITY]
 Score: TypeAlias = Annotated[Input, Role.SCORE]
 RankedItems: TypeAlias = Annotated[Input, Role.RANKING]

@@ -23,7 +23,13 @@ class Paired(FromInfluence):
         own, baseline = self._steps
         is_shared = self.sample.estimate.stats[0].evidence.step_is_shared
         step = own - baseline if is_shared else pl.max_horizontal(own, baseline)
-        return self.bind(self._observed_variance + _PRIOR * step**2)
+        return self.bind(self._observed_variance + _PRIOR * step**2 + self._unequal_bias() ** 2)
+
+    def _unequal_bias(self) -> pl.Expr:
+        own, baseline = (stat.evidence.inflation for stat in self.sample.estimate.stats)
+        if own is None or baseline is None:
+            return pl.lit(0.0)
+        return own(self.sample.one) - baseline(self.sample.one)
 
     def _raw_bounds(self) -> tuple[pl.Expr, pl.Expr]:
         return Interval._bounds(self)

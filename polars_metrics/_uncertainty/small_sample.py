@@ -35,6 +35,9 @@ class SmallSample(Interval):
             below, above = self._without_spread()
             lower = pl.when(is_point).then(below).otherwise(lower)
             upper = pl.when(is_point).then(above).otherwise(upper)
+        inflation = self.sample.stat.evidence.inflation  # A difference has none.
+        if inflation is not None:
+            lower = lower - inflation(self.sample.one)
         lower, upper = lower.clip(low, high), upper.clip(low, high)
         return lower.clip(upper_bound=value), upper.clip(lower_bound=value)
 

@@ -4,6 +4,16 @@ They take arrays and the same options. They know no null, so undefined is NaN, a
 check their input. A table is a list of dicts, or None where the expression gives null.
 """
 
+from polars_metrics.reference.clustering import (
+    adjusted_rand_index as adjusted_rand_index,
+    completeness as completeness,
+    fowlkes_mallows as fowlkes_mallows,
+    homogeneity as homogeneity,
+    mutual_information as mutual_information,
+    normalized_mutual_information as normalized_mutual_information,
+    rand_index as rand_index,
+    v_measure as v_measure,
+)
 from polars_metrics.reference.correlation import (
     concordance_index as concordance_index,
     kendall_tau as kendall_tau,
@@ -66,6 +76,10 @@ from polars_metrics.reference.ranking import (
     r_precision as r_precision,
     recall_at_k as recall_at_k,
     reciprocal_rank as reciprocal_rank,
+)
+from polars_metrics.reference.raters import (
+    fleiss_kappa as fleiss_kappa,
+    krippendorff_alpha as krippendorff_alpha,
 )
 from polars_metrics.reference.regression import (
     absolute_error as absolute_error,
