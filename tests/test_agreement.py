@@ -250,3 +250,13 @@ def test_the_interval_of_unrelated_clusterings_reaches_zero(name):
     table = pm.evaluate(frame, "y", "a", name, by="g", ci=0.95)
     assert table["value"].min() > 0
     assert (table["lower"] == 0).mean() >= 0.95
+
+
+def test_the_interval_of_information_allows_for_cells_that_a_small_sample_lacks():
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 10, 6000)
+    cluster = np.where(rng.random(len(y)) < 0.6, y, rng.integers(0, 10, len(y)))
+    frame = pl.DataFrame({"y": y, "cluster": cluster, "g": np.arange(len(y)) // 30})
+    truth = np.log(10) + 0.64 * np.log(0.64) + 0.36 * np.log(0.04)
+    table = pm.evaluate(frame, "y", "cluster", "mutual_information", by="g", ci=0.95)
+    assert 0.92 <= (table["lower"] <= truth).mean() <= 0.99

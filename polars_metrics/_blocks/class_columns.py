@@ -81,7 +81,9 @@ def of_top_class(inputs: Inputs, given: LabelOptions) -> tuple[Inputs, Sequence[
     """With class scores replaced by the class with the highest, and all the classes."""
     read = read_class_scores(inputs, given)
     dtype = pl.String() if isinstance(read.classes[0], str) else pl.Int64()
-    label = pl.lit(list(read.classes), pl.List(dtype)).list.get(read.top, null_on_oob=True)
+    label = read.top.cast(dtype)
+    if list(read.classes) != list(range(read.n_classes)):  # The usual case needs no lookup.
+        label = read.top.replace_strict(range(read.n_classes), read.classes, return_dtype=dtype)
     return inputs.replacing("y_pred", label, dtype), read.classes
 
 

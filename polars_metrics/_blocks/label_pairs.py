@@ -71,7 +71,9 @@ def label_pair(inputs: Inputs, given: LabelOptions) -> LabelPair:
         return binary_pair(inputs, given)
     inputs, scored = as_labels(inputs, given)
     if scored is not None:
-        return replace(label_pair(inputs, given), classes=given.labels or scored, is_of_scores=True)
+        # Both sides are among the scored classes, and checking would find the top one again.
+        pair = label_pair(inputs, replace(given, labels=None))
+        return replace(pair, classes=given.labels or scored, is_of_scores=True)
     _check_comparable(inputs)
     actual, predicted = (read_label(inputs, name, given.labels) for name in ("y_true", "y_pred"))
     dtypes = [inputs.dtype(name) for name in ("y_true", "y_pred")]

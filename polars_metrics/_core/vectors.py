@@ -10,6 +10,8 @@ from polars_metrics._core.scope import item
 from polars_metrics._core.stat import add_up
 
 _FLOATS = pl.List(pl.Float64)
+# Up to this many entries are compared column by column, which is several times as fast.
+_MOST_COMPARED = 32
 
 
 def is_vector(dtype: pl.DataType) -> bool:
@@ -65,7 +67,9 @@ class Vector:
         elif self.width is None:  # Not by `list.eval`, which Polars would repeat for each sum.
             entries = ~self._expr.list.contains(None) & (self.length() > 0)
         else:
-            entries = ~self._expr.arr.contains(None) & (self.width > 0)
+            # Many times as fast as `arr.contains(None)`.
+            nulls = self._expr.arr.eval(pl.element().is_null()).arr.count_matches(True)
+            entries = (nulls == 0) & (self.width > 0)
         return entries.fill_null(False)
 
     def any(self, condition: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
@@ -106,9 +110,28 @@ class Vector:
 
     def arg_max(self) -> pl.Expr:
         """The place of the highest number, and of the first among equals."""
-        if self.names:
-            return self._across(pl.concat_arr).arr.arg_max()
-        return self._expr.list.arg_max() if self.width is None else self._expr.arr.arg_max()
+        if self.width is None:
+            return self._expr.list.arg_max()
+        if self.width > _MOST_COMPARED:
+            return (self._across(pl.concat_arr) if self.names else self._expr).arr.arg_max()
+
+        def first_highest(entries: list[pl.Expr]) -> pl.Expr:
+            place = pl.lit(len(entries) - 1, pl.UInt32)
+            for i, entry in reversed(list(enumerate(entries[:-1]))):
+                place = (
+                    pl.when(entry == pl.field("top")).then(pl.lit(i, pl.UInt32)).otherwise(place)
+                )
+            return place
+
+        fields = [pl.field(str(place)) for place in range(self.width)]
+        names = list(map(str, range(self.width)))
+        record = (
+            self._expr.struct.rename_fields(names)
+            if self.names
+            else self._expr.arr.to_struct(names)
+        )
+        with_top = record.struct.with_fields(top=pl.max_horizontal(fields))
+        return with_top.struct.with_fields(place=first_highest(fields)).struct.field("place")
 
     def get(self, position: pl.Expr) -> pl.Expr:
         if self.names:  # An Array is quicker to build than a List.

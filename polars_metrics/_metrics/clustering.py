@@ -10,6 +10,7 @@ from polars_metrics._core.columns import Input
 from polars_metrics._core.metric import Formula
 from polars_metrics._core.registry import metric
 from polars_metrics._core.roles import Clusters, Truth
+from polars_metrics._core.scope import item
 from polars_metrics._core.stat import ONE, Stat
 
 
@@ -48,7 +49,14 @@ def _of_entropy(table: Contingency, score: Stat, per: Stat | None) -> Stat:
         # Each further cell adds about 1 / 2n nats by chance alone. Twice that allows for the
         # cells that a small sample lacks.
         fewest = pl.min_horizontal(table.classes.count, table.clusters.count)
-        return (table.cells.count - fewest) * one / total / unit
+        by_cells = table.cells.count - fewest
+        # A row that is alone in its cell may stand for many cells unseen, up to the whole table.
+        alone = (table.cells.parts.list.eval(item("weight")) - 1.5 * one).list.eval(
+            pl.element() < 0
+        )
+        if_full = (table.classes.count - 1) * (table.clusters.count - 1) / 2
+        by_lone_rows = (alone.list.sum() * fewest.log()).clip(upper_bound=if_full)
+        return by_cells.clip(by_lone_rows) * one / total / unit
 
     return score.told(step=step, inflation=inflation)
 

@@ -5,6 +5,7 @@ import polars as pl
 from polars_metrics._uncertainty.interval import Interval
 from polars_metrics._uncertainty.sample import Sample
 from polars_metrics._uncertainty.small_sample import FromInfluence
+from polars_metrics._uncertainty.student import normal_quantile
 
 # The weight of the prior, in observations on which the two models differ by a whole step.
 _PRIOR = 1.0
@@ -23,13 +24,13 @@ class Paired(FromInfluence):
         own, baseline = self._steps
         is_shared = self.sample.estimate.stats[0].evidence.step_is_shared
         step = own - baseline if is_shared else pl.max_horizontal(own, baseline)
-        return self.bind(self._observed_variance + _PRIOR * step**2 + self._unequal_bias() ** 2)
-
-    def _unequal_bias(self) -> pl.Expr:
-        own, baseline = (stat.evidence.inflation for stat in self.sample.estimate.stats)
-        if own is None or baseline is None:
-            return pl.lit(0.0)
-        return own(self.sample.one) - baseline(self.sample.one)
+        variance = self._observed_variance + _PRIOR * step**2
+        own_bias, their_bias = (stat.evidence.inflation for stat in self.sample.estimate.stats)
+        if own_bias is None or their_bias is None:
+            return self.bind(variance)
+        # The bounds reach further by as much as noise may have favoured one of the models.
+        favour = (own_bias(self.sample.one) - their_bias(self.sample.one)).abs()
+        return self.bind((variance.sqrt() + favour / normal_quantile(self.settings.level)) ** 2)
 
     def _raw_bounds(self) -> tuple[pl.Expr, pl.Expr]:
         return Interval._bounds(self)
