@@ -9,10 +9,13 @@ from pathlib import Path
 from benchmarks import (
     agreement,
     agreement_coverage,
+    alerts,
     backtest,
     correlation,
     correlation_coverage,
     coverage,
+    drift,
+    fairness,
     grid,
     intervals,
     many_models,
@@ -34,6 +37,8 @@ SECTIONS = {
     "correlation": correlation.run,
     "thresholds": thresholds.run,
     "agreement": agreement.run,
+    "drift": drift.run,
+    "fairness": fairness.run,
     "intervals": intervals.run,
     "planning": planning.run,
     "models": many_models.run,
@@ -41,6 +46,7 @@ SECTIONS = {
     "coverage": coverage.run,
     "correlation-coverage": correlation_coverage.run,
     "verdicts": verdicts.run,
+    "alerts": alerts.run,
     "agreement-coverage": agreement_coverage.run,
 }
 PACKAGES = ["polars", "polarbearings", "polars-ds", "utilsforecast", "duckdb", "scikit-learn"]
@@ -51,6 +57,12 @@ def main() -> None:
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; default: all")
     parser.add_argument("--quick", action="store_true", help="small sizes, in under two minutes")
     parser.add_argument("--out", type=Path, help="a folder for the grid's CSV and chart")
+    parser.add_argument(
+        "--peers",
+        type=Path,
+        default=Path(".peers"),
+        help="a folder for the environments of NannyML and Evidently, which are made if absent",
+    )
     options = parser.parse_args()
     if unknown := set(options.sections) - set(SECTIONS):
         parser.error(f"no section is named {min(unknown)}")

@@ -70,7 +70,7 @@ def _in_time(rng: np.random.Generator, runs: int) -> None:
         progress(f"verdicts: AR({memory})")
         table.append({"errors": f"AR({memory})"})
         for size in (50, 200, 1000):
-            a, b = (_autoregressive(rng, runs, size, memory) for _ in range(2))
+            a, b = (autoregressive(rng, runs, size, memory) for _ in range(2))
             row = np.arange(runs * size)
             frame = pl.DataFrame({"g": row // size, "t": row % size, "y": 0, "a": a, "b": b})
             frame = frame.with_columns(pl.col("a", "b") + 1)
@@ -87,7 +87,7 @@ def _in_time(rng: np.random.Generator, runs: int) -> None:
     show(table)
 
 
-def _autoregressive(rng: np.random.Generator, runs: int, size: int, memory: float) -> np.ndarray:
+def autoregressive(rng: np.random.Generator, runs: int, size: int, memory: float) -> np.ndarray:
     errors = rng.normal(size=(size, runs))
     for t in range(1, size):
         errors[t] = memory * errors[t - 1] + np.sqrt(1 - memory**2) * errors[t]

@@ -59,6 +59,12 @@ from polars_metrics._metrics.distributions import (
     interval_score as interval_score,
     quantile_score as quantile_score,
 )
+from polars_metrics._metrics.drift import (
+    jensen_shannon as jensen_shannon,
+    ks_distance as ks_distance,
+    psi as psi,
+    wasserstein as wasserstein,
+)
 from polars_metrics._metrics.forecasting import (
     mase as mase,
     naive_mae as naive_mae,
@@ -76,6 +82,12 @@ from polars_metrics._metrics.operating_points import (
     recall_at_precision as recall_at_precision,
 )
 from polars_metrics._metrics.own import define as define
+from polars_metrics._metrics.parity import (
+    demographic_parity_difference as demographic_parity_difference,
+    demographic_parity_ratio as demographic_parity_ratio,
+    equalized_odds_difference as equalized_odds_difference,
+    equalized_odds_ratio as equalized_odds_ratio,
+)
 from polars_metrics._metrics.probabilities import (
     brier as brier,
     d2_brier as d2_brier,
@@ -151,6 +163,8 @@ from polars_metrics._metrics.scores import (
 )
 from polars_metrics._metrics.survival import concordance_index as concordance_index
 from polars_metrics._tables.compare import compare as compare
+from polars_metrics._tables.compare_groups import compare_groups as compare_groups
+from polars_metrics._tables.drift import drift as drift
 from polars_metrics._tables.evaluate import evaluate as evaluate
 from polars_metrics._tables.leaderboard import leaderboard as leaderboard
 from polars_metrics._tables.worst_segments import worst_segments as worst_segments

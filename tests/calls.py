@@ -15,6 +15,7 @@ import polars as pl
 import polars_metrics as pm
 from polars_metrics import reference
 from polars_metrics._core.registry import METRICS
+from polars_metrics._core.roles import Role
 
 CLASSES = ["ash", "elm", "oak", "yew"]
 TREES = pl.Enum(["oak", "ash", "yew", "elm"])
@@ -64,7 +65,8 @@ def make_frame(seed, n=60, groups=4, holes=0.0):
     risk = pl.when(pl.Series(rng.random(n) >= holes)).then(pl.Series(rng.integers(1, 20, n) / 20))
     ratings = pl.Series(rng.choice([0, 1, 2, 5], (n, 3))).cast(pl.List(pl.Float64))
     is_rated = pl.Series(rng.random(n) >= holes)
-    return frame.with_columns(risk=risk, ratings=pl.when(is_rated).then(ratings), g=keys)
+    side = pl.when(pl.Series(rng.random(n) >= holes)).then(pl.Series(np.arange(n) % 2))
+    return frame.with_columns(side=side, risk=risk, ratings=pl.when(is_rated).then(ratings), g=keys)
 
 
 @dataclass(frozen=True)
@@ -91,12 +93,17 @@ class Call:
     @property
     def column_options(self):
         named = ("scale", "baseline", "order_by", "where", "threshold", "weights", "event")
-        named += ("cost_fp", "cost_fn")
+        named += ("cost_fp", "cost_fn", "group")
         return {k: v for k, v in self.options.items() if k in named and isinstance(v, str)}
 
     @property
     def columns(self):
         return list(dict.fromkeys([*self.inputs, *self.column_options.values()]))
+
+    @property
+    def may_be_missing(self):
+        """The input in which a null or a NaN is only a missing value, as it is in drift."""
+        return self.inputs[0] if Role.VALUES in self.metric.roles.values() else None
 
     def weighted(self, weights="w"):
         return Call(self.name, self.inputs, {**self.options, "weights": weights})
@@ -115,7 +122,7 @@ class Call:
                 inside &= frame[options["where"]].fill_null(False)
             options |= {"where": inside.to_numpy(), "order_by": frame["time"].to_numpy()}
         else:
-            frame = frame.drop_nulls(self.columns)
+            frame = frame.drop_nulls([x for x in self.columns if x != self.may_be_missing])
             options |= {k: _array(frame[v]) for k, v in self.column_options.items()}
         ordered = self.name in ("qwk", "cohen_kappa", "confusion_matrix", "class_report")
         if ordered and frame.schema[self.inputs[0]] == TREES:
@@ -181,6 +188,8 @@ FAMILY_INPUTS = {
     "items": ("flag",),
     "correlation": ("real", "real_hat"),
     "survival": ("amount", "score"),
+    "drift": ("real", "bool_flag"),
+    "parity": ("bool_flag", "bool_flag_hat"),
     "raters": ("ratings",),
     "clustering": ("grade", "flag_hat"),
 }
@@ -202,7 +211,13 @@ _NAIVE = [
 ]
 _BINS = [{}, {"n_bins": 4, "strategy": "quantile"}, {"n_bins": 150}]
 _COSTS = [{"cost_fp": 1, "cost_fn": 2.5}, {"cost_fp": "scale", "cost_fn": "amount"}]
+FAMILY_OPTIONS = {
+    "ranking": [{"k": 3}, {}],
+    "curves": [{}, {"max_points": 4}],
+    "parity": [{"group": "side"}],
+}
 OPTIONS = {
+    "psi": [{}, {"n_bins": 3, "floor": 0.01}],
     "adjusted_r2": [{"n_features": 2}],
     "concordance_index": [{"event": "flag"}],
     "pass_at_k": [{"k": 3}],
@@ -247,15 +262,20 @@ OF_PAIRS = ("rand_index", "adjusted_rand_index", "fowlkes_mallows", "krippendorf
 
 def _basic_calls(metric):
     inputs = INPUTS.get(metric.name, FAMILY_INPUTS[metric.family])
-    default = {"ranking": [{"k": 3}, {}], "curves": [{}, {"max_points": 4}]}.get(metric.family)
+    default = FAMILY_OPTIONS.get(metric.family)
     return [Call(metric.name, inputs, o) for o in OPTIONS.get(metric.name, default or [{}])]
+
+
+_BINARY_ALONE = "likelihood|selection|cost|parity|odds"
 
 
 def _other_inputs(call):
     """The same call on the other kinds of label and score that its signature allows."""
     takes = inspect.signature(call.function).parameters
     variants = []
-    if "threshold" in takes:
+    if "n_bins" in takes and "is_reference" in takes:
+        variants += [(("tree", "flag"), {}), (("enum_tree", "flag"), {})]
+    elif "threshold" in takes:
         variants += [
             (("flag", "prob"), {"threshold": 0.5}),
             (("tree", "tree_hat"), {"pos_label": "elm"}),
@@ -264,7 +284,7 @@ def _other_inputs(call):
         if "average" in takes:
             averages = ("macro", "micro", "weighted")
             variants += [(inputs, {"average": a}) for inputs, _ in many for a in averages]
-        elif call.metric.shape != "count" and not re.search("likelihood|selection|cost", call.name):
+        elif call.metric.shape != "count" and not re.search(_BINARY_ALONE, call.name):
             variants += [*many, (("tree", "enum_tree_hat"), {"labels": CLASSES})]
             variants += [(("tree", "probs"), {"labels": CLASSES})]
     elif "labels" in takes and "pos_label" in takes and "max_fpr" not in call.options:

@@ -42,14 +42,15 @@ OLD_LOSS = (FRAME["y"] - FRAME["old"]).abs().to_numpy()
 
 def _has_interval(call):
     scored = call.metric.shape in ("number", "count") and call.metric.family != "ranking"
-    return scored and len(call.inputs) > 1
+    return scored and len(call.inputs) > 1 and call.metric.variance != "none"
 
 
 SCORED = list(filter(_has_interval, UNWEIGHTED))
 
 
 def as_metric(call):
-    more = dict(zip(["upper"], call.inputs[2:], strict=False))
+    more = dict(zip(list(call.metric.signature.parameters)[1:], call.inputs[1:], strict=False))
+    more = {name: x for name, x in more.items() if name != call.metric.predictions[0]}
     return partial(call.function, **more, **call.options)
 
 

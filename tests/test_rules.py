@@ -26,7 +26,11 @@ from calls import (
 FRAME = make_frame(7, holes=0.08)
 WHOLE = make_frame(8)
 WEIGHTABLE = [call for call in UNWEIGHTED if call.takes_weights]
-PREDICTING = [call for call in FIRST if len(call.inputs) > 1]
+PREDICTING = [call for call in FIRST if len(call.inputs) > 1 and not call.may_be_missing]
+
+
+def _needed(call):
+    return next(name for name in call.inputs if name != call.may_be_missing)
 
 
 @pytest.mark.parametrize("call", CALLS, ids=str)
@@ -66,7 +70,7 @@ def test_weights_equal_repeats(call):
 @pytest.mark.parametrize("call", CALLS, ids=str)
 def test_no_counted_rows(call):
     want = 0 if call.metric.shape == "count" else None
-    missing = WHOLE.with_columns(pl.when(False).then(call.inputs[0]).name.keep())
+    missing = WHOLE.with_columns(pl.when(False).then(_needed(call)).name.keep())
     for engine in ("streaming", "in-memory"):
         assert value(WHOLE.clear(), call.expr(), engine) == want
         assert by_group(WHOLE.clear(), call.expr(), engine) == {}
@@ -75,7 +79,7 @@ def test_no_counted_rows(call):
 
 @pytest.mark.parametrize("call", FIRST, ids=str)
 def test_a_column_of_dtype_null_is_missing(call):
-    frame = WHOLE.with_columns(pl.lit(None).alias(call.inputs[0]))
+    frame = WHOLE.with_columns(pl.lit(None).alias(_needed(call)))
     assert value(frame, call.expr()) == (0 if call.metric.shape == "count" else None)
 
 
@@ -89,7 +93,7 @@ def test_nan_is_contagious_unless_its_row_is_not_counted(call):
     frame = frame.with_columns(pl.col("real").replace(0, 1))
     clean = by_group(frame, call.expr())
     spot = (pl.col("g") == 1).cum_sum() * (pl.col("g") == 1) == 1
-    for name in set(call.columns) - {"w", "train"}:
+    for name in set(call.columns) - {"w", "train", call.may_be_missing}:
         dtype = frame.schema[name]
         if dtype in (pl.String, pl.Enum):
             continue

@@ -25,7 +25,7 @@ SCORED = [c for c in FIRST if c.metric.shape in ("number", "count") and c.metric
 @pytest.mark.filterwarnings("ignore:.*null relevance")
 @pytest.mark.parametrize("call", SCORED, ids=str)
 def test_the_value_is_the_mean_over_the_units_of_each_segment(call):
-    inputs = call.inputs[:2] if call.metric.truth else (None, *call.inputs)
+    inputs = call.inputs[:2] if call.metric.truth else (None, call.inputs[0])
     table = pm.evaluate(FRAME, *inputs, as_metric(call), by="g", per="unit", total=True)
     summary = (
         pl.col("x").mean().alias("value"),

@@ -6,7 +6,7 @@ from typing import Literal
 
 import polars as pl
 
-from polars_metrics._blocks.quantiles import sorted_rows
+from polars_metrics._blocks.quantiles import linear_quantiles, sorted_rows
 from polars_metrics._blocks.tally import tally
 from polars_metrics._core import options
 from polars_metrics._core.rows import Rows
@@ -66,7 +66,10 @@ class Bins:
         if self.strategy == "uniform":
             records, edges = rows.gather(value=p, outcome=outcome), divide(steps, self.count)
         else:
-            records, edges = sorted_rows(rows, p, outcome=outcome), self._quantiles(steps)
+            records = sorted_rows(rows, p, outcome=outcome)
+            edges = linear_quantiles(item("value"), item("weight"), steps, self.count).fill_null(
+                0.0
+            )
         with_edges = records.list.agg(
             record(
                 edges=edges.implode(),
@@ -88,16 +91,3 @@ class Bins:
         amounts = ["weight", "predicted", "observed"]
         summed = tally(pl.list(with_edges).list.eval(binned), ["bin"], amounts, ["lower", "upper"])
         return summed.list.eval(pl.element().sort_by(item("bin")))
-
-    def _quantiles(self, steps: pl.Expr) -> pl.Expr:
-        """Interpolated quantiles of sorted records, as if each were repeated by its weight."""
-        # Weights below 1 cannot be repeats, so then the lightest row counts as one.
-        running = (item("weight") / item("weight").min().clip(upper_bound=1)).cum_sum()
-        place = divide(steps * (running.last() - 1), self.count)
-
-        def value_at(whole: pl.Expr) -> pl.Expr:
-            row = running.search_sorted(whole, "right")
-            return item("value").append(item("value").last()).gather(row)
-
-        below, above = value_at(place.floor()), value_at(place.floor() + 1)
-        return (below + (above - below) * (place % 1)).fill_null(0.0)

@@ -5,7 +5,7 @@ import polars as pl
 from polars_metrics._core.evidence import Ranked
 from polars_metrics._core.rows import Rows
 from polars_metrics._core.scope import item
-from polars_metrics._core.stat import Stat
+from polars_metrics._core.stat import Stat, divide
 
 # A running weight this close to the target is on it: 0.1 + 0.2 is not 0.3 in Float64.
 _ROUNDING = 1e-12
@@ -26,6 +26,24 @@ def quantile(rows: Rows, term: pl.Expr, level: float) -> pl.Expr:
     low = item("value").filter(running >= target * (1 - _ROUNDING)).first()
     high = item("value").filter(running > target * (1 + _ROUNDING)).first()
     return sorted_rows(rows, term).list.agg(low / 2 + high.fill_null(item("value").last()) / 2)
+
+
+def linear_quantiles(values: pl.Expr, weights: pl.Expr, steps: pl.Expr, count: int) -> pl.Expr:
+    """The quantiles of sorted values at `steps / count`, as if each were repeated by its weight."""
+    # Weights below 1 cannot be repeats, so then the lightest row counts as one.
+    running = (weights / weights.min().clip(upper_bound=1)).cum_sum()
+    place = steps * (running.last() - 1)
+    whole = divide(place, count).floor()
+    below, above = (
+        values.append(values.last()).gather(running.search_sorted(whole + x, "right"))
+        for x in (0, 1)
+    )
+    return between(below, above, place - whole * count, count)
+
+
+def between(below: pl.Expr, above: pl.Expr, part: pl.Expr, count: int) -> pl.Expr:
+    """`part / count` of the way up. It is exact for whole numbers, and never NaN for infinite."""
+    return (below + divide((above - below) * part, count)).fill_nan(below)
 
 
 def median(rows: Rows, term: pl.Expr) -> Stat:

@@ -41,6 +41,8 @@ class Evidence:
     step_is_shared: bool = False
     # How much the noise of a sample may have raised the value, which no variance shows.
     inflation: OfWeight | None = None
+    # From the weight of one observation and a normal quantile, to cautious bounds on the value.
+    enclosure: Callable[[pl.Expr, float], tuple[pl.Expr, pl.Expr]] | None = None
     # The range of this call, where that is narrower than the metric's.
     bounds: tuple[float, float] | None = None
     # For a mean with no declared range, whether all of a group's values lie from 0 to 1.

@@ -48,11 +48,12 @@ class Inputs:
     def __init__(self, metric: str, columns: Mapping[str, Column]) -> None:
         self.metric = metric
         self.columns = columns
-        self.rules = [
-            Rule(self._holds(name, "is_nan"), Effect.NAN)
+        self._nan_rules = {
+            name: Rule(self._holds(name, "is_nan"), Effect.NAN)
             for name in columns
             if name != "weights" and self._has_floats(name)
-        ]
+        }
+        self.rules = list(self._nan_rules.values())
 
     def dtype(self, name: str) -> pl.DataType:
         return self.columns[name].dtype
@@ -89,6 +90,11 @@ class Inputs:
         if not is_number(column.dtype):
             raise self.type_error(name, "must be numeric. Cast or parse it first.")
         return column.expr if column.dtype == pl.Float64 else column.expr.cast(pl.Float64)
+
+    def nan_as_null(self, name: str) -> pl.Expr:
+        """Like `bounded`, for an input in which a NaN is a missing value and spoils nothing."""
+        self.rules[:] = [rule for rule in self.rules if rule is not self._nan_rules.get(name)]
+        return self.bounded(name).fill_nan(None)
 
     def pair(self) -> tuple[pl.Expr, pl.Expr]:
         return self.number("y_true"), self.number("y_pred")

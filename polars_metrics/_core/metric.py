@@ -28,9 +28,13 @@ Shape: TypeAlias = Literal["number", "count", "table", "record", "rows"]
 # What one observation is. The rows of a query, a series or a task are no sample of anything.
 Unit: TypeAlias = Literal["row", "query", "series", "task"]
 # How the variance is found: from the gradient of sums, from bins whose noise inflates the value,
-# from DeLong's placements, from another influence of each row, from the order of the values, or
-# by resampling. A call whose Stat lacks the Evidence for it, as a partial AUC does, is resampled.
-Variance: TypeAlias = Literal["sums", "bins", "placements", "influence", "order", "resampling"]
+# from DeLong's placements, from another influence of each row, from the order of the values, from
+# the extremes of several groups' bounds, or by resampling. A call whose Stat lacks the Evidence for
+# it, as a partial AUC does, is resampled. A distance between two samples has "none": it is never
+# 0, and nor is any resample of it.
+Variance: TypeAlias = Literal[
+    "sums", "bins", "placements", "influence", "order", "extremes", "resampling", "none"
+]
 
 
 class Selective(abc.ABC):

@@ -33,6 +33,7 @@ _BY_ROLE = {
     Role.QUANTILES: "A List, Array or Struct with a forecast for each of `quantiles`, in order.",
     Role.LOWER: f"The lower end of the forecast interval. {_EACH}",
     Role.UPPER: "The upper end of the forecast interval.",
+    Role.VALUES: f"A feature or a prediction, in the reference's rows and the others. {_EACH}",
 }
 _OF_METRICS = {
     "weights": "Each row's weight, at least 0. A whole number equals repeating the row, and 0 "
@@ -61,6 +62,9 @@ _OF_METRICS = {
     "scale": "What each loss is divided by: an aggregate such as `naive_mae` of the history, or a "
     "column joined on.",
     "baseline": "The prediction to compare with.",
+    "is_reference": "True or 1 for a row of the reference, and False or 0 for any other.",
+    "group": "Each row's group of people, such as its sex. A Struct of several columns gives their "
+    "intersections.",
     "y": "The series.",
     "season": "How many rows back the naive forecast looks.",
     "where": "Which rows are history. Any other row, like a null, is a gap that keeps its place.",
@@ -93,6 +97,8 @@ _OF_TABLES = {
     "metrics": f"A metric, a list of them, or a mapping from output names. {_METRIC}",
     "by": "The keys of a segment: column names or expressions.",
     "better": '"lower", "higher" or "zero", where the catalogue gives the metric no direction.',
+    "adjust": '"holm" corrects for the number of rows that have a p-value, and None does not.',
+    "progress": "Show a progress bar. It needs tqdm, which the `report` extra brings.",
     "total": "Add rows for the whole frame at the end, marked by the column `is_total`.",
     "per": "The keys of a unit, such as a query, a series or a task. The metric is taken for each "
     "unit within a segment, and then averaged. Intervals, tests and counts are over the units.",

@@ -20,6 +20,8 @@ class Role(enum.Enum):
     QUANTILES = enum.auto()
     LOWER = enum.auto()
     UPPER = enum.auto()
+    # What is watched for drift.
+    VALUES = enum.auto()
     # A divisor, which may be an aggregate that is too costly to give to every row.
     SCALE = enum.auto()
     # A parameter annotated with plain `Input`, such as a weight.
@@ -43,3 +45,4 @@ Quantiles: TypeAlias = Annotated[Input, Role.QUANTILES]
 Lower: TypeAlias = Annotated[Input, Role.LOWER]
 Upper: TypeAlias = Annotated[Input, Role.UPPER]
 Scale: TypeAlias = Annotated[Input, Role.SCALE]
+Values: TypeAlias = Annotated[Input, Role.VALUES]

@@ -74,6 +74,14 @@ class Arguments:
             )
         return keys
 
+    def columns(self, argument: str, value: object, unless: Collection[str]) -> dict[str, Column]:
+        """At least one column, by name. A selector passes over those in `unless`."""
+        if not as_list(value):
+            raise ValueError(f"{self._caller}: `{argument}` names no column.")
+        return self._distinct(
+            argument, (self._matches(argument, x, unless) for x in as_list(value))
+        )
+
     def models(self, y_pred: Models, unless: Collection[str] = ()) -> dict[str, Column | Model]:
         """The predictions by name. A selector passes over the columns in `unless`."""
         found: list[Mapping[str, Column | Model]]
@@ -172,9 +180,7 @@ class Arguments:
         return merged
 
 
-def scorers_by_name(caller: str, metrics: Metrics, given: Mapping[str, Any]) -> dict[str, Scorer]:
-    """The metrics, each with those of the table's options that it takes."""
-    options.flag(caller, "details", given["details"])
+def named_scorers(caller: str, metrics: Metrics) -> dict[str, Scorer]:
     if isinstance(metrics, Mapping):
         named = [(name, Scorer.of(caller, metric)) for name, metric in metrics.items()]
     else:
@@ -187,6 +193,13 @@ def scorers_by_name(caller: str, metrics: Metrics, given: Mapping[str, Any]) -> 
             f"{caller}: `metrics` holds two of one name. Name them with a mapping: "
             "{'f2': partial(pm.fbeta, beta=2), ...}."
         )
+    return dict(named)
+
+
+def scorers_by_name(caller: str, metrics: Metrics, given: Mapping[str, Any]) -> dict[str, Scorer]:
+    """The metrics, each with those of the table's options that it takes."""
+    options.flag(caller, "details", given["details"])
+    named = named_scorers(caller, metrics).items()
     defaults = {option: given[option] for option in _FOR_METRICS if given[option] is not None}
     for option in defaults:
         if not any(scorer.metric.takes(option) for _, scorer in named):

@@ -16,17 +16,15 @@ from polars_metrics._tables.arguments import (
     ManyModelOptions,
     Metrics,
     Models,
-    direction,
     scorers_by_name,
 )
 from polars_metrics._tables.frames import Frame, lazy
-from polars_metrics._tables.holm import holm
 from polars_metrics._tables.layout import Request, lay_out
 from polars_metrics._tables.tidy import DETAILS, TidyTable, details, row_count
+from polars_metrics._tables.verdicts import directions, with_verdicts
 from polars_metrics._uncertainty.methods import interval_of
 from polars_metrics._uncertainty.models import Model
 from polars_metrics._uncertainty.sample import Sample
-from polars_metrics._uncertainty.scorers import Scorer
 from polars_metrics._uncertainty.settings import DEFAULTS, Settings
 
 _OUTPUTS = (
@@ -64,8 +62,6 @@ def compare(
     baseline
         The model to compare with: a column, an expression, a number or a `pm.Model`. With
         `model_column`, its name.
-    adjust
-        "holm" corrects for the number of rows that have a p-value, and None does not.
     better
         "lower", "higher" or "zero", for the metrics that the catalogue gives no direction (for
         all, if there are none such), or a mapping from metric names. With "zero", `difference`
@@ -81,7 +77,7 @@ def compare(
     check.flag("compare", "total", total)
     settings = Settings.of("compare", level, options)
     scorers = scorers_by_name("compare", metrics, options)
-    directions = _directions(scorers, better)
+    best = directions("compare", scorers, better)
     outputs = [*_OUTPUTS, *[*DETAILS] * options["details"], *["is_total"] * total]
 
     if baseline is None:
@@ -90,7 +86,7 @@ def compare(
     layout = lay_out(request, lazy("compare", frame).collect_schema())
 
     def fields(entry: Entry, estimate: Estimate) -> dict[str, pl.Expr]:
-        absolute = directions[entry.metric] == "zero"
+        absolute = best[entry.metric] == "zero"
         sample = Sample(estimate, layout.settings, layout.dependence, absolute)
         interval = interval_of(sample, layout.settings)
         return {
@@ -104,31 +100,9 @@ def compare(
         }
 
     tidy = TidyTable(layout.entries, fields, for_interval=True)
-    p = pl.col("p_value")
-    should_rise = pl.col("metric").replace_strict(directions) == "higher"
-    improves = (pl.col("difference") > 0) == should_rise
-    verdict = pl.when(improves).then(pl.lit("better")).otherwise(pl.lit("worse"))
-    is_clear = pl.col("p_adjusted") < 1 - level
 
     def table(prepared: pl.LazyFrame) -> pl.LazyFrame:
-        tested = (
-            layout.tabulate(tidy, prepared, total=total)
-            .with_columns(p_adjusted=p if adjust is None else holm(p))
-            .with_columns(verdict=pl.when(is_clear).then(verdict).otherwise(pl.lit("unclear")))
-        )
-        return layout.named(tested, outputs)
+        tested = layout.tabulate(tidy, prepared, total=total)
+        return layout.named(with_verdicts(tested, best, adjust, level), outputs)
 
     return layout.run(frame, table)
-
-
-def _directions(scorers: Mapping[str, Scorer], better: object) -> dict[str, Better]:
-    if isinstance(better, Mapping):
-        if unknown := better.keys() - scorers.keys():
-            raise ValueError(
-                f"compare: `better` names {min(unknown)!r}, which is not in `metrics`."
-            )
-        given = better
-    else:
-        open_ended = [name for name, scorer in scorers.items() if scorer.metric.better is None]
-        given = dict.fromkeys(open_ended or scorers, better)
-    return {name: direction(scorer, given.get(name)) for name, scorer in scorers.items()}

@@ -12,6 +12,13 @@ from polars_metrics._core.estimate import Estimate
 from polars_metrics._core.metric import Better, Call
 from polars_metrics._core.scope import Scope, record
 from polars_metrics._tables.tidy import details
+from polars_metrics._tables.unpaired import (
+    LARGEST_T,
+    ROUNDING,
+    more_cautious,
+    pooled_variance,
+    squares,
+)
 from polars_metrics._uncertainty.bootstrap import Bootstrap
 from polars_metrics._uncertainty.interval import Interval
 from polars_metrics._uncertainty.methods import interval_of
@@ -22,12 +29,8 @@ from polars_metrics._uncertainty.student import t_tails
 Number = TypeVar("Number", float, pl.Expr)
 
 _LARGE_SHARE = 0.1
-# A gap below this share of the value is rounding error.
-_ROUNDING = 1e-12
-# The same, for a difference of two sums.
+# A difference of two sums below this share of them is rounding error.
 _SUMS_ROUNDING = 1e-9
-# Keeps t finite where there is no variance.
-_LARGEST_T = 1e9
 
 
 @dataclass(frozen=True)
@@ -190,18 +193,16 @@ class SliceTests:
         gap = pl.when(is_nearer).then(to_siblings).otherwise(gap)
         of_siblings = pl.when(is_nearer).then(pl.col("siblings.variance"))
         m, n = _own("relevant"), _rest("relevant")
-        squares = _squares(_own("variance"), m) + _squares(_rest("variance"), n)
-        pooled = squares / (m + n - 2) * (1 / m + 1 / n)
+        pooled = pooled_variance(_own("variance"), m, _rest("variance"), n)
         welch = _own("variance") + pl.max_horizontal(_rest("variance"), of_siblings)
-        # Either alone raises false alarms: the one on skewed errors, the other on uneven ones.
-        variance = pl.when(pooled > welch).then(pooled).otherwise(welch)
+        variance = more_cautious(pooled, welch)
         fewest = pl.min_horizontal(m, n, _own("units"), _rest("units"))
-        is_gap = gap.abs() > _ROUNDING * _own("value").abs()
+        is_gap = gap.abs() > ROUNDING * _own("value").abs()
         scored = table.with_columns(
             t=pl.when(is_gap)
             .then(gap / variance.sqrt())
             .otherwise(0 * variance)
-            .clip(-_LARGEST_T, _LARGEST_T),
+            .clip(-LARGEST_T, LARGEST_T),
             df=(fewest.round() - 1).clip(1),
             strength=(gap / pooled.sqrt()).fill_nan(0.0),
         )
@@ -238,13 +239,9 @@ def _rest_by_subtraction(whole: Mapping[str, float]) -> pl.Expr:
     value = whole["value"] + (whole["value"] - _own("value")) * _own("weight") / rest["weight"]
     m, n = _own("relevant"), rest["relevant"]
     between = m * n / (m + n) * (_own("value") - value) ** 2
-    within = _squares(pl.lit(whole["variance"]), m + n) - _squares(_own("variance"), m) - between
+    within = squares(pl.lit(whole["variance"]), m + n) - squares(_own("variance"), m) - between
     variance = within.clip(0) / (n * (n - 1))
     return record(value=value, variance=variance, **rest, units=pl.lit(whole["units"], pl.Float64))
-
-
-def _squares(variance_of_mean: pl.Expr, size: pl.Expr) -> pl.Expr:
-    return variance_of_mean * size * (size - 1)
 
 
 def _flat(summaries: pl.DataFrame) -> pl.DataFrame:

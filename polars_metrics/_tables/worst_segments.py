@@ -26,6 +26,7 @@ from polars_metrics._tables.slice_tests import Finding, SliceTests
 from polars_metrics._tables.source import refuse_bare
 from polars_metrics._tables.tidy import DETAILS
 from polars_metrics._tables.units import refuse
+from polars_metrics._tables.verdicts import check_comparable
 from polars_metrics._uncertainty.models import Model
 from polars_metrics._uncertainty.scorers import MetricLike, Scorer
 from polars_metrics._uncertainty.settings import DEFAULTS, Settings
@@ -199,11 +200,7 @@ def _check_size(n_keys: int, depth: int) -> None:
 
 
 def _check_comparable(scorer: Scorer, *, of_units: bool) -> None:
-    if scorer.metric.shape == "count" and not of_units:
-        raise ValueError(
-            f"worst_segments: `{scorer.metric.name}` grows with the size of a slice. "
-            "Use a rate, such as recall or specificity."
-        )
+    check_comparable(scorer, of_units=of_units)
     if scorer.metric.variance == "bins":
         warn(
             f"worst_segments: `{scorer.metric.name}` is high in any small sample, so small slices "

@@ -30,6 +30,9 @@ class Conservative(SmallSample):
         """Of a difference, as if the two models' noises pulled in opposite directions."""
         return self.bind(add_up([error for _, error in self._noise]) ** 2)
 
+    def inflation(self) -> pl.Expr:
+        return self._noise[0][0]
+
     def _raw_bounds(self) -> tuple[pl.Expr, pl.Expr]:
         value, half = self.sample.value, self._quantile() * self.variance().sqrt()
         own, *baseline = (inflation for inflation, _ in self._noise)

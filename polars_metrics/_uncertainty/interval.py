@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import polars as pl
 
+from polars_metrics._core.stat import ZERO
 from polars_metrics._uncertainty.sample import Sample
 from polars_metrics._uncertainty.settings import Settings
 from polars_metrics._uncertainty.student import t_quantile, t_tails
@@ -37,6 +38,11 @@ class Interval(abc.ABC):
     def relevant(self) -> pl.Expr:
         """The observations that bear on the result."""
         return self.sample.relevant
+
+    def inflation(self) -> pl.Expr:
+        """How much noise alone may have raised the value, which no variance shows."""
+        inflation = self.sample.stat.evidence.inflation
+        return ZERO if inflation is None else inflation(self.sample.one)
 
     def bounds(self) -> dict[str, pl.Expr]:
         lower, upper = self._bounds()

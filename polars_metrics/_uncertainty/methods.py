@@ -3,6 +3,7 @@
 from polars_metrics._uncertainty.bootstrap import Bootstrap, WidenedBootstrap
 from polars_metrics._uncertainty.conservative import Conservative
 from polars_metrics._uncertainty.delong import DeLong
+from polars_metrics._uncertainty.enclosed import Enclosed
 from polars_metrics._uncertainty.fisher import Fisher
 from polars_metrics._uncertainty.interval import Interval
 from polars_metrics._uncertainty.normal import Normal
@@ -18,6 +19,7 @@ _NAMED: tuple[type[Interval], ...] = (Wilson, DeLong, Normal, Bootstrap)
 # "auto" takes the first of these that applies.
 _AUTO: tuple[type[Interval], ...] = (
     Conservative,
+    Enclosed,
     OrderStatistics,
     PlainWilson,
     Fisher,
@@ -30,6 +32,11 @@ _AUTO: tuple[type[Interval], ...] = (
 
 def interval_of(sample: Sample, settings: Settings) -> Interval:
     settings.check_fits(sample.estimate.calls[0])
+    if settings.method == "auto" and sample.estimate.metric.variance == "none":
+        raise ValueError(
+            f"{settings.caller}: noise alone makes `{sample.estimate.metric.name}` positive, so it "
+            "has no honest interval. Test it with pm.drift."
+        )
     if settings.method == "auto":
         return next(method for method in _AUTO if method.applies(sample))(sample, settings)
     if settings.method == "bootstrap" and sample.is_ordered:  # Its few stretches need widening.

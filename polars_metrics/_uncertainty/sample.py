@@ -113,13 +113,18 @@ class Sample:
     @property
     def relevant(self) -> pl.Expr:
         """The observations that bear on the result: for recall, the positives alone."""
-        if (trials := self.stat.trials) is not None:
-            weight = trials.expr
-        elif (support := self.estimate.stats[0].support) is not None:
-            weight = support()
-        else:
-            return self.size
-        return weight * self.size / nonzero(self.rows.total.expr)
+        weight = self._bearing(self.stat.trials)
+        return self.size if weight is None else weight * self.size / nonzero(self.rows.total.expr)
+
+    @property
+    def bearing(self) -> pl.Expr:
+        """The weight of the rows that bear on the result. By it, segments' rates pool exactly."""
+        weight = self._bearing(self.stat.denominator)
+        return self.rows.total.expr if weight is None else weight
+
+    def _bearing(self, trials: Stat | None) -> pl.Expr | None:
+        support = self.estimate.stats[0].support
+        return trials.expr if trials is not None else None if support is None else support()
 
     @property
     def degrees_of_freedom(self) -> pl.Expr:

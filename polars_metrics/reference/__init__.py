@@ -20,6 +20,12 @@ from polars_metrics.reference.correlation import (
     pearson as pearson,
     spearman as spearman,
 )
+from polars_metrics.reference.drift import (
+    jensen_shannon as jensen_shannon,
+    ks_distance as ks_distance,
+    psi as psi,
+    wasserstein as wasserstein,
+)
 from polars_metrics.reference.forecasting import (
     coverage as coverage,
     crps as crps,
@@ -58,6 +64,12 @@ from polars_metrics.reference.labels import (
     specificity as specificity,
     true_negatives as true_negatives,
     true_positives as true_positives,
+)
+from polars_metrics.reference.parity import (
+    demographic_parity_difference as demographic_parity_difference,
+    demographic_parity_ratio as demographic_parity_ratio,
+    equalized_odds_difference as equalized_odds_difference,
+    equalized_odds_ratio as equalized_odds_ratio,
 )
 from polars_metrics.reference.probabilities import (
     brier as brier,

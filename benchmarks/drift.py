@@ -1,0 +1,72 @@
+"""Drift of 10 columns by 12 months beside NannyML and Evidently, and its memory over Parquet."""
+
+import json
+import os
+import subprocess
+import tempfile
+import venv
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import polars_metrics as pm
+from benchmarks.measure import Worker, figure, peak_mb, progress, race, seconds, show
+
+COLUMNS = [f"x{i}" for i in range(10)]
+# Each pins versions that the other peers cannot share, so each has an environment of its own.
+PEERS = {"nannyml": "jensen_shannon", "evidently": "psi"}
+NO_TELEMETRY = {"NML_DISABLE_USAGE_LOGGING": "1", "DO_NOT_TRACK": "1"}
+
+
+def run(options: Namespace) -> None:
+    rows = 12 * (5_000 if options.quick else 83_334)
+    old, new = _draw(rows, seed=0, shift=0), _draw(rows, seed=1, shift=0.03)
+    twin = pm.reference.psi(np.append(old["x0"][:999], new["x0"][:999]), np.arange(1998) < 999)
+    np.testing.assert_allclose(pm.drift(new[:999], old[:999], "x0")["value"], twin)
+    with tempfile.TemporaryDirectory() as folder:
+        old.write_parquet(f"{folder}/old.parquet")
+        new.write_parquet(f"{folder}/new.parquet")
+        ours = race({"ours": lambda: pm.drift(new, old, COLUMNS, by="month")}, 7)["ours"]
+        row = {"ours, ms": figure(1000 * ours)}
+        for peer, metric in [] if options.quick else PEERS.items():
+            progress(f"drift: {peer}")
+            theirs = _run_peer(peer, options.peers, folder)
+            values = pm.drift(new, old, "kind", metric, by="month")["value"]
+            np.testing.assert_allclose(values, theirs["values"], rtol=1e-6)
+            row[peer] = f"{figure(theirs['seconds'] / ours)}x"
+        print(f"{rows:,} rows against as many. The peers bin numbers in their own ways, so values")
+        print("are checked against theirs on a text column, which is not timed.\n")
+        show([row])
+        table = []
+        for times in (1,) if options.quick else (10, 100):
+            with Worker(_scan, folder, times, bare=True) as worker:
+                took, mb = worker.next()
+            table.append({"Parquet rows": f"{times * rows:,}", "seconds": took, "peak MB": mb})
+    show(table)
+
+
+def _run_peer(peer: str, environments: Path, folder: str) -> dict:
+    python = environments / peer / "bin" / "python"
+    if not python.exists():
+        venv.create(environments / peer, with_pip=True)
+        subprocess.run([python, "-m", "pip", "install", "-q", peer, "pyarrow"], check=True)
+    command = [python, "-P", Path(__file__).with_name("drift_peer.py"), peer, folder]
+    printed = subprocess.check_output(command, env=os.environ | NO_TELEMETRY, text=True)
+    return json.loads(printed.splitlines()[-1])
+
+
+def _scan(folder: str, times: int) -> Iterator[tuple[str, str]]:
+    new, old = pl.scan_parquet([f"{folder}/new.parquet"] * times), f"{folder}/old.parquet"
+    took = seconds(lambda: pm.drift(new, pl.scan_parquet(old), COLUMNS, by="month").collect())
+    yield figure(took), figure(peak_mb())
+
+
+def _draw(rows: int, seed: int, shift: float) -> pl.DataFrame:
+    """In order of the month, since NannyML cuts a frame into chunks by position."""
+    rng, month = np.random.default_rng(seed), np.arange(rows) // (rows // 12)
+    numbers = {name: rng.normal(shift * month) for name in COLUMNS}
+    kind = np.array([*"abc"])[np.digitize(numbers["x0"], [-1, 1])]
+    return pl.DataFrame({"month": month, "kind": kind, **numbers})

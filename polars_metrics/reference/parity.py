@@ -1,0 +1,91 @@
+"""Gaps between groups in how a classifier treats them."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from polars_metrics.reference._common import (
+    Weights,
+    counted,
+    mean,
+    nan_if_undefined,
+    positives,
+    require,
+)
+
+
+@nan_if_undefined
+def demographic_parity_difference(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    group: ArrayLike,
+    pos_label: object = None,
+    threshold: ArrayLike | None = None,
+    weights: Weights = None,
+) -> float:
+    [rates] = _rates(y_true, y_pred, group, pos_label, threshold, weights, [None])
+    return max(rates) - min(rates)
+
+
+@nan_if_undefined
+def demographic_parity_ratio(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    group: ArrayLike,
+    pos_label: object = None,
+    threshold: ArrayLike | None = None,
+    weights: Weights = None,
+) -> float:
+    [rates] = _rates(y_true, y_pred, group, pos_label, threshold, weights, [None])
+    return min(rates) / max(rates)
+
+
+@nan_if_undefined
+def equalized_odds_difference(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    group: ArrayLike,
+    pos_label: object = None,
+    threshold: ArrayLike | None = None,
+    weights: Weights = None,
+) -> float:
+    tpr, fpr = _rates(y_true, y_pred, group, pos_label, threshold, weights, [True, False])
+    return max(max(tpr) - min(tpr), max(fpr) - min(fpr))
+
+
+@nan_if_undefined
+def equalized_odds_ratio(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    group: ArrayLike,
+    pos_label: object = None,
+    threshold: ArrayLike | None = None,
+    weights: Weights = None,
+) -> float:
+    tpr, fpr = _rates(y_true, y_pred, group, pos_label, threshold, weights, [True, False])
+    return min(min(tpr) / max(tpr), min(fpr) / max(fpr) if max(fpr) else 1)
+
+
+def _rates(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    group: ArrayLike,
+    pos_label: object,
+    threshold: ArrayLike | None,
+    weights: Weights,
+    among: list[bool | None],
+) -> list[list[float]]:
+    """Each group's share of flagged rows among its positives, its negatives, or (None) all."""
+    y, p, groups, cut, w = counted(
+        weights, y_true, y_pred, group, 0 if threshold is None else threshold
+    )
+    require(len(y) > 0)
+    actual = positives(y, pos_label)
+    flagged = positives(p, pos_label) if threshold is None else p >= cut
+    return [
+        [mean(flagged, w * (groups == g) * (x is None or actual == x)) for g in np.unique(groups)]
+        for x in among
+    ]
