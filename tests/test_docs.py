@@ -45,6 +45,7 @@ def _frames_of_the_jobs(lf):
     ids = pl.col("t") % 7
     return {
         "train": train,
+        "launch": lf.filter(pl.col("month") < 2),
         "cv": cv,
         "run": pairs.select("query", "doc", "segment", new="p", old="p_old"),
         "judgments": pairs.select("query", "doc", relevance=pl.col("y") // 4),
@@ -67,7 +68,8 @@ def test_the_readme_prints_what_it_shows(capsys):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
-def test_the_code_of_a_page_runs(page):
+def test_the_code_of_a_page_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     names = {"pl": pl, "cs": cs, "pm": pm, "partial": partial, "lf": _frame_of_the_manual()}
     names |= _frames_of_the_jobs(names["lf"])
     for code in blocks(page, "python"):
@@ -93,6 +95,7 @@ def test_links_lead_somewhere(page):
         ("recommend", "could_be_best"),
         ("compare_models", "month=12"),
         ("business_cost", "cost_per_flight"),
+        ("monthly_review", "review.html"),
         ("on_dask", "roc_auc"),
     ],
 )

@@ -3,13 +3,14 @@
 import doctest
 import inspect
 import re
+from operator import attrgetter
 
 import polars as pl
 import pytest
 
 import polars_metrics as pm
 
-FUNCTIONS = [name for name in pm.__all__ if callable(getattr(pm, name))]
+FUNCTIONS = [name for name in pm.__all__ if callable(getattr(pm, name)) and name != "Report"]
 DECIMAL = re.compile(r"-?\d+\.\d+(?:e-?\d+)?")
 
 
@@ -31,9 +32,9 @@ def test_example(name):
     assert not result.failed, "".join(report)
 
 
-@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.parametrize("name", [*FUNCTIONS, *(f"plot.{name}" for name in pm.plot.__all__)])
 def test_every_parameter_is_explained(name):
-    function = getattr(pm, name)
+    function = attrgetter(name)(pm)
     section = inspect.getdoc(function).split("Parameters\n----------\n")[1].split("\n\n")[0]
     explained = re.findall(r"^(\w+)\n    \S", section, re.M)
     assert explained == list(inspect.signature(function).parameters)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import colorsys
+import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import polars as pl
+import polars.selectors as cs
 
-from polars_metrics._core.columns import column
+from polars_metrics._core.extras import optional
 
 if TYPE_CHECKING:
     import altair as alt
@@ -19,29 +22,24 @@ Table: TypeAlias = pl.DataFrame | pl.LazyFrame
 MAX_MARKS = 50_000
 # Sorts an axis, a legend or panels as the table is sorted.
 TABLE_ORDER = {"field": "order", "op": "min"}
+BLUE, GREY, RED, INK = "#0072b2", "#999999", "#d55e00", "#444444"
+VERDICTS = {"domain": ["better", "unclear", "worse"], "range": [BLUE, GREY, RED]}
+_PALETTE = [
+    *(BLUE, "#e69f00", "#009e73", "#cc79a7", "#56b4e9"),
+    *("#7a5195", "#8c564b", "#9a9a00", INK, "#e45756"),
+]
+# What would end, or hide the end of, the <script> in which a saved page holds its chart.
+_MARKUP = ["</", "<!"]
 
 
 def altair() -> Any:
-    try:
-        import altair
-    except ImportError as missing:
-        raise ImportError(
-            "polars_metrics.plot needs Altair. Run `pip install altair`, or install "
-            "polars_metrics with its `plot` extra."
-        ) from missing
-    return altair
+    return optional("altair", "polars_metrics.plot", "plot")
 
 
 def collected(caller: str, table: Table, source: str, needs: Sequence[str]) -> pl.DataFrame:
     if absent := [name for name in needs if name not in table.collect_schema()]:
         raise ValueError(f"plot.{caller}: the table has no column {absent[0]!r}. Pass {source}.")
     return table.lazy().collect()
-
-
-def label(keys: Sequence[str]) -> pl.Expr:
-    """Some columns as one text."""
-    texts = [column(key).cast(pl.String).fill_null("null") for key in keys]
-    return pl.concat_str(texts, separator=", ") if texts else pl.lit("all")
 
 
 def chart_of(caller: str, marks: pl.DataFrame) -> Any:
@@ -51,6 +49,73 @@ def chart_of(caller: str, marks: pl.DataFrame) -> Any:
             f"plot.{caller}: {len(marks):,} marks are past the limit of {MAX_MARKS:,}. "
             "Filter the table to fewer segments first."
         )
-    floats = pl.col(pl.Float64)
+    floats = cs.float().as_expr()
     finite = marks.with_columns(pl.when(floats.is_finite()).then(floats))
-    return altair().Chart({"values": finite.with_row_index("order").to_dicts()})
+    values = finite.with_row_index("order").to_dicts()
+    if not any(text.str.contains_any(_MARKUP).any() for text in marks.select(cs.string())):
+        return altair().Chart({"values": values})
+    # Altair would write it into the page as it is. As JSON inside JSON, it holds no "<".
+    escaped = json.dumps(values).replace("<", "\\u003c")
+    return altair().Chart({"values": escaped, "format": {"type": "json"}})
+
+
+def heading(*names: str) -> str:
+    """Users' names as a title. An invisible joiner keeps them from being read as markup."""
+    text = ", ".join(names)
+    for markup in _MARKUP:
+        text = text.replace(markup, "\N{WORD JOINER}".join(markup))
+    return text
+
+
+def colours(count: int) -> list[str]:
+    """No two alike. Past the palette, each turns the hue by the golden angle."""
+    more = (
+        colorsys.hls_to_rgb(i * 0.382 % 1, (0.3, 0.62, 0.45)[i % 3], 0.6)
+        for i in range(count - len(_PALETTE))
+    )
+    return [*_PALETTE, *("#" + bytes(round(255 * x) for x in rgb).hex() for rgb in more)]
+
+
+def coloured(field: str, marks: pl.DataFrame, title: str | None, **legend: object) -> Any:
+    """A colour for each value of a field, with a legend if it has a title."""
+    shown = {"title": title, "symbolOpacity": 1, "labelLimit": 260, "symbolLimit": 60, **legend}
+    return altair().Color(
+        f"{field}:N",
+        sort=TABLE_ORDER,
+        scale={"range": colours(marks[field].n_unique())},
+        legend=None if title is None else shown,
+    )
+
+
+def with_reach(marks: pl.DataFrame, field: str, panel: str) -> pl.DataFrame:
+    """With `from` and `to`: the bounds as far as they are drawn.
+
+    A tiny segment's interval would otherwise squeeze all the others into a dot.
+    """
+    if "lower" not in marks.columns:
+        return marks
+    value, width = (
+        pl.when(x.is_finite()).then(x) for x in (pl.col(field), pl.col("upper") - pl.col("lower"))
+    )
+    room = pl.max_horizontal(value.max() - value.min(), 1.5 * width.median())
+    ends = (value.min() - room).over(panel), (value.max() + room).over(panel)
+    return marks.with_columns(
+        pl.col("lower").clip(ends[0]).alias("from"), to=pl.col("upper").clip(upper_bound=ends[1])
+    )
+
+
+def tooltip(marks: pl.DataFrame) -> list[str]:
+    return [
+        f"{name}:{'Q' if t.is_numeric() else 'N'}"
+        for name, t in marks.schema.items()
+        if name not in ("from", "to")
+    ]
+
+
+def panels(layers: Any, own_scale: str, **fields: str) -> Chart:
+    """A row or a column of panels for each value of a field."""
+    header = {"labelFontSize": 12, "labelFontWeight": "bold", "labelLimit": 240}
+    panel = {"type": "nominal", "sort": TABLE_ORDER, "title": None, "header": header}
+    faceted = layers.facet(**{along: {**panel, "field": x} for along, x in fields.items()})
+    chart: Chart = faceted.resolve_scale(**{own_scale: "independent"})
+    return chart

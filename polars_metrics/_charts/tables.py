@@ -1,4 +1,4 @@
-"""Charts of the tables from `evaluate`, `compare` and `leaderboard`."""
+"""Charts of the tables, with a line for each segment or model."""
 
 from __future__ import annotations
 
@@ -6,131 +6,209 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from polars_metrics._charts.common import TABLE_ORDER, Table, altair, chart_of, collected, label
-from polars_metrics._core.columns import column
+from polars_metrics._charts.common import (
+    BLUE,
+    GREY,
+    INK,
+    RED,
+    TABLE_ORDER,
+    VERDICTS,
+    Table,
+    altair,
+    chart_of,
+    collected,
+    coloured,
+    heading,
+    panels,
+    tooltip,
+    with_reach,
+)
+from polars_metrics._charts.labels import TOTAL, labels
 
 if TYPE_CHECKING:
     from polars_metrics._charts.common import Chart
 
-_EVALUATED = "the result of pm.evaluate", ("model", "metric", "value", "n")
+EVALUATED = "the result of pm.evaluate", ("model", "metric", "value", "n")
 _STANDINGS = ["could be best", "behind the leader"]
-_VERDICTS = {"domain": ["better", "unclear", "worse"], "range": ["#0072b2", "#999999", "#d55e00"]}
 
 
 def by_segment(table: Table) -> Chart:
-    """Each model's metric in each segment, with its interval if `evaluate` was given `ci`."""
-    rows = collected("by_segment", table, *_EVALUATED)
-    keys = _keys(rows)
-    marks = rows.select(
-        "model", "metric", "value", "n", *_bounds(rows), segment=_segment(rows, keys)
+    """Each model's metric in each segment, with the segment's size and any interval.
+
+    Parameters
+    ----------
+    table
+        The result of `pm.evaluate`.
+    """
+    rows = collected("by_segment", table, *EVALUATED)
+    keys, alt = keys_of(rows), altair()
+    marks = rows.select("metric", "value", "n", *bounds_of(rows)).with_columns(
+        model=labels(rows, ["model"]), segment=_with_size(_segments(rows, keys), rows["n"])
     )
+    marks = with_reach(marks, "value", "metric")
     base = chart_of("by_segment", marks).encode(
         y=_segment_axis(keys),
-        yOffset=altair().YOffset("model:N", sort=TABLE_ORDER),
-        color=altair().Color("model:N", sort=TABLE_ORDER),
+        yOffset=alt.YOffset("model:N", sort=TABLE_ORDER),
+        color=coloured("model", marks, "model"),
     )
-    layers = _dots(base, "value", marks)
-    return _panels(layers.properties(width=240, height={"step": 9, "for": "offset"}), "column", "x")
+    step = 10 if marks["model"].n_unique() > 1 else 14
+    layers = _dots(base, "value", marks, None)
+    return panels(
+        layers.properties(width=240, height={"step": step, "for": "offset"}), "x", column="metric"
+    )
 
 
-def over_time(table: Table, time: str | None = None) -> Chart:
-    """Each model's metric along the key `time`, which is the first by default.
+def differences(table: Table, *, baseline: str | None = None) -> Chart:
+    """Each difference with its interval, coloured by the verdict.
 
-    Any other keys get a line each, and an interval becomes a band.
+    Parameters
+    ----------
+    table
+        The result of `pm.compare` or `pm.compare_groups`.
+    baseline
+        The name of the baseline or the reference, for the axis. The table does not hold it.
     """
-    rows = collected("over_time", table, *_EVALUATED)
-    keys, alt = _keys(rows), altair()
-    time = next(iter(keys), None) if time is None else time
-    if time is None or time not in keys:
-        raise ValueError(f"plot.over_time: `time` must be one of the table's keys, {keys}.")
-    others, dtype = [key for key in keys if key != time], rows.schema[time]
-    if dtype in (pl.Date, pl.Datetime):
-        # As wall-clock time on a UTC scale, so that no viewer's time zone moves a date.
-        wall_clock = column(time).cast(pl.Datetime) if dtype == pl.Date else column(time)
-        when = wall_clock.dt.replace_time_zone(None).dt.epoch("ms")
-        x = alt.X("time:T", title=time, scale={"type": "utc"})
-    elif dtype.is_numeric():
-        when, x = column(time).cast(pl.Float64), alt.X("time:Q", title=time, scale={"zero": False})
-    else:
-        when, x = label([time]), alt.X("time:O", title=time, sort=TABLE_ORDER)
-    marks = rows.filter(column(time).is_not_null()).select(
-        "metric", "value", "n", *_bounds(rows), time=when, line=label(["model", *others])
-    )
-    legend = {"title": ", ".join(["model", *others]), "symbolOpacity": 1}
-    color = alt.Color("line:N", sort=TABLE_ORDER, legend=legend)
-    base = chart_of("over_time", marks).encode(x=x, color=color)
-    y = alt.Y("value:Q", title=None, scale={"zero": False})
-    layers = base.mark_line(point=True).encode(y=y, tooltip=["line:N", "value:Q", "n:Q"])
-    if _bounds(rows):
-        layers = base.mark_area(opacity=0.2).encode(y="lower:Q", y2="upper:Q") + layers
-    return _panels(layers.properties(width=520, height=170), "row", "y")
-
-
-def differences(table: Table) -> Chart:
-    """Each model's difference from the baseline, with its interval, coloured by the verdict."""
-    shown = ("model", "metric", "difference", "lower", "upper", "p_adjusted", "verdict", "n")
-    rows = collected("differences", table, "the result of pm.compare", shown)
-    keys = _keys(rows) + ["model"] * (rows["model"].n_unique() > 1)
-    marks = rows.select(*shown, segment=_segment(rows, keys))
+    shown = ("metric", "difference", "lower", "upper", "p_adjusted", "verdict", "n")
+    source = "the result of pm.compare or pm.compare_groups"
+    rows = collected("differences", table, source, ("model", *shown))
+    models = labels(rows, ["model"]).unique()
+    keys = keys_of(rows) + ["model"] * (len(models) > 1)
+    other = "reference" if "ratio" in rows.columns[len(keys_of(rows)) :] else "baseline"
+    title = f"{models[0] if len(models) == 1 else 'model'} minus {baseline or other}"
+    marks = rows.select(shown).with_columns(segment=_segments(rows, keys))
+    marks = with_reach(marks, "difference", "metric")
     chart = chart_of("differences", marks)
-    color = altair().Color("verdict:N", scale=_VERDICTS)
-    layers = _dots(chart.encode(y=_segment_axis(keys), color=color), "difference", marks)
-    zero = chart.mark_rule(color="#444444").encode(x=altair().datum(0))
-    return _panels((zero + layers).properties(width=240, height={"step": 17}), "column", "x")
+    color = altair().Color("verdict:N", scale=VERDICTS)
+    base = chart.encode(y=_segment_axis(keys), color=color)
+    zero = (
+        chart.transform_aggregate(marks="count()").mark_rule(color=INK).encode(x=altair().datum(0))
+    )
+    layers = zero + _dots(base, "difference", marks, heading(title))
+    return panels(layers.properties(width=240, height={"step": 17}), "x", column="metric")
 
 
 def leaderboard(table: Table) -> Chart:
-    """The models from the best down, with their intervals, and a panel for each segment."""
-    shown = ("rank", "model", "value", "lower", "upper", "p_adjusted", "could_be_best", "n")
-    rows = collected("leaderboard", table, "the result of pm.leaderboard", shown)
-    keys, alt = rows.columns[: rows.get_column_index("rank")], altair()
+    """The models from the best down, with their intervals, and a panel for each segment.
+
+    Parameters
+    ----------
+    table
+        The result of `pm.leaderboard`.
+    """
+    shown = ("rank", "value", "lower", "upper", "p_adjusted", "n")
+    needs = (*shown, "model", "could_be_best")
+    rows = collected("leaderboard", table, "the result of pm.leaderboard", needs)
+    keys, alt = keys_of(rows, "rank"), altair()
     standing = pl.col("could_be_best").replace_strict({True: _STANDINGS[0], False: _STANDINGS[1]})
-    marks = rows.select(*shown[:-2], "n", standing=standing, segment=label(keys))
-    colors = {"domain": _STANDINGS, "range": ["#0072b2", "#999999"]}
+    marks = rows.select(*shown, standing=standing).with_columns(
+        model=labels(rows, ["model"]), segment=labels(rows, keys)
+    )
+    marks = with_reach(marks, "value", "segment")
     base = chart_of("leaderboard", marks).encode(
         y=alt.Y("model:N", sort=TABLE_ORDER, title=None),
-        color=alt.Color("standing:N", scale=colors, title=None),
+        color=alt.Color(
+            "standing:N", scale={"domain": _STANDINGS, "range": [BLUE, GREY]}, title=None
+        ),
     )
-    layers = _dots(base, "value", marks).properties(width=320, height={"step": 18})
+    layers = _dots(base, "value", marks, "value").properties(width=320, height={"step": 18})
     if keys:
-        panels = alt.Facet("segment:N", sort=TABLE_ORDER, title=", ".join(keys))
-        layers = layers.facet(panels, columns=2).resolve_scale(x="independent", y="independent")
+        facet = alt.Facet("segment:N", sort=TABLE_ORDER, title=heading(*keys))
+        layers = layers.facet(facet, columns=2).resolve_scale(x="independent", y="independent")
     chart: Chart = layers
     return chart
 
 
-def _keys(rows: pl.DataFrame) -> list[str]:
-    return rows.columns[: rows.get_column_index("model")]
+def drift(table: Table) -> Chart:
+    """A cell for each column and segment, with its value. Those that drifted are red.
+
+    Parameters
+    ----------
+    table
+        The result of `pm.drift`.
+    """
+    shown = ("metric", "value", "p_adjusted", "n")
+    rows = collected("drift", table, "the result of pm.drift", ("column", "drifted", *shown))
+    keys, alt = keys_of(rows, "column"), altair()
+    states = {True: "drifted", False: "no clear drift", None: "undefined"}
+    marks = rows.select(shown).with_columns(
+        column=labels(rows, ["column"]),
+        segment=labels(rows, keys),
+        state=pl.Series([states[x] for x in rows["drifted"]], dtype=pl.String),
+        text=pl.Series([_short(x) for x in rows["value"]], dtype=pl.String),
+    )
+    is_long = max(map(len, marks["segment"]), default=0) > 5
+    axis = {"labelAngle": -40 if is_long else 0, "orient": "top", "labelLimit": 140}
+    base = chart_of("drift", marks).encode(
+        x=alt.X("segment:N", sort=TABLE_ORDER, title=heading(*keys), axis=axis if keys else None),
+        y=alt.Y("column:N", sort=TABLE_ORDER, title=None),
+        tooltip=tooltip(marks),
+    )
+    seen = [x for x in states.values() if x != "undefined" or x in marks["state"]]
+    scale = {"domain": seen, "range": [RED, "#e4e9ee", "#fafafa"]}
+    cells = base.mark_rect(stroke="white").encode(
+        color=alt.Color("state:N", scale=scale, title=None)
+    )
+    ink = alt.when(alt.datum.state == "drifted").then(alt.value("white")).otherwise(alt.value(INK))
+    layers = cells + base.mark_text(fontSize=10).encode(text="text:N", color=ink)
+    return panels(layers.properties(width={"step": 44}, height={"step": 20}), "x", row="metric")
 
 
-def _segment(rows: pl.DataFrame, keys: list[str]) -> pl.Expr:
-    if "is_total" not in rows.columns[len(_keys(rows)) :]:
-        return label(keys)
-    whole = pl.concat_str(pl.lit("(total)"), *["model"] * ("model" in keys), separator=", ")
-    return pl.when("is_total").then(whole).otherwise(label(keys))
+def keys_of(rows: pl.DataFrame, first_output: str = "model") -> list[str]:
+    return rows.columns[: rows.get_column_index(first_output)]
 
 
-def _bounds(rows: pl.DataFrame) -> list[str]:
-    return [name for name in ("lower", "upper") if name in rows.columns[len(_keys(rows)) :]]
+def bounds_of(rows: pl.DataFrame) -> list[str]:
+    return [name for name in ("lower", "upper") if name in rows.columns[len(keys_of(rows)) :]]
+
+
+def totals_of(rows: pl.DataFrame) -> pl.Series:
+    """Whether each row is one for the whole frame."""
+    has_totals = "is_total" in rows.columns[len(keys_of(rows)) :]
+    return rows["is_total"] if has_totals else pl.repeat(False, len(rows), eager=True)
+
+
+def _segments(rows: pl.DataFrame, keys: list[str]) -> pl.Series:
+    whole = pl.repeat(TOTAL, len(rows), eager=True)
+    if "model" in keys:
+        whole = whole + ", " + labels(rows, ["model"])
+    return whole.zip_with(totals_of(rows), labels(rows, keys))
+
+
+def _with_size(segments: pl.Series, sizes: pl.Series) -> pl.Series:
+    n = pl.col("n")
+    ends = pl.DataFrame({"segment": segments, "n": sizes}).select(
+        "segment", least=n.min().over("segment"), most=n.max().over("segment")
+    )
+    texts = [f"{x} (n={a:,}{f' to {b:,}' * (b > a)})" for x, a, b in ends.iter_rows()]
+    return pl.Series(texts, dtype=pl.String)
 
 
 def _segment_axis(keys: list[str]) -> Any:
-    return altair().Y("segment:N", sort=TABLE_ORDER, title=", ".join(keys))
+    return altair().Y("segment:N", sort=TABLE_ORDER, title=heading(*keys), axis={"labelLimit": 260})
 
 
-def _dots(base: Any, field: str, marks: pl.DataFrame) -> Any:
-    """A dot for each row, on a line between its bounds if it has any."""
-    x = altair().X(f"{field}:Q", title=field, scale={"zero": False})
-    tooltip = [f"{name}:{'Q' if t.is_numeric() else 'N'}" for name, t in marks.schema.items()]
-    dots = base.mark_point(filled=True, opacity=1, size=40).encode(x=x, tooltip=tooltip)
-    if "lower" not in marks.columns:
-        return dots
-    return base.mark_rule(strokeWidth=1.5).encode(x="lower:Q", x2="upper:Q") + dots
+def _dots(base: Any, field: str, marks: pl.DataFrame, title: str | None) -> Any:
+    """A dot for each row, on a line between its bounds if it has any, or else a word."""
+    alt = altair()
+    x = alt.X(f"{field}:Q", title=title, scale={"zero": False}, axis={"tickCount": 5})
+    layers = base.mark_point(filled=True, opacity=1, size=40).encode(x=x, tooltip=tooltip(marks))
+    if "lower" in marks.columns:
+        rules = base.transform_filter("isValid(datum.from) && isValid(datum.to)")
+        layers = rules.mark_rule(strokeWidth=1.5).encode(x="from:Q", x2="to:Q") + layers
+        for end, bound, side in [("from", "lower", "left"), ("to", "upper", "right")]:
+            if (marks[end] != marks[bound]).any():  # An arrow says that the interval goes on.
+                arrows = rules.transform_filter(f"datum.{end} !== datum.{bound}")
+                style = {"shape": f"triangle-{side}", "filled": True, "opacity": 1, "size": 45}
+                layers += arrows.mark_point(**style).encode(x=f"{end}:Q")
+    if marks[field].is_finite().fill_null(False).all():
+        return layers
+    words = base.transform_filter(f"!isValid(datum.{field})").mark_text(
+        align="left", fontSize=10, fontStyle="italic"
+    )
+    return layers + words.encode(x=alt.value(4), text=alt.value("undefined"))
 
 
-def _panels(layers: Any, along: str, own_scale: str) -> Chart:
-    header = {"labelFontSize": 12, "labelFontWeight": "bold"}
-    panel = {"field": "metric", "type": "nominal", "sort": TABLE_ORDER, "title": None}
-    faceted = layers.facet(**{along: {**panel, "header": header}})
-    chart: Chart = faceted.resolve_scale(**{own_scale: "independent"})
-    return chart
+def _short(value: float | None) -> str:
+    if value is None:
+        return ""
+    return f"{value:.2f}" if value < 10 else f"{value:.0f}" if value < 1e5 else f"{value:.0e}"

@@ -22,13 +22,16 @@ Metrics: TypeAlias = MetricLike | Sequence[MetricLike] | Mapping[str, MetricLike
 _FOR_METRICS = ("threshold", "pos_label", "labels", "k")
 
 
-class TableOptions(IntervalOptions, total=False):
+class ScoringOptions(IntervalOptions, total=False):
     threshold: Input | None
     pos_label: bool | int | float | str | None
     labels: Sequence[bool | int | float | str] | None
     k: int | None
     per: Keys | None
     per_weights: Input | None
+
+
+class TableOptions(ScoringOptions, total=False):
     judgments: pl.DataFrame | pl.LazyFrame | None
     item: str | pl.Expr | None
     details: bool
@@ -198,7 +201,7 @@ def named_scorers(caller: str, metrics: Metrics) -> dict[str, Scorer]:
 
 def scorers_by_name(caller: str, metrics: Metrics, given: Mapping[str, Any]) -> dict[str, Scorer]:
     """The metrics, each with those of the table's options that it takes."""
-    options.flag(caller, "details", given["details"])
+    options.flag(caller, "details", given.get("details", False))
     named = named_scorers(caller, metrics).items()
     defaults = {option: given[option] for option in _FOR_METRICS if given[option] is not None}
     for option in defaults:

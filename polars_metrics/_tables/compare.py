@@ -21,7 +21,7 @@ from polars_metrics._tables.arguments import (
 from polars_metrics._tables.frames import Frame, lazy
 from polars_metrics._tables.layout import Request, lay_out
 from polars_metrics._tables.tidy import DETAILS, TidyTable, details, row_count
-from polars_metrics._tables.verdicts import directions, with_verdicts
+from polars_metrics._tables.verdicts import adjusted_p, directions, with_verdicts
 from polars_metrics._uncertainty.methods import interval_of
 from polars_metrics._uncertainty.models import Model
 from polars_metrics._uncertainty.sample import Sample
@@ -73,7 +73,7 @@ def compare(
     >>> pm.compare(df, "y", "new", "old", ["mae"]).select("difference", "verdict").row(0)
     (-2.25, 'better')
     """
-    check.one_of("compare", "adjust", adjust, ("holm", None))
+    adjusted = adjusted_p("compare", adjust)
     check.flag("compare", "total", total)
     settings = Settings.of("compare", level, options)
     scorers = scorers_by_name("compare", metrics, options)
@@ -103,6 +103,6 @@ def compare(
 
     def table(prepared: pl.LazyFrame) -> pl.LazyFrame:
         tested = layout.tabulate(tidy, prepared, total=total)
-        return layout.named(with_verdicts(tested, best, adjust, level), outputs)
+        return layout.named(with_verdicts(tested, best, adjusted, level), outputs)
 
     return layout.run(frame, table)

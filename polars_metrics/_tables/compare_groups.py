@@ -26,7 +26,13 @@ from polars_metrics._tables.frames import Frame, lazy, warn
 from polars_metrics._tables.layout import Layout, Request, lay_out
 from polars_metrics._tables.tidy import DETAILS, TidyTable, details, row_count
 from polars_metrics._tables.units import refuse
-from polars_metrics._tables.verdicts import by_name, check_comparable, directions, with_verdicts
+from polars_metrics._tables.verdicts import (
+    adjusted_p,
+    by_name,
+    check_comparable,
+    directions,
+    with_verdicts,
+)
 from polars_metrics._uncertainty.methods import interval_of
 from polars_metrics._uncertainty.sample import Sample
 from polars_metrics._uncertainty.settings import DEFAULTS, Settings
@@ -82,7 +88,7 @@ def compare_groups(
     >>> table.select("month", "value", "reference", "verdict").row(1)
     (3, 6.0, 2.0, 'worse')
     """
-    check.one_of(_CALLER, "adjust", adjust, ("holm", None))
+    adjusted = adjusted_p(_CALLER, adjust)
     settings = Settings.of(_CALLER, level, options)
     scorers = scorers_by_name(_CALLER, metrics, options)
     best = directions(_CALLER, scorers, better)
@@ -128,7 +134,7 @@ def compare_groups(
                 ratio=pl.col("value") / nonzero(pl.col("reference")),
             )
         )
-        return layout.named(with_verdicts(tested, best, adjust, level, least), outputs)
+        return layout.named(with_verdicts(tested, best, adjusted, level, least), outputs)
 
     return layout.run(frame, table)
 

@@ -11,6 +11,7 @@ from polars_metrics._core.columns import Column, column, computed_once
 from polars_metrics._core.estimate import Estimate
 from polars_metrics._core.metric import Better, Call
 from polars_metrics._core.scope import Scope, record
+from polars_metrics._tables.progress import Bar
 from polars_metrics._tables.tidy import details
 from polars_metrics._tables.unpaired import (
     LARGEST_T,
@@ -100,9 +101,11 @@ class SliceTests:
         summary: dict[str, float] = frame.lazy().select(self._summary).collect().item()
         return summary
 
-    def run_all(self, frame: pl.DataFrame, groupings: Sequence[tuple[str, ...]]) -> list[Finding]:
+    def run_all(
+        self, frame: pl.DataFrame, groupings: Sequence[tuple[str, ...]], bar: Bar
+    ) -> list[Finding]:
         """Test every slice of each set of keys. The strongest finding comes first."""
-        return self._run(frame, dict.fromkeys(groupings), exact=False)
+        return self._run(frame, dict.fromkeys(groupings), exact=False, bar=bar)
 
     def run(
         self, frame: pl.DataFrame, slices: Sequence[Slice], *, exact: bool = False
@@ -121,11 +124,12 @@ class SliceTests:
         groupings: Mapping[tuple[str, ...], Sequence[Slice] | None],
         *,
         exact: bool,
+        bar: Bar = iter,
     ) -> list[Finding]:
         whole = self.whole(frame)
         if whole["value"] is None or whole["variance"] is None:
             return []
-        tables = [self._slices(frame, keys, only) for keys, only in groupings.items()]
+        tables = [self._slices(frame, keys, only) for keys, only in bar(groupings.items())]
         slices = [
             Slice(tuple(zip(keys, codes, strict=True)))
             for keys, table in zip(groupings, tables, strict=True)

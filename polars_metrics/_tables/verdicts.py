@@ -5,27 +5,33 @@ from typing import Any
 
 import polars as pl
 
+from polars_metrics._core import options
 from polars_metrics._core.metric import Better
 from polars_metrics._tables.arguments import direction
 from polars_metrics._tables.holm import holm
 from polars_metrics._uncertainty.scorers import Scorer
 
 
+def adjusted_p(caller: str, adjust: str | None) -> pl.Expr:
+    options.one_of(caller, "adjust", adjust, ("holm", None))
+    return pl.col("p_value") if adjust is None else holm(pl.col("p_value"))
+
+
 def with_verdicts(
     tested: pl.LazyFrame,
     best: Mapping[str, Better],
-    adjust: str | None,
+    adjusted: pl.Expr,
     level: float,
     tolerances: Mapping[str, float] | None = None,
 ) -> pl.LazyFrame:
-    """With `p_adjusted` and `verdict`, from `metric`, `difference` and `p_value`."""
-    p, metric, difference = pl.col("p_value"), pl.col("metric"), pl.col("difference")
+    """With `p_adjusted` and `verdict`, from `metric` and `difference`."""
+    metric, difference = pl.col("metric"), pl.col("difference")
     improves = (difference > 0) == (metric.replace_strict(best) == "higher")
     verdict = pl.when(improves).then(pl.lit("better")).otherwise(pl.lit("worse"))
     is_clear = pl.col("p_adjusted") < 1 - level
     if tolerances is not None:
         is_clear &= difference.abs() >= metric.replace_strict(tolerances)
-    return tested.with_columns(p_adjusted=p if adjust is None else holm(p)).with_columns(
+    return tested.with_columns(p_adjusted=adjusted).with_columns(
         verdict=pl.when(is_clear).then(verdict).otherwise(pl.lit("unclear"))
     )
 

@@ -22,6 +22,7 @@ from polars_metrics._tables.causes import Causes
 from polars_metrics._tables.frames import Frame, lazy, plain_errors, warn
 from polars_metrics._tables.holm import holm
 from polars_metrics._tables.layout import Request, lay_out
+from polars_metrics._tables.progress import Bar, progress_bar
 from polars_metrics._tables.slice_tests import Finding, SliceTests
 from polars_metrics._tables.source import refuse_bare
 from polars_metrics._tables.tidy import DETAILS
@@ -56,6 +57,7 @@ def worst_segments(
     top: int = 10,
     better: Better | None = None,
     level: float = 0.95,
+    progress: bool = False,
     **options: Unpack[TableOptions],
 ) -> Frame:
     """Find the slices that do significantly worse than the rest of the frame.
@@ -85,6 +87,7 @@ def worst_segments(
     caller = "worst_segments"
     for option, value in {"depth": depth, "min_rows": min_rows, "top": top}.items():
         check.whole(caller, option, value, 1)
+    bar = progress_bar(caller, progress)
     settings = Settings.of(caller, level, options)
     scorers = scorers_by_name(caller, [metric], options)
     [scorer] = scorers.values()
@@ -117,7 +120,7 @@ def worst_segments(
         names = {stored: name for name, stored in layout.keys.items()}
         with plain_errors():
             held = observations.select(*map(column, read), *keys).collect()
-            found = _search(held, names, tests, depth, top, 1 - level, outputs)
+            found = _search(held, names, tests, depth, top, 1 - level, outputs, bar)
         layout.check_inputs(prepared)
         return found
 
@@ -132,6 +135,7 @@ def _search(
     top: int,
     alpha: float,
     outputs: pl.Schema,
+    bar: Bar,
 ) -> pl.DataFrame:
     # Codes make a null or a NaN a key like any other.
     frame = held.with_columns(
@@ -140,7 +144,8 @@ def _search(
     if not frame.is_empty():
         _check_defined(tests.whole(frame), tests.min_rows)
     sizes = range(1, min(depth, len(names)) + 1)
-    findings = tests.run_all(frame, [keys for size in sizes for keys in combinations(names, size)])
+    groupings = [keys for size in sizes for keys in combinations(names, size)]
+    findings = tests.run_all(frame, groupings, bar)
     bad = [f for f, p in zip(findings, _adjusted(findings), strict=True) if p < alpha]
     causes = set(Causes(tests, frame, alpha / (len(findings) - len(bad) + 1)).among(bad))
     worst = sorted((f for f in bad if f.slice in causes), key=lambda f: -tests.badness(f.value))

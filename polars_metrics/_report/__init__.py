@@ -1,0 +1,1 @@
+"""The model review behind `polars_metrics.report`."""

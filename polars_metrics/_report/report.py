@@ -1,0 +1,154 @@
+"""The model review as one file to send."""
+
+import html
+import os
+import warnings
+from collections.abc import Mapping
+from importlib.resources import files
+from pathlib import Path
+from typing import Unpack
+
+import polars as pl
+
+from polars_metrics._core import options as check
+from polars_metrics._core.columns import Input
+from polars_metrics._core.keywords import spelled_out
+from polars_metrics._core.metric import Better
+from polars_metrics._report.figures import check_packages, package
+from polars_metrics._report.findings import findings_of
+from polars_metrics._report.review import review_of
+from polars_metrics._report.sections import Sections
+from polars_metrics._report.subject import subject_of
+from polars_metrics._report.wording import counted, listing, shortened
+from polars_metrics._tables.arguments import Keys, Metrics, Models, ScoringOptions
+from polars_metrics._tables.frames import warn
+from polars_metrics._tables.progress import progress_bar
+from polars_metrics._uncertainty.models import Model
+from polars_metrics._uncertainty.settings import DEFAULTS
+
+_MOST_NOTES, _LONGEST_NOTE = 20, 600
+
+
+class Report:
+    """A model review from `pm.report`. A notebook displays it.
+
+    Attributes
+    ----------
+    tables
+        The frames that it shows, by names such as "overall", "scores by region" and "drift".
+    """
+
+    def __init__(self, page: str, tables: Mapping[str, pl.DataFrame]) -> None:
+        self._page = page
+        self.tables: Mapping[str, pl.DataFrame] = dict(tables)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write it as one HTML file, which needs no network and no scripts."""
+        Path(path).write_text(self._page, encoding="utf-8")
+
+    def _repr_html_(self) -> str:
+        # In a frame of its own, so that its styles and the notebook's leave each other alone.
+        page = html.escape(self._page)
+        return f'<iframe srcdoc="{page}" style="width: 100%; height: 720px; border: 0"></iframe>'
+
+    def __repr__(self) -> str:
+        return f"<Report with the tables {list(self.tables)}>"
+
+
+@spelled_out(DEFAULTS)
+def report(
+    frame: pl.DataFrame | pl.LazyFrame,
+    y_true: Input | None,
+    y_pred: Models,
+    metrics: Metrics | None = None,
+    *,
+    by: Keys | None = None,
+    time: str | pl.Expr | None = None,
+    baseline: Input | Model | None = None,
+    reference: pl.DataFrame | pl.LazyFrame | pl.Expr | None = None,
+    features: Keys | None = None,
+    title: str | None = None,
+    better: Better | Mapping[str, Better] | None = None,
+    level: float = 0.95,
+    progress: bool = False,
+    **options: Unpack[ScoringOptions],
+) -> Report:
+    """Review a model: what got worse, where, and what drifted, as one HTML file to send.
+
+    It opens with the findings in plain sentences. Then come the overall metrics, the verdicts
+    against a baseline, segments, time, the worst segments, curves and drift. A section with no
+    inputs is left out. The file holds aggregates alone, and is under 2 MB. It needs the `report`
+    extra, and holds the columns that it reads in memory.
+
+    Parameters
+    ----------
+    frame
+        A DataFrame or a LazyFrame.
+    y_pred
+        A column, a selector, a `pm.Model`, a list of these, or a mapping from model names.
+    metrics
+        As in `pm.evaluate`. None chooses them from the dtypes, and the report says which task it
+        assumed. The first is the one that the worst segments are searched by.
+    by
+        Columns or expressions, at most 20. Each gives segments of its own.
+    time
+        When each row happened. More than 40 distinct times are rounded down to periods.
+    baseline
+        The model to compare with: a column, an expression, a number or a `pm.Model`.
+    reference
+        What is normal: a frame such as the training data, or a condition that picks rows of
+        `frame`, such as the launch months. With none, each period is tested against the others.
+    features
+        The columns to test for drift from the reference.
+    title
+        The heading.
+    better
+        "lower", "higher" or "zero", or a mapping of them from metric names, for the metrics that
+        the catalogue gives no direction. Without one, such a metric is shown but not tested.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"os": ["ios", "web"] * 50, "y": 0.5, "p": [4.0, 1, 6, 2] * 25})
+    >>> pm.report(df, "y", "p", "mae", by="os").tables["scores by os"]["value"].to_list()
+    [4.5, 1.0]
+    """
+    if not isinstance(title, str | None):
+        raise check.invalid("report", "title", title, "text")
+    bar = progress_bar("report", progress)
+    check_packages()
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        subject = subject_of(
+            frame,
+            y_true,
+            y_pred,
+            metrics,
+            by=by,
+            time=time,
+            baseline=baseline,
+            reference=reference,
+            features=features,
+            better=better,
+            level=level,
+            options=options,
+        )
+        review = review_of(subject, bar)
+    # Each table repeats a warning under its own name. Its reader should see it too.
+    notes = list(dict.fromkeys(str(x.message).partition(": ")[2] or str(x.message) for x in caught))
+    for note in notes:
+        warn(f"report: {note}")
+
+    sections = Sections(review)
+    template = files("polars_metrics._report").joinpath("page.html").read_text(encoding="utf-8")
+    environment = package("jinja2").Environment(autoescape=True, trim_blocks=True)
+    page = environment.from_string(template).render(
+        title=(title or "Model review")[:_LONGEST_NOTE],
+        models=listing([f"“{shortened(name)}”" for name in subject.models]),
+        rows=counted(len(subject.rows), "row"),
+        subject=subject,
+        notes=[note[:_LONGEST_NOTE] for note in notes[:_MOST_NOTES]],
+        findings=findings_of(review),
+        sections=sections.all(),
+        glossary=sections.glossary(),
+    )
+    return Report(page, sections.tables)

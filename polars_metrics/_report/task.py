@@ -1,0 +1,104 @@
+"""What kind of model is being scored, as its columns show, and the metrics that suit it."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import polars as pl
+
+from polars_metrics._blocks.labels import is_text
+from polars_metrics._core.columns import Column
+from polars_metrics._core.inputs import is_number
+from polars_metrics._core.vectors import Vector, inner_dtypes, is_vector
+from polars_metrics._metrics.rates import f1
+from polars_metrics._uncertainty.scorers import MetricLike
+
+# Whole numbers with more values than this are counts or amounts, and no classes.
+_MOST_CLASSES = 20
+
+
+@dataclass(frozen=True)
+class Task:
+    kind: Literal["binary", "classes", "regression"]
+    output: Literal["probabilities", "scores", "labels", "numbers"]
+    is_thresholded: bool = False
+
+    def __str__(self) -> str:
+        if self.kind == "regression":
+            return "regression"
+        kind = "binary classification" if self.kind == "binary" else "multiclass classification"
+        return f"{kind} from predicted {self.output}"
+
+    @property
+    def has_labels(self) -> bool:
+        return self.kind == "classes" or self.output == "labels" or self.is_thresholded
+
+    @property
+    def metrics(self) -> dict[str, MetricLike]:
+        if self.kind == "regression":
+            return {name: name for name in ("mae", "rmse", "r2", "mean_error")}
+        loss = ["log_loss"] * (self.output == "probabilities")
+        if self.kind == "classes":
+            macro = functools.partial(f1, average="macro")
+            return {"accuracy": "accuracy", "macro_f1": macro, **{x: x for x in ["mcc", *loss]}}
+        of_order = [] if self.output == "labels" else ["roc_auc", "average_precision"]
+        of_labels = ["f1", "precision", "recall"] * self.has_labels
+        return {name: name for name in [*of_order, *loss, *of_labels]}
+
+
+def task_of(
+    rows: pl.DataFrame, truth: Column, predictions: Sequence[Column], options: Mapping[str, Any]
+) -> Task | None:
+    """None where the columns fit no task, or the models fit different ones."""
+    actual = _distinct(rows, truth)
+    tasks = {_task(rows, actual, prediction, options) for prediction in predictions}
+    if tasks == {
+        Task("binary", x, options["threshold"] is not None) for x in ("probabilities", "scores")
+    }:
+        return Task("binary", "scores", options["threshold"] is not None)
+    return tasks.pop() if len(tasks) == 1 else None
+
+
+def _task(
+    rows: pl.DataFrame, actual: pl.Series | None, prediction: Column, options: Mapping[str, Any]
+) -> Task | None:
+    if actual is None:
+        return None
+    is_binary = options["pos_label"] is not None or _is_flags(actual)
+    is_thresholded = options["threshold"] is not None
+    if is_vector(prediction.dtype):
+        if not all(map(is_number, inner_dtypes(prediction.dtype))):
+            return None
+        is_outside = Vector(prediction).any(lambda x: ~x.fill_nan(0).is_between(0, 1))
+        output: Literal["scores", "probabilities"]
+        output = "scores" if rows.select(is_outside.any()).item() else "probabilities"
+        return Task("binary" if is_binary else "classes", output, is_thresholded)
+    if (predicted := _distinct(rows, prediction)) is None:
+        return None
+    if is_text(predicted.dtype):
+        return Task("binary" if is_binary else "classes", "labels")
+    # A text truth beside a score is binary too, and the metric will ask for `pos_label`.
+    if is_binary or is_thresholded or is_text(actual.dtype):
+        is_label = _is_flags(predicted) or set(predicted) <= set(actual)
+        if is_label and not is_thresholded and not is_text(actual.dtype):
+            return Task("binary", "labels")
+        is_share = predicted.is_between(0, 1).all()
+        return Task("binary", "probabilities" if is_share else "scores", is_thresholded)
+    seen = pl.concat([actual, predicted]).unique()
+    is_of_classes = len(seen) <= _MOST_CLASSES or options["labels"] is not None
+    if is_of_classes and (seen == seen.floor()).all() and not prediction.dtype.is_float():
+        return Task("classes", "labels")
+    return Task("regression", "numbers")
+
+
+def _distinct(rows: pl.DataFrame, given: Column) -> pl.Series | None:
+    if is_text(given.dtype):
+        return rows.select(given.expr.cast(pl.String).unique().drop_nulls()).to_series()
+    if not is_number(given.dtype):
+        return None
+    return rows.select(given.expr.cast(pl.Float64).unique().drop_nulls().drop_nans()).to_series()
+
+
+def _is_flags(values: pl.Series) -> bool:
+    return not is_text(values.dtype) and values.is_in([0.0, 1.0]).all()
