@@ -282,8 +282,12 @@ def _other_inputs(call):
         ]
         many = [(("grade", "grade_hat"), {}), (("enum_tree", "enum_tree_hat"), {})]
         if "average" in takes:
-            averages = ("macro", "micro", "weighted")
-            variants += [(inputs, {"average": a}) for inputs, _ in many for a in averages]
+            # The rates share their averaging, so beyond macro they take turns with the two kinds.
+            turn = list(REGISTRY).index(call.name)
+            variants += [(inputs, {"average": "macro"}) for inputs, _ in many]
+            variants += [
+                (many[(turn + i) % 2][0], {"average": a}) for i, a in enumerate(["micro", "weighted"])
+            ]
         elif call.metric.shape != "count" and not re.search(_BINARY_ALONE, call.name):
             variants += [*many, (("tree", "enum_tree_hat"), {"labels": CLASSES})]
             variants += [(("tree", "probs"), {"labels": CLASSES})]

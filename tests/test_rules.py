@@ -50,7 +50,9 @@ def test_contexts_and_engines_agree(call):
     assert_same(by_group(FRAME, expr, "in-memory"), want)
     for engine in ("streaming", "in-memory"):
         assert_same(value(FRAME.filter(g=1), expr, engine), want[1])
-        for query in queries:
+    for query in queries:
+        query.collect_schema()  # Resolves the plan once for both engines.
+        for engine in ("streaming", "in-memory"):
             assert_same(dict(query.collect(engine=engine).iter_rows()), want)
 
 

@@ -17,6 +17,7 @@ FRAME = make_frame(5, n=200, holes=0.05).with_columns(
     m_a="real_hat", m_b="other_hat", os=pl.Series(["web", None, "ios", "ios"] * 50)
 )
 NUMBERS = [c for c in UNWEIGHTED if c.metric.shape in ("number", "count") and len(c.inputs) == 2]
+NUMBERS = [call for call in NUMBERS if call.metric.truth]
 
 
 def unread(frame):

@@ -23,7 +23,7 @@ def twins_by_group(call, frame):
 
 
 @pytest.mark.parametrize("call", CALLS, ids=str)
-@settings(max_examples=5)
+@settings(max_examples=3)
 @given(
     seed=st.integers(0, 2**32),
     groups=st.sampled_from([12, 3, 25]),

@@ -27,7 +27,7 @@ def metric_name(subject: Subject, name: str) -> str:
 def meaning(subject: Subject, name: str) -> str:
     """The first clause of the metric's help, and which way is better."""
     metric = subject.scorers[name].metric
-    summary = inspect.getdoc(metric.define) if METRICS.get(metric.name) is metric else None
+    summary = inspect.getdoc(metric.define) if metric in METRICS.values() else None
     ways = {
         "lower": "Lower is better.",
         "higher": "Higher is better.",
