@@ -286,7 +286,8 @@ def _other_inputs(call):
             turn = list(REGISTRY).index(call.name)
             variants += [(inputs, {"average": "macro"}) for inputs, _ in many]
             variants += [
-                (many[(turn + i) % 2][0], {"average": a}) for i, a in enumerate(["micro", "weighted"])
+                (many[(turn + i) % 2][0], {"average": a})
+                for i, a in enumerate(["micro", "weighted"])
             ]
         elif call.metric.shape != "count" and not re.search(_BINARY_ALONE, call.name):
             variants += [*many, (("tree", "enum_tree_hat"), {"labels": CLASSES})]

@@ -12,10 +12,11 @@ from polars_metrics._blocks.class_columns import (
 )
 from polars_metrics._blocks.label_sets import is_multilabel, read_indicators
 from polars_metrics._blocks.labels import LabelOptions, is_positive
-from polars_metrics._blocks.ordering import Ordering, SortKey
+from polars_metrics._blocks.ordering import Ordering, RowOrdering
+from polars_metrics._blocks.sort_keys import SortKey
 from polars_metrics._core.inputs import Inputs
 from polars_metrics._core.rows import Rows
-from polars_metrics._core.scope import item, record
+from polars_metrics._core.scope import Scope, item, record
 from polars_metrics._core.stat import ONE, Stat, nonzero
 from polars_metrics._core.vectors import inner_dtypes
 
@@ -71,12 +72,12 @@ def with_surprise(stat: Stat, rows: Rows, loss_if_other: pl.Expr, per: pl.Expr =
     return stat.told(step=step, step_is_shared=True)
 
 
-def order_scores(inputs: Inputs, rows: Rows, given: LabelOptions) -> Ordering:
+def order_scores(inputs: Inputs, rows: Rows, given: LabelOptions) -> RowOrdering:
     """The order of a binary score."""
     inputs = of_positive_class(inputs, given)
     score, positive = read_score(inputs), is_positive(inputs, "y_true", given)
     sides = rows.counted & positive, rows.counted & ~positive
-    return Ordering(score, *sides, rows.weight, rows.scope.hold)
+    return RowOrdering.of(rows.scope, score, *sides, rows.weight)
 
 
 def read_score(inputs: Inputs) -> SortKey:
@@ -114,8 +115,10 @@ def mean_over_classes(
         share = (weight * ~own).sum() * (size > 0) if weighted else share
     uneven = one_vs_one or rows.weight is not None
     score = SortKey.of_float(item("score"))
-    # Inside `over`, each class's aggregates stand where they are written.
-    value = binary(Ordering(score, own, ~own, weight if uneven else None, hold=lambda x: x))
+    of_class = Scope()
+    value = of_class.close(
+        binary(RowOrdering.of(of_class, score, own, ~own, weight if uneven else None))
+    )
     if average == "micro":
         return Stat(rows.scope.hold(long.list.agg(value)))
     if is_multilabel(inputs) and if_undefined is not None:

@@ -6,16 +6,19 @@ the flat table of a run and its judgments.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Literal, TypeAlias
 
 import polars as pl
 
 from polars_metrics._blocks.class_scores import read_score
 from polars_metrics._blocks.id_lists import holds_ids, read_ids
-from polars_metrics._blocks.ordering import Cut, Ordering
+from polars_metrics._blocks.lists import collected, for_each, where, zipped
+from polars_metrics._blocks.ordering import Side
 from polars_metrics._core.inputs import Inputs, all_of
 from polars_metrics._core.metric import Selective
 from polars_metrics._core.rows import Rows
+from polars_metrics._core.scope import item, reads_item
 from polars_metrics._core.stat import ONE, ZERO, Stat, nonzero
 
 Nulls: TypeAlias = Literal["skip", "keep"]
@@ -23,6 +26,9 @@ OfRank: TypeAlias = Callable[[pl.Expr], pl.Expr]
 
 ALL_RANKS = 10**18
 _WORTH_PRUNING = 1000
+# The items before a hit's tie and up to its end, and the same of the relevant ones.
+_PLACES = ("ahead", "through", "found_ahead", "found")
+_ENDS: tuple[Literal["left", "right"], ...] = ("left", "right")
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +53,12 @@ class Hit:
             return pl.when(self.ahead < top).then(worth(self.ahead + 1)).otherwise(0.0)
         ends = self.ahead, self.ahead + self.tied
         first, last = (end.cast(pl.Int64).clip(upper_bound=top) for end in ends)
-        rank = pl.int_range(last.max().fill_null(0) + 1)
+        is_shallow = top <= _WORTH_PRUNING
+        rank = pl.int_range((top if is_shallow else last.max().fill_null(0)) + 1)
         running = pl.when(rank > 0).then(worth(rank)).otherwise(0.0).cum_sum()
+        if is_shallow:  # One table serves all the groups.
+            table = pl.lit(pl.select(running.cast(pl.Float64)).to_series().to_list())
+            return (table.list.get(last) - table.list.get(first)) / self.tied
         return (running.gather(last) - running.gather(first)) / self.tied
 
     def expected_of_first(self, worth: OfRank, top: int) -> pl.Expr:
@@ -139,35 +149,55 @@ class Ranking(Selective):
     def _of_rows(self, inputs: Inputs, rows: Rows) -> pl.Expr:
         relevance, key = inputs.number("y_true"), read_score(inputs)
         inputs.reject(relevance < 0, "y_true", "holds a negative relevance. Use 0 for irrelevant.")
-        is_retrieved = rows.counted
+        scope, is_retrieved = rows.scope, rows.counted
         if self.nulls == "keep":
             relevance = relevance.fill_null(0.0)
             is_retrieved &= inputs.columns["y_pred"].expr.is_not_null()
-        kept = is_retrieved
-        if self.depth <= _WORTH_PRUNING:  # Rows behind the top and its ties have no term.
-            kept &= key.expr <= pl.when(kept).then(key.expr).bottom_k(self.depth).max()
-        ordering = Ordering(
-            key, kept & (relevance > 0), kept & (relevance == 0), None, rows.scope.hold
+        scores, grades = (scope.hold(collected(x, is_retrieved)) for x in (key.score, relevance))
+        retrieved, judged = (
+            scores.list.len().cast(pl.Float64),
+            scope.hold(collected(relevance, rows.counted)),
         )
-        relevant = rows.count(relevance > 0).expr
-
-        def hit(cut: Cut, pick: OfRank = lambda x: x) -> Hit:
-            parts = cut.ahead, cut.tied, cut.tp_above, cut.tp - cut.tp_above, cut.given
-            return Hit(*map(pick, parts))
-
-        if self.is_of_first:
-            total = ordering.over_positives(lambda cut: self.term(hit(cut, pl.Expr.first)))
-        else:
-            terms = ordering.at_each_of("pos", lambda cut: self.term(hit(cut)), given=relevant)
-            if self.gain is not None:
-                terms *= ordering.of_positives(self.gain(rows.masked(relevance)))
-            total = terms.list.sum()
+        if self.depth <= _WORTH_PRUNING:  # Rows behind the top and its ties have no term.
+            leads = scores - self._best(scores).list.min()
+            # Two equal infinite scores differ by NaN, which Polars takes as above 0.
+            places = (
+                pl.when(self._is_long(scores)).then(leads).list.eval((pl.element() >= 0).arg_true())
+            )
+            places = scope.bind(places)
+            scores, grades = (
+                scope.bind(x.list.gather(places).fill_null(x)) for x in (scores, grades)
+            )
+        is_hit = scope.bind(grades.list.eval(pl.element() > 0))
+        ranked, hits = (Side(scope, key, x) for x in (scores, scope.bind(where(scores, is_hit))))
+        relevant = scope.bind(judged.list.eval(pl.element() > 0).list.sum().cast(pl.Float64))
+        keys = hits.keys.list.head(1) if self.is_of_first else hits.unsorted_keys
+        ahead, through, found_ahead, found = map(item, _PLACES)
+        term = self.term(
+            Hit(ahead, through - ahead, found_ahead, found - found_ahead, item("relevant"))
+        )
+        searches = product((ranked, hits), _ENDS)
+        fields = {
+            name: side.weight_to(keys, end)
+            for name, (side, end) in zip(_PLACES, searches, strict=True)
+        }
+        fields["relevant"] = for_each(relevant, keys)
+        terms = zipped(**{k: x for k, x in fields.items() if reads_item(term, k)}).list.eval(term)
+        if self.gain is not None:
+            terms *= where(grades, is_hit).list.eval(self.gain(pl.element()))
+        total = terms.list.sum()
 
         def ideal() -> pl.Expr:
-            relevances = rows.masked(relevance).drop_nulls()
-            best = relevances.top_k(self.depth) if self.depth <= _WORTH_PRUNING else relevances
-            return self.ideal(rows.scope.hold(best.implode()))
+            return self.ideal(
+                scope.bind(self._best(judged)) if self.depth <= _WORTH_PRUNING else judged
+            )
 
-        return self.of_query(
-            total.fill_null(0.0), Query(relevant, rows.count(is_retrieved).expr, ideal)
-        )
+        return self.of_query(total.fill_null(0.0), Query(relevant, retrieved, ideal))
+
+    def _best(self, values: pl.Expr) -> pl.Expr:
+        """The top of a List, or all of a short one, for which choosing costs more than it saves."""
+        top = pl.when(self._is_long(values)).then(values).list.eval(pl.element().top_k(self.depth))
+        return top.fill_null(values)
+
+    def _is_long(self, values: pl.Expr) -> pl.Expr:
+        return values.list.len() > 2 * self.depth + 20

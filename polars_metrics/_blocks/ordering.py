@@ -2,50 +2,30 @@
 
 The scores of the positive and of the negative rows are sorted apart. A binary search in each
 then tells how much weight lies above any score, and how much ties with it. No result depends on
-the order within a tie, and plain lists of integers sort faster than rows do.
+the order within a tie.
 """
 
+import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import polars as pl
 
-from polars_metrics._core.scope import item, listed, reads_item, record
-from polars_metrics._core.stat import divide
+from polars_metrics._blocks.lists import (
+    collected,
+    ends_a_run,
+    for_each,
+    running_sums,
+    where,
+    zipped,
+)
+from polars_metrics._blocks.sort_keys import SortKey
+from polars_metrics._core.scope import Scope, item, listed, reads_item, record
 
-Side = Literal["pos", "neg"]
-_SIDES: tuple[Side, Side] = ("pos", "neg")
-
-
-@dataclass(frozen=True, eq=False)
-class SortKey:
-    """Integers that rise as the score falls, and are equal where the scores are."""
-
-    expr: pl.Expr
-    to_score: Callable[[pl.Expr], pl.Expr]
-
-    @staticmethod
-    def of_float(score: pl.Expr) -> "SortKey":
-        """A float's bits, read as an integer, rise with its size. 0 and -0 get one key."""
-
-        def to_score(keys: pl.Expr) -> pl.Expr:
-            size = keys.abs().reinterpret(dtype=pl.Float64)
-            return pl.when(keys > 0).then(-size).otherwise(size)
-
-        bits = score.reinterpret(dtype=pl.Int64)
-        return SortKey(pl.when(score > 0).then(-bits).otherwise(bits & (2**63 - 1)), to_score)
-
-    @staticmethod
-    def of_exact(score: pl.Expr, dtype: pl.DataType) -> "SortKey":
-        """For integers and Decimals, which can have more digits than a float."""
-        unit = 10.0**dtype.scale if isinstance(dtype, pl.Decimal) else 1.0
-        whole = score.to_physical().cast(pl.Int64 if dtype == pl.Int64 else pl.Int128)
-
-        def to_score(keys: pl.Expr) -> pl.Expr:
-            return divide((-1 - keys).cast(pl.Float64), unit)
-
-        return SortKey(-1 - whole, to_score)
+# With no more pairs than this, comparing them all is quicker than a sort and a search.
+_FEW_PAIRS = 200
+_LONG = 1000
 
 
 class Cut:
@@ -58,8 +38,6 @@ class Cut:
     positives, negatives = item("positives"), item("negatives")
     # The number of positive rows strictly above it, and at a positive row, that row's weight.
     place, weight = item("place"), item("weight")
-    # A value of the whole group, which the caller gives.
-    given = item("given")
     # The rows of either class strictly above this score, and at exactly this score.
     ahead = tp_above + fp_above
     tied = (tp - tp_above) + (fp - fp_above)
@@ -71,118 +49,172 @@ def share_within(cut: Cut, top: pl.Expr | float) -> pl.Expr:
 
 
 @dataclass(frozen=True, eq=False)
+class Side:
+    """The scores of one class in a group. Everything here is a reference in the scope."""
+
+    scope: Scope
+    key: SortKey
+    # Lists in the order of the rows.
+    scores: pl.Expr
+    weights: pl.Expr | None = None
+
+    @functools.cached_property
+    def unsorted_keys(self) -> pl.Expr:
+        return self.scope.bind(self.scores.list.eval(self.key.from_score(pl.element())))
+
+    @functools.cached_property
+    def keys(self) -> pl.Expr:
+        """From the highest score down."""
+        if self.weights is None:
+            return self.scope.bind(self.unsorted_keys.list.sort())
+        return self.in_order(self.unsorted_keys)
+
+    @property
+    def size(self) -> pl.Expr:
+        return self.scores.list.len()
+
+    @property
+    def total(self) -> pl.Expr:
+        return self.size.cast(pl.Float64) if self.weights is None else self._running.list.last()
+
+    def in_order(self, values: pl.Expr) -> pl.Expr:
+        """A List that lines up with `scores`, rearranged to line up with `keys`."""
+        order = self.scope.bind(self.unsorted_keys.list.eval(pl.element().arg_sort()))
+        return self.scope.bind(values.list.gather(order))
+
+    def rows_to(self, keys: pl.Expr, tie: Literal["left", "right"]) -> pl.Expr:
+        """For each of some keys, the rows above it, and with "right" those that tie with it too."""
+        # A null costs nothing, where each search is a call of its own.
+        both = pl.when(keys.is_not_null()).then(pl.list(record(among=self.keys, keys=keys)))
+        return self.scope.bind(both.list.eval(listed("among").search_sorted(listed("keys"), tie)))
+
+    def weight_to(self, keys: pl.Expr, tie: Literal["left", "right"]) -> pl.Expr:
+        ahead = self.rows_to(keys, tie)
+        if self.weights is None:
+            return ahead.cast(pl.List(pl.Float64))
+        return self._running.list.gather(ahead)
+
+    @functools.cached_property
+    def _running(self) -> pl.Expr:
+        assert self.weights is not None
+        return self.scope.bind(running_sums(pl.concat_list(0.0, self.in_order(self.weights))))
+
+
+@dataclass(frozen=True, eq=False)
 class Ordering:
     """A group's scores in order. Each method gives one value for the group."""
 
-    key: SortKey
-    positive: pl.Expr
-    negative: pl.Expr
-    weight: pl.Expr | None
-    # Turns an aggregate into a reference, so that all formulas in a Scope share its sort.
-    hold: Callable[[pl.Expr], pl.Expr]
+    pos: Side
+    neg: Side
 
     def mean_over_positives(self, formula: Callable[[Cut], pl.Expr]) -> pl.Expr:
         """The weighted mean of a formula at the score of each positive row."""
-        value = formula(Cut())
-        if self.weight is None:
-            return self._table("pos_keys", value).list.eval(value).list.mean()
-        mean = (item("weight") * value).mean() / item("weight").mean()
-        return self._table("pos_keys", mean).list.agg(mean)
+        values = self.at_each_of(self.pos, formula)
+        if self.pos.weights is None:
+            return values.list.mean()
+        weights = self.pos.in_order(self.pos.weights)
+        return (weights * values).list.mean() / weights.list.mean()
+
+    def mean_over_pairs(self, otherwise: Callable[["Ordering"], pl.Expr]) -> pl.Expr:
+        """The share of the pairs in which the positive is ahead, with a tie as half.
+
+        In a small group they are compared one by one. `otherwise` gives it for any other.
+        """
+        pos, neg, bind = self.pos, self.neg, self.pos.scope.bind
+        if pos.weights is not None or not pos.key.is_of_float:
+            return otherwise(self)
+        is_small = bind(pos.size.cast(pl.Float64) * neg.size <= _FEW_PAIRS)
+        pair = bind(pl.int_ranges(pl.when(is_small).then(pos.size * neg.size), dtype=pl.UInt32))
+        first = bind(pair // neg.size.clip(1))
+        leads = pos.scores.list.gather(first) - neg.scores.list.gather(pair - first * neg.size)
+        # Two equal infinite scores differ by NaN.
+        wins = leads.list.eval(pl.element().sign().fill_nan(0.0)).list.mean() / 2 + 0.5
+        large = (replace(x, scores=bind(pl.when(~is_small).then(x.scores))) for x in (pos, neg))
+        return pl.coalesce(wins, otherwise(Ordering(*large)))
 
     def over_positives(self, formula: Callable[[Cut], pl.Expr]) -> pl.Expr:
         """A formula that reduces the positive rows, which it sees from the highest score down."""
         value = formula(Cut())
-        return self._table("pos_keys", value).list.agg(value)
+        return self._table(self.pos.keys, value).list.agg(value)
 
-    def at_each_score(self, formula: Callable[[Cut], pl.Expr]) -> pl.Expr:
-        """A List of a formula at each distinct score, from the highest down."""
-        value = formula(Cut())
-        keys = self.key.expr.filter(self.positive | self.negative).implode(maintain_order=False)
-        distinct = keys.list.sort().list.eval(pl.element().rle().struct.field("value"))
-        return self._table("keys", value, distinct).list.eval(value)
-
-    def at_each_of(
-        self, side: Side, formula: Callable[[Cut], pl.Expr], given: pl.Expr | None = None
-    ) -> pl.Expr:
+    def at_each_of(self, side: Side, formula: Callable[[Cut], pl.Expr]) -> pl.Expr:
         """A List of a formula at the score of each row of one side, from the highest down."""
         value = formula(Cut())
-        return self._table(f"{side}_keys", value, given=given).list.eval(value)
+        return self._table(side.keys, value).list.eval(value)
 
-    def of_positives(self, term: pl.Expr) -> pl.Expr:
-        """A List of a term in the positive rows, which lines up with `at_each_of`."""
-        rows = pl.struct(key=self.key.expr, term=term).filter(self.positive).implode()
-        return self.hold(rows).list.eval(item("term").sort_by(item("key")))
+    def at_each_score(self, formula: Callable[[Cut], pl.Expr]) -> pl.Expr:
+        """A List of a formula at each distinct score, from the highest down.
+
+        Its Cut has the score, `tp`, `fp` and the totals.
+        """
+        pos, neg, bind = self.pos, self.neg, self.pos.scope.bind
+        sides = [side.unsorted_keys for side in (pos, neg)]
+        if pos.weights is None:  # Two long Lists sort and merge faster than their rows would sort.
+            sides = [pl.when(x.list.len() > _LONG).then(x).list.sort().fill_null(x) for x in sides]
+        keys = bind(pl.concat_list(sides))
+        order = bind(keys.list.eval(pl.element().arg_sort()))
+        keys = bind(keys.list.gather(order))
+        if pos.weights is None or neg.weights is None:
+            past_positives = order.cast(pl.List(pl.Float64)) - pos.size
+            tp = bind(running_sums(past_positives.list.eval((pl.element() < 0).cast(pl.Float64))))
+            fp = bind(pl.int_ranges(1, keys.list.len().cast(pl.Int64) + 1) - tp)
+        else:
+            signed = bind(pl.concat_list(pos.weights, neg.weights * -1).list.gather(order))
+            tp, fp = (
+                bind(running_sums(signed.list.eval(x.clip(0))))
+                for x in (pl.element(), -pl.element())
+            )
+        # Where nothing ties, every row ends a run and nothing need be dropped.
+        is_last = bind(ends_a_run(keys))
+        is_last = bind(pl.when(~is_last.list.all()).then(is_last))
+        places = pl.int_ranges(is_last.list.len(), dtype=pl.UInt32)
+        ends = bind(where(places, is_last))
+        keys, tp, fp = (
+            bind(pl.when(is_last.is_null()).then(x).otherwise(x.list.gather(ends)))
+            for x in (keys, tp, fp)
+        )
+        totals = {"positives": tp * 0 + tp.list.last(), "negatives": fp * 0 + fp.list.last()}
+        value = formula(Cut())
+        return self._table(keys, value, tp=tp, fp=fp, **totals).list.eval(value)
+
+    def _table(self, keys: pl.Expr, formula: pl.Expr, **known: pl.Expr) -> pl.Expr:
+        """A List of Struct: what the formula reads of the Cut at each of some keys."""
+        pos, neg = self.pos, self.neg
+        fields: dict[str, Callable[[], pl.Expr]] = {
+            "score": lambda: keys.list.eval(pos.key.to_score(pl.element())),
+            "tp": lambda: pos.weight_to(keys, "right"),
+            "fp": lambda: neg.weight_to(keys, "right"),
+            "tp_above": lambda: pos.weight_to(keys, "left"),
+            "fp_above": lambda: neg.weight_to(keys, "left"),
+            "positives": lambda: for_each(pos.total, keys),
+            "negatives": lambda: for_each(neg.total, keys),
+            "place": lambda: pos.rows_to(keys, "left"),
+        }
+        if pos.weights is not None:
+            known["weight"] = pos.in_order(pos.weights)
+        read = [name for name in {**fields, **known} if reads_item(formula, name)]
+        return zipped(**{name: known[name] if name in known else fields[name]() for name in read})
+
+
+@dataclass(frozen=True, eq=False)
+class RowOrdering(Ordering):
+    """The ordering of a group's rows, with the conditions that put a row on each side."""
+
+    positive: pl.Expr
+    negative: pl.Expr
+
+    @staticmethod
+    def of(
+        scope: Scope, key: SortKey, positive: pl.Expr, negative: pl.Expr, weight: pl.Expr | None
+    ) -> "RowOrdering":
+        def side(mask: pl.Expr) -> Side:
+            weights = None if weight is None else scope.hold(collected(weight, mask))
+            return Side(scope, key, scope.hold(collected(key.score, mask)), weights)
+
+        return RowOrdering(side(positive), side(negative), positive, negative)
 
     def at_each_row(self, mask: pl.Expr, formula: Callable[[Cut], pl.Expr]) -> pl.Expr:
         """A List of a formula at the score of each row in `mask`, in the order of the rows."""
-        value = formula(Cut())
-        keys = pl.when(mask).then(self.key.expr).drop_nulls().implode()
-        return self._table("keys", value, keys).list.eval(value)
-
-    def _weight_to(self, side: Side, at: str, tie: Literal["left", "right"]) -> pl.Expr:
-        ahead = listed(f"{side}_keys").search_sorted(listed(at), tie)
-        if self.weight is None:
-            return ahead.cast(pl.Float64)
-        return listed(f"{side}_running").gather(ahead)
-
-    def _weight_of(self, side: Side, at: str) -> pl.Expr:
-        if self.weight is None:
-            total = item(f"{side}_keys").list.len().cast(pl.Float64)
-        else:
-            total = item(f"{side}_running").list.last()
-        return _for_each_key(total, at)
-
-    def _table(
-        self, at: str, formula: pl.Expr, keys: pl.Expr | None = None, given: pl.Expr | None = None
-    ) -> pl.Expr:
-        """A List of Struct: what the formula reads of the Cut at each key of the list `at`."""
-        fields: dict[str, Callable[[], pl.Expr]] = {
-            "score": lambda: self.key.to_score(listed(at)),
-            "tp": lambda: self._weight_to("pos", at, "right"),
-            "fp": lambda: self._weight_to("neg", at, "right"),
-            "tp_above": lambda: self._weight_to("pos", at, "left"),
-            "fp_above": lambda: self._weight_to("neg", at, "left"),
-            "positives": lambda: self._weight_of("pos", at),
-            "negatives": lambda: self._weight_of("neg", at),
-            "place": lambda: listed("pos_keys").search_sorted(listed(at), "left"),
-            "given": lambda: _for_each_key(item("given"), at),
-            "weight": lambda: listed("pos_weights"),
-        }
-        read = {name: field() for name, field in fields.items() if reads_item(formula, name)}
-        sides = self.hold(self._sorted_sides())
-        more = {} if keys is None else {"keys": self.hold(keys)}
-        more |= {"given": given} if given is not None and "given" in read else {}
-        if more:
-            sides = pl.list(record(sides=sides.list.first(), **more))
-            sides = sides.list.eval(pl.struct(item("sides").struct.unnest(), *map(item, more)))
-        return sides.list.eval(record(**read))
-
-    def _sorted_sides(self) -> pl.Expr:
-        """An aggregate: a List of one Struct, which holds the sorted lists of both sides."""
-        lists = {}
-        for side, mask in zip(_SIDES, (self.positive, self.negative), strict=True):
-            keys = pl.when(mask).then(self.key.expr)
-            if self.weight is None:
-                lists[f"{side}_keys"] = keys.drop_nulls().implode(maintain_order=False).list.sort()
-            else:
-                rows = pl.struct(key=keys, weight=self.weight).filter(mask).implode()
-                lists[side] = rows.list.eval(pl.element().sort_by(item("key")))
-        sides = pl.list(record(**lists))
-        if self.weight is None:
-            return sides
-        return sides.list.eval(pl.element().struct.with_fields(**_weighted_lists()))
-
-
-def _for_each_key(value: pl.Expr, at: str) -> pl.Expr:
-    """Repeated here, as Polars would broadcast it one group at a time."""
-    return value.repeat_by(item(at).list.len()).explode(empty_as_null=False)
-
-
-def _weighted_lists() -> dict[str, pl.Expr]:
-    lists = {}
-    for side in _SIDES:
-        weights = pl.field(side).list.eval(item("weight"))
-        lists[f"{side}_keys"] = pl.field(side).list.eval(item("key"))
-        lists[f"{side}_weights"] = weights
-        lists[f"{side}_running"] = pl.concat_list(0.0, weights).list.eval(pl.element().cum_sum())
-    return lists
+        value, scope, key = formula(Cut()), self.pos.scope, self.pos.key
+        rows = Side(scope, key, scope.hold(collected(key.score, mask)))
+        return self._table(rows.unsorted_keys, value).list.eval(value)

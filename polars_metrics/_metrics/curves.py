@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Literal
 
 import polars as pl
@@ -11,7 +10,7 @@ from polars_metrics._blocks.bins import MAX_BINS, Bins, Strategy
 from polars_metrics._blocks.class_scores import order_scores, read_forecast
 from polars_metrics._blocks.costs import Costs, check_costs
 from polars_metrics._blocks.labels import Label, LabelOptions, is_positive, label_options
-from polars_metrics._blocks.ordering import Cut
+from polars_metrics._blocks.ordering import Cut, RowOrdering
 from polars_metrics._core import options
 from polars_metrics._core.columns import Input
 from polars_metrics._core.estimate import overflow
@@ -40,12 +39,12 @@ def _curve(
 
     def formula(inputs: Inputs, rows: Rows) -> Stat:
         ordering = order_scores(inputs, rows, given)
-        is_defined = rows.any(ordering.positive)
+        is_defined = ordering.pos.size > 0
         if needs_negatives:
-            is_defined &= rows.any(ordering.negative)
+            is_defined &= ordering.neg.size > 0
         points = ordering.at_each_score(point)
         if start is not None:
-            points = points.list.eval(start.append(pl.element()))
+            points = pl.concat_list(start, points)
         return Stat(rows.scope.bind(thinned(points))).null_if(~is_defined)
 
     return formula
@@ -337,7 +336,10 @@ def _cheapest(inputs: Inputs, rows: Rows, given: LabelOptions) -> Stat:
     actual = is_positive(inputs, "y_true", given)
     per_fp, per_fn = costs.fp, costs.fn
     if not all(inputs.columns[name].is_literal for name in ("cost_fp", "cost_fn")):
-        ordering = replace(ordering, weight=rows.weighted(costs.if_wrong(actual)))
+        sides = ordering.positive, ordering.negative
+        ordering = RowOrdering.of(
+            rows.scope, ordering.pos.key, *sides, rows.weighted(costs.if_wrong(actual))
+        )
         per_fp = per_fn = ONE
 
     def point(cut: Cut) -> pl.Expr:
@@ -347,7 +349,7 @@ def _cheapest(inputs: Inputs, rows: Rows, given: LabelOptions) -> Stat:
     # Even a threshold of inf flags a score of inf.
     at_inf = rows.sum(costs.incurred(actual, inputs.bounded("y_pred") == math.inf)).expr
     start = record(threshold=pl.lit(math.inf), value=at_inf)
-    points = pl.concat_list(start, ordering.at_each_of("pos", point))
+    points = pl.concat_list(start, ordering.at_each_of(ordering.pos, point))
     # Equal sums can differ in their last bits.
     is_best = item("value") <= item("value").min() + 1e-14 * item("value").first()
     best = rows.scope.bind(points.list.agg(pl.element().filter(is_best).first()))

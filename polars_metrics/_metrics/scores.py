@@ -9,7 +9,7 @@ from polars_metrics._blocks.class_columns import has_class_scores
 from polars_metrics._blocks.class_scores import mean_over_classes, order_scores
 from polars_metrics._blocks.label_sets import is_multilabel
 from polars_metrics._blocks.labels import Label, LabelOptions, label_options
-from polars_metrics._blocks.ordering import Cut, Ordering, Side, share_within
+from polars_metrics._blocks.ordering import Cut, Ordering, RowOrdering, share_within
 from polars_metrics._core import options
 from polars_metrics._core.columns import Input
 from polars_metrics._core.evidence import Stratum
@@ -36,7 +36,7 @@ def _positives_ahead(cut: Cut) -> pl.Expr:
 
 
 def _auc(ordering: Ordering) -> pl.Expr:
-    return ordering.mean_over_positives(_negatives_beaten)
+    return ordering.mean_over_pairs(lambda large: large.mean_over_positives(_negatives_beaten))
 
 
 def _partial_auc(ordering: Ordering, max_fpr: float) -> pl.Expr:
@@ -74,7 +74,7 @@ def _is_binary(inputs: Inputs, given: LabelOptions) -> bool:
     return is_of_one_class and not is_multilabel(inputs)
 
 
-def _of_order(value: pl.Expr, ordering: Ordering, rows: Rows) -> Stat:
+def _of_order(value: pl.Expr, ordering: RowOrdering, rows: Rows) -> Stat:
     def rarer_class() -> pl.Expr:
         return pl.min_horizontal(rows.count(x).expr for x in (ordering.positive, ordering.negative))
 
@@ -89,16 +89,16 @@ def _binary(value: Callable[[Ordering], pl.Expr], given: LabelOptions) -> Formul
     return formula
 
 
-def _whole_auc(ordering: Ordering, rows: Rows, low: float = 0) -> Stat:
+def _whole_auc(ordering: RowOrdering, rows: Rows, low: float = 0) -> Stat:
     """The AUC, stretched to run from `low` to 1."""
     auc = rows.scope.bind(_auc(ordering))
 
     def placements(in_row_order: bool) -> list[Stratum]:
         """A row's placement is the share of the other class that it is on the right side of."""
         strata = []
-        sides: list[tuple[Side, pl.Expr, Callable[[Cut], pl.Expr]]] = [
-            ("pos", ordering.positive, _negatives_beaten),
-            ("neg", ordering.negative, _positives_ahead),
+        sides = [
+            (ordering.pos, ordering.positive, _negatives_beaten),
+            (ordering.neg, ordering.negative, _positives_ahead),
         ]
         for side, mask, share in sides:
             shares = (
@@ -118,7 +118,7 @@ def _whole_auc(ordering: Ordering, rows: Rows, low: float = 0) -> Stat:
     return stretched.told(influence=placements, step=step)
 
 
-def _binary_average_precision(ordering: Ordering, rows: Rows) -> Stat:
+def _binary_average_precision(ordering: RowOrdering, rows: Rows) -> Stat:
     value, positives = rows.scope.bind(_average_precision(ordering)), rows.count(ordering.positive)
 
     def influence(_: bool) -> list[Stratum]:
@@ -128,11 +128,11 @@ def _binary_average_precision(ordering: Ordering, rows: Rows) -> Stat:
             def share(cut: Cut) -> pl.Expr:
                 return term(cut) * (1 if rows.weight is None else cut.weight) / (cut.tp + cut.fp)
 
-            return ordering.at_each_of("pos", lambda cut: share(cut).cum_sum(reverse=True))
+            return ordering.at_each_of(ordering.pos, lambda cut: share(cut).cum_sum(reverse=True))
 
         place = rows.scope.bind(ordering.at_each_row(rows.counted, lambda cut: cut.place))
         if_positive = (
-            ordering.at_each_of("pos", _precision) - value + from_each_place(lambda cut: ONE)
+            ordering.at_each_of(ordering.pos, _precision) - value + from_each_place(lambda cut: ONE)
         )
         gained, lost = (
             pl.concat_list(by_place, 0.0).list.gather(place)
