@@ -1,6 +1,8 @@
 """Model-evaluation metrics as lazy Polars expressions. Importing registers `Expr.metrics`."""
 
 from polars_metrics import _namespace as _namespace, plot as plot, reference as reference
+from polars_metrics._arrays.compute import compute as compute
+from polars_metrics._arrays.scorer import scorer as scorer
 from polars_metrics._core.registry import METRICS as _METRICS, catalog as catalog
 from polars_metrics._metrics.agreement import (
     accuracy as accuracy,

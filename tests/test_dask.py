@@ -100,7 +100,7 @@ def test_python_objects_are_refused(files):
     frame = dd.read_parquet(files).astype({"g": object})
     with pytest.raises(TypeError, match="'g' holds Python objects"):
         pm.evaluate(frame, "flag", "prob", ["brier"], by="g")
-    with pytest.raises(TypeError, match="compare: `frame` must be a Polars"):
+    with pytest.raises(TypeError, match="compare: column 'g' holds Python objects"):
         pm.compare(frame, "flag", "m_a", "m_b", ["brier"], by="g")
 
 
@@ -169,3 +169,47 @@ def test_units_and_long_rows():
         pm.evaluate(
             on_dask(local), "y", "real", "ndcg", by="g", per="w", item="tree", judgments=local
         )
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"details": True},
+        {"per": "grade", "per_weights": pl.col("grade") + 1},
+        {"cluster": ["w", "tree"]},
+        {"order_by": "time"},
+        {"weights": "fraction", "weight_kind": "sampling", "threshold": 0.3},
+    ],
+    ids=lambda options: next(iter(options)),
+)
+def test_compare_and_evaluate_equal_the_local_tables_under_each_option(files, options):
+    frame, metrics = dd.read_parquet(files, dtype_backend="pyarrow"), ["brier", "roc_auc"]
+    metrics += ["f1"] * ("threshold" in options)
+    arguments = "flag", (pl.col("m_a") + pl.col("flag")) / 2, pm.Model("m_b"), metrics
+    got, want = (pm.compare(x, *arguments, by="g", **options) for x in (frame, FRAME))
+    assert isinstance(got, dd.DataFrame) and (want["p_adjusted"] > want["p_value"]).any()
+    assert_frame_equal(pl.from_pandas(got.compute()), want)
+    assert_equals_local(frame, FRAME, "flag", "m_a", metrics, by="g", ci=0.9, **options)
+
+
+def test_compare_of_long_rows_where_a_segment_lacks_the_baseline():
+    local = FRAME.unpivot(["m_a", "m_b"], index=["g", "grade", "flag"])
+    local = local.remove(pl.col("g") > 1, variable="m_b")
+    frame = dd.from_pandas(local.to_pandas(use_pyarrow_extension_array=True), npartitions=8)
+    test = partial(pm.compare, y_true="flag", y_pred="value", metrics="brier", by="g", per="grade")
+    got, want = (test(x, baseline="m_b", model_column="variable") for x in (frame, local))
+    assert_frame_equal(pl.from_pandas(got.compute()), want)
+    with pytest.raises(pl.exceptions.InvalidOperationError, match="names the `baseline`, 'm_c'"):
+        test(frame, baseline="m_c", model_column="variable").compute()
+
+
+def test_what_dask_cannot_take_is_refused_by_name(files):
+    frame = dd.read_parquet(files)
+    with pytest.raises(ValueError, match=r"^compare: .*`total` is not possible"):
+        pm.compare(frame, "flag", "m_a", "m_b", "brier", by="g", total=True)
+    with pytest.raises(ValueError, match=r"^compare: .*takes no `judgments`"):
+        pm.compare(
+            frame, "flag", "m_a", "m_b", "ndcg", by="g", per="w", judgments=FRAME, item="time"
+        )
+    with pytest.raises(TypeError, match=r"^leaderboard: `frame` cannot be a Dask DataFrame"):
+        pm.leaderboard(frame, "flag", ["m_a", "m_b"], "brier", by="g")

@@ -284,3 +284,17 @@ def test_decimals_subtract_exactly_and_come_back_as_thresholds():
 
 def test_a_series_to_look_values_up_in_is_no_window():
     assert not traits_of(REAL.replace([0, 1], [2, 3]).is_in(pl.Series("kept", [2.0]).implode()))
+
+
+def test_a_reused_expression_follows_the_dtypes_and_the_options():
+    frame = pl.DataFrame({"y": ["a", "b", "c", "c"], "p": ["b", "b", "c", "a"]})
+    orders = [["a", "b", "c"], ["b", "a", "c"]]
+    want = [pm.reference.qwk(frame["y"], frame["p"], labels=order) for order in orders]
+    assert want[0] != want[1]
+    assert_same([frame.cast(pl.Enum(x)).select(pm.qwk("y", "p")).item() for x in orders], want)
+    labels = list(orders[0])
+    early = pm.qwk("y", "p", labels=labels)
+    labels[:] = orders[1]
+    assert_same([frame.select(x).item() for x in (early, pm.qwk("y", "p", labels=labels))], want)
+    scores = pl.DataFrame({"y": [1.0]})
+    assert [scores.select(pm.mae("y", x)).item() for x in (0, 3, 3.5)] == [1, 2, 2.5]

@@ -66,7 +66,16 @@ def test_twins_share_no_code_with_the_expressions():
 
 
 def test_imports_point_down_the_layers():
-    layers = ["_core", "_blocks", "_metrics", "_uncertainty", "_tables", "_charts", "_report"]
+    layers = [
+        "_core",
+        "_blocks",
+        "_metrics",
+        "_uncertainty",
+        "_tables",
+        "_arrays",
+        "_charts",
+        "_report",
+    ]
     folders = {path.parent.name for path in PACKAGE.glob("*/__init__.py")}
     assert folders == {*layers, "reference"}
     for height, layer in enumerate(layers):
@@ -77,7 +86,7 @@ def test_imports_point_down_the_layers():
 
 
 def test_no_other_layer_asks_for_a_metrics_name_or_family():
-    for layer in ("_uncertainty", "_tables", "_charts", "_report"):
+    for layer in ("_uncertainty", "_tables", "_arrays", "_charts", "_report"):
         for path in (PACKAGE / layer).glob("*.py"):
             nodes = ast.walk(ast.parse(path.read_text(encoding="utf-8")))
             tests = [ast.unparse(node) for node in nodes if isinstance(node, ast.Compare)]

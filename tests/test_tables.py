@@ -97,7 +97,7 @@ def test_scores_are_sorted_once():
     table = pm.evaluate(
         FRAME.lazy(), "flag", "prob", ["roc_auc", "average_precision", "ks"], by="g"
     )
-    alone = pm.evaluate(FRAME.lazy(), "flag", "prob", ["roc_auc"], by="g")
+    alone = pm.evaluate(FRAME.lazy(), "flag", "prob", ["average_precision"], by="g")
     assert table.explain().count("list.sort") == alone.explain().count("list.sort") > 0
 
 

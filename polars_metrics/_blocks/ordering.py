@@ -57,6 +57,12 @@ class Side:
     # Lists in the order of the rows.
     scores: pl.Expr
     weights: pl.Expr | None = None
+    # Where given, large groups are sorted by themselves, for a formula that needs no others.
+    is_small: pl.Expr | None = None
+
+    def only(self, condition: pl.Expr) -> "Side":
+        """Null in the other groups."""
+        return Side(self.scope, self.key, self.scope.bind(pl.when(condition).then(self.scores)))
 
     @functools.cached_property
     def unsorted_keys(self) -> pl.Expr:
@@ -65,6 +71,10 @@ class Side:
     @functools.cached_property
     def keys(self) -> pl.Expr:
         """From the highest score down."""
+        if self.is_small is not None:
+            return self.scope.bind(
+                pl.coalesce(self.only(x).keys for x in (~self.is_small, self.is_small))
+            )
         if self.weights is None:
             return self.scope.bind(self.unsorted_keys.list.sort())
         return self.in_order(self.unsorted_keys)
@@ -121,16 +131,14 @@ class Ordering:
         In a small group they are compared one by one. `otherwise` gives it for any other.
         """
         pos, neg, bind = self.pos, self.neg, self.pos.scope.bind
-        if pos.weights is not None or not pos.key.is_of_float:
+        if (is_small := pos.is_small) is None:
             return otherwise(self)
-        is_small = bind(pos.size.cast(pl.Float64) * neg.size <= _FEW_PAIRS)
         pair = bind(pl.int_ranges(pl.when(is_small).then(pos.size * neg.size), dtype=pl.UInt32))
         first = bind(pair // neg.size.clip(1))
         leads = pos.scores.list.gather(first) - neg.scores.list.gather(pair - first * neg.size)
         # Two equal infinite scores differ by NaN.
         wins = leads.list.eval(pl.element().sign().fill_nan(0.0)).list.mean() / 2 + 0.5
-        large = (replace(x, scores=bind(pl.when(~is_small).then(x.scores))) for x in (pos, neg))
-        return pl.coalesce(wins, otherwise(Ordering(*large)))
+        return pl.coalesce(wins, otherwise(Ordering(pos.only(~is_small), neg.only(~is_small))))
 
     def over_positives(self, formula: Callable[[Cut], pl.Expr]) -> pl.Expr:
         """A formula that reduces the positive rows, which it sees from the highest score down."""
@@ -211,7 +219,11 @@ class RowOrdering(Ordering):
             weights = None if weight is None else scope.hold(collected(weight, mask))
             return Side(scope, key, scope.hold(collected(key.score, mask)), weights)
 
-        return RowOrdering(side(positive), side(negative), positive, negative)
+        pos, neg = side(positive), side(negative)
+        if weight is None and key.is_of_float:
+            is_small = scope.bind(pos.size.cast(pl.Float64) * neg.size <= _FEW_PAIRS)
+            pos, neg = (replace(x, is_small=is_small) for x in (pos, neg))
+        return RowOrdering(pos, neg, positive, negative)
 
     def at_each_row(self, mask: pl.Expr, formula: Callable[[Cut], pl.Expr]) -> pl.Expr:
         """A List of a formula at the score of each row in `mask`, in the order of the rows."""

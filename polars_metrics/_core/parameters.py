@@ -93,7 +93,8 @@ _OF_INTERVALS = {
     "seed": "Decides the bootstrap's resamples.",
 }
 _OF_TABLES = {
-    "frame": "A DataFrame or a LazyFrame. The result is of the same kind.",
+    "frame": "A Polars DataFrame or LazyFrame, which gives the same kind. A pandas DataFrame or a "
+    "PyArrow Table gives a Polars DataFrame.",
     "metrics": f"A metric, a list of them, or a mapping from output names. {_METRIC}",
     "by": "The keys of a segment: column names or expressions.",
     "better": '"lower", "higher" or "zero", where the catalogue gives the metric no direction.',

@@ -14,6 +14,7 @@ from polars_metrics._core.columns import Column, computed_once, with_dtypes
 from polars_metrics._core.estimate import Estimate
 from polars_metrics._core.metric import Better, Bounds, Call, Formula, Metric, Shape, Unit, Variance
 from polars_metrics._core.parameters import documented, with_parameters
+from polars_metrics._core.reuse import Build, reusing
 from polars_metrics._core.roles import Role
 from polars_metrics._core.scope import Scope
 from polars_metrics._core.traits import Trait, is_one_value
@@ -46,14 +47,18 @@ def metric(
     return register
 
 
+@functools.lru_cache(maxsize=256)
 def as_function(declared: Metric) -> Callable[..., pl.Expr]:
     @functools.wraps(declared.define)
     def function(*args: object, **kwargs: object) -> pl.Expr:
         call = declared.call(*args, **kwargs)
+        build: Build = functools.partial(_expression, call)
+        # A user's formula may read anything, such as a variable that has changed since.
+        is_own = METRICS.get(declared.name) is declared
         return with_dtypes(
             declared.name,
             {name: (name, value) for name, value in call.inputs.items()},
-            functools.partial(_expression, call),
+            reusing(call, build) if is_own else build,
             name=declared.name,
             model=next(iter(declared.predictions), None),
         )

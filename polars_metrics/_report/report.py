@@ -83,7 +83,7 @@ def report(
     Parameters
     ----------
     frame
-        A DataFrame or a LazyFrame.
+        A Polars DataFrame or LazyFrame, a pandas DataFrame or a PyArrow Table.
     y_pred
         A column, a selector, a `pm.Model`, a list of these, or a mapping from model names.
     metrics

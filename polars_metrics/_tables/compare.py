@@ -6,10 +6,11 @@ from typing import Literal, Unpack
 import polars as pl
 
 from polars_metrics._core import options as check
-from polars_metrics._core.columns import Input
+from polars_metrics._core.columns import Input, column
 from polars_metrics._core.estimate import Estimate
 from polars_metrics._core.keywords import spelled_out
 from polars_metrics._core.metric import Better
+from polars_metrics._tables import on_dask
 from polars_metrics._tables.arguments import (
     Entry,
     Keys,
@@ -18,9 +19,10 @@ from polars_metrics._tables.arguments import (
     Models,
     scorers_by_name,
 )
-from polars_metrics._tables.frames import Frame, lazy
-from polars_metrics._tables.layout import Request, lay_out
+from polars_metrics._tables.foreign import as_polars
+from polars_metrics._tables.layout import Request, no_baseline
 from polars_metrics._tables.tidy import DETAILS, TidyTable, details, row_count
+from polars_metrics._tables.units import refuse
 from polars_metrics._tables.verdicts import adjusted_p, directions, with_verdicts
 from polars_metrics._uncertainty.methods import interval_of
 from polars_metrics._uncertainty.models import Model
@@ -35,7 +37,7 @@ _OUTPUTS = (
 
 @spelled_out(DEFAULTS)
 def compare(
-    frame: Frame,
+    frame: on_dask.AnyFrame,
     y_true: Input | None,
     y_pred: Models,
     baseline: Input | Model,
@@ -47,7 +49,7 @@ def compare(
     better: Better | Mapping[str, Better] | None = None,
     level: float = 0.95,
     **options: Unpack[ManyModelOptions],
-) -> Frame:
+) -> on_dask.AnyFrame:
     """Test models against a baseline in each segment, paired, on the rows that both score.
 
     The table has `*by`, `model`, `metric`, `value`, `baseline`, `difference`, `lower`, `upper`,
@@ -56,6 +58,8 @@ def compare(
 
     Parameters
     ----------
+    frame
+        As in `pm.evaluate`, so with `by` it may be a Dask DataFrame.
     y_pred
         A column, a selector, a `pm.Model`, a list of these, or a mapping from model names. A
         selector passes over the baseline's column.
@@ -83,7 +87,8 @@ def compare(
     if baseline is None:
         raise TypeError("compare: `baseline` must be a model to compare with, not None.")
     request = Request(settings, y_true, y_pred, scorers, by, options, outputs, baseline)
-    layout = lay_out(request, lazy("compare", frame).collect_schema())
+    frame, is_dask = as_polars(frame), on_dask.is_dask(frame)
+    layout = on_dask.lay_out_any(request, frame)
 
     def fields(entry: Entry, estimate: Estimate) -> dict[str, pl.Expr]:
         absolute = best[entry.metric] == "zero"
@@ -101,8 +106,18 @@ def compare(
 
     tidy = TidyTable(layout.entries, fields, for_interval=True)
 
-    def table(prepared: pl.LazyFrame) -> pl.LazyFrame:
-        tested = layout.tabulate(tidy, prepared, total=total)
-        return layout.named(with_verdicts(tested, best, adjusted, level), outputs)
+    def tested(prepared: pl.LazyFrame) -> pl.LazyFrame:
+        of_segment = [name for name in outputs if name not in ("p_adjusted", "verdict")]
+        return layout.named(layout.tabulate(tidy, prepared, total=total), of_segment)
 
-    return layout.run(frame, table)
+    def judged(table: pl.LazyFrame) -> pl.LazyFrame:
+        """The correction needs all the segments."""
+        if is_dask and options["model_column"] is not None:
+            table = refuse(table, pl.col("n").max() == 0, no_baseline(request))
+        return with_verdicts(table, best, adjusted, level).select(
+            *map(column, layout.keys), *outputs
+        )
+
+    if is_dask:
+        return on_dask.by_partition(frame, layout, tested, judged, total=total)
+    return layout.run(frame, lambda prepared: judged(tested(prepared)))

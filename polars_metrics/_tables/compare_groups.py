@@ -22,6 +22,7 @@ from polars_metrics._tables.arguments import (
     as_list,
     scorers_by_name,
 )
+from polars_metrics._tables.foreign import as_polars
 from polars_metrics._tables.frames import Frame, lazy, warn
 from polars_metrics._tables.layout import Layout, Request, lay_out
 from polars_metrics._tables.tidy import DETAILS, TidyTable, details, row_count
@@ -96,6 +97,7 @@ def compare_groups(
     least = {k: check.real(_CALLER, "tolerance", least.get(k, 0), 0, ends="[)") for k in scorers}
     outputs = [*_OUTPUTS, *[*DETAILS] * options["details"]]
     request = Request(settings, y_true, y_pred, scorers, by, options, outputs)
+    frame = as_polars(frame)
     layout: Layout = lay_out(request, lazy(_CALLER, frame).collect_schema())
     if not layout.keys:
         raise ValueError("compare_groups: `by` names no column, so there are no groups to compare.")

@@ -13,6 +13,7 @@ from polars_metrics._core.roles import Role
 from polars_metrics._tables.arguments import Arguments, Keys, Metrics, named_scorers
 from polars_metrics._tables.drift_reference import Reference
 from polars_metrics._tables.drift_tests import of_bins, of_gaps
+from polars_metrics._tables.foreign import as_polars
 from polars_metrics._tables.frames import Frame, lazy, like, warn
 from polars_metrics._tables.holm import holm
 from polars_metrics._uncertainty.scorers import Scorer
@@ -66,6 +67,7 @@ def drift(
     tolerance = check.real(caller, "tolerance", tolerance, 0, ends="[)")
     level = check.real(caller, "level", level, 0, 1)
     formulas = {name: _formula(x, n_bins) for name, x in named_scorers(caller, metrics).items()}
+    frame = as_polars(frame)
     rows, old = lazy(caller, frame), lazy(caller, reference, "reference")
     ours = Arguments(caller, rows.collect_schema())
     theirs = Arguments(caller, old.collect_schema(), "`reference`")

@@ -17,8 +17,8 @@ from polars_metrics._tables.arguments import (
     Models,
     scorers_by_name,
 )
-from polars_metrics._tables.frames import lazy
-from polars_metrics._tables.layout import Request, lay_out
+from polars_metrics._tables.foreign import as_polars
+from polars_metrics._tables.layout import Request
 from polars_metrics._tables.tidy import DETAILS, TidyTable, details, row_count
 from polars_metrics._uncertainty.methods import interval_of
 from polars_metrics._uncertainty.sample import Sample
@@ -46,7 +46,8 @@ def evaluate(
     Parameters
     ----------
     frame
-        A DataFrame, a LazyFrame, or (with `by`) a Dask DataFrame. The result is of the same kind.
+        A Polars DataFrame or LazyFrame, or (with `by`) a Dask DataFrame, which gives the same kind.
+        A pandas DataFrame or a PyArrow Table gives a Polars DataFrame.
     y_pred
         A column, a selector, a `pm.Model`, a list of these, or a mapping from model names.
     ci
@@ -69,16 +70,8 @@ def evaluate(
     request = Request(
         settings, y_true, y_pred, scorers, by, options, outputs, has_interval=ci is not None
     )
-    if is_dask := on_dask.is_dask(frame):
-        if options["judgments"] is not None:
-            raise ValueError(
-                "evaluate: a Dask DataFrame takes no `judgments`. Make a full join with them, and "
-                "give the metrics nulls='keep'."
-            )
-        read = lay_out(request, on_dask.schema(frame)).source.columns_read
-        layout = lay_out(request, on_dask.schema(frame, read))
-    else:
-        layout = lay_out(request, lazy("evaluate", frame).collect_schema())
+    frame = as_polars(frame)
+    layout = on_dask.lay_out_any(request, frame)
 
     def fields(entry: Entry, estimate: Estimate) -> dict[str, pl.Expr]:
         sample = Sample(estimate, layout.settings, layout.dependence)
@@ -96,6 +89,6 @@ def evaluate(
     def table(prepared: pl.LazyFrame) -> pl.LazyFrame:
         return layout.named(layout.tabulate(tidy, prepared, total=total), outputs)
 
-    if is_dask:
-        return on_dask.by_partition(frame, layout.source, table, total=total)
+    if on_dask.is_dask(frame):
+        return on_dask.by_partition(frame, layout, table, total=total)
     return layout.run(frame, table)

@@ -10,6 +10,8 @@ from typing import TypeVar, cast
 
 import polars as pl
 
+from polars_metrics._tables.foreign import as_polars, is_a
+
 T = TypeVar("T")
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 
@@ -18,10 +20,16 @@ _QUOTED = re.compile(r'conversion from `str` to `f64` failed[^\n]*?: \["([^\n]*?
 
 
 def lazy(caller: str, frame: object, argument: str = "frame") -> pl.LazyFrame:
+    frame = as_polars(frame)
+    if is_a(frame, "dask.dataframe", "DataFrame"):
+        raise TypeError(
+            f"{caller}: `{argument}` cannot be a Dask DataFrame, which only the `frame` of "
+            "evaluate and compare can. Read its files with pl.scan_parquet."
+        )
     if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
         raise TypeError(
-            f"{caller}: `{argument}` must be a Polars DataFrame or LazyFrame, not "
-            f"{type(frame).__module__}.{type(frame).__name__}. See pl.from_pandas."
+            f"{caller}: `{argument}` must be a Polars DataFrame or LazyFrame, a pandas DataFrame "
+            f"or a PyArrow Table, not {type(frame).__name__}."
         )
     return frame.lazy()
 

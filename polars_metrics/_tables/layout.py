@@ -38,6 +38,8 @@ class Request:
     on_common_rows: bool = False
     # Whether a row may be in many segments.
     overlapping: bool = False
+    # Whether the frame is one partition of many, and so may lack the baseline's rows.
+    is_partial: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -238,8 +240,9 @@ def _of_units(
         if not is_long or baseline is None:
             return found
         is_baseline = name.eq_missing(str(baseline))
-        message = f"{settings.caller}: no row of `model_column` names the `baseline`, {baseline!r}."
-        found = units.refuse(found, ~is_baseline.any(), message).cache()
+        if not request.is_partial:
+            found = units.refuse(found, ~is_baseline.any(), no_baseline(request))
+        found = found.cache()
         return units.against(found, is_baseline, [*by, *per], len(entries)).remove(is_baseline)
 
     dependence = attributes.get(settings.depends_by)
@@ -254,6 +257,11 @@ def _of_units(
         name,
         per,
     )
+
+
+def no_baseline(request: Request) -> str:
+    problem = f"no row of `model_column` names the `baseline`, {request.baseline!r}."
+    return f"{request.settings.caller}: {problem}"
 
 
 def _entries(

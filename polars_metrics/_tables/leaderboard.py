@@ -19,6 +19,7 @@ from polars_metrics._tables.arguments import (
     direction,
     scorers_by_name,
 )
+from polars_metrics._tables.foreign import as_polars
 from polars_metrics._tables.frames import Frame, lazy
 from polars_metrics._tables.layout import Layout, Request, lay_out
 from polars_metrics._tables.tidy import DETAILS, TidyTable, details, row_count
@@ -66,6 +67,7 @@ def leaderboard(
     best = direction(scorer, better)
     outputs = [*_OUTPUTS, *[*DETAILS] * options["details"]]
     request = Request(settings, y_true, y_pred, scorers, by, options, outputs, on_common_rows=True)
+    frame = as_polars(frame)
     layout = lay_out(request, lazy("leaderboard", frame).collect_schema())
     keys: list[str] = list(layout.keys.values())
     groups: list[str] = keys + list(layout.model_keys)

@@ -1,14 +1,17 @@
 """Scoring a Dask DataFrame: Dask brings each segment's rows together, and Polars scores them."""
 
-import sys
+import uuid
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from typing import Any, Protocol, TypeVar, cast
 
 import polars as pl
 
 from polars_metrics._core.columns import Column, column
 from polars_metrics._core.traits import Trait, stays_within
-from polars_metrics._tables.frames import plain_errors
+from polars_metrics._tables.foreign import is_a
+from polars_metrics._tables.frames import lazy, plain_errors
+from polars_metrics._tables.layout import Layout, Request, lay_out
 from polars_metrics._tables.source import Source, refuse_bare
 
 
@@ -20,13 +23,39 @@ class DaskFrame(Protocol):
 AnyFrame = TypeVar("AnyFrame", bound=pl.DataFrame | pl.LazyFrame | DaskFrame)
 
 
+class _Step:
+    """A function of a partition. Dask would name it by its pickle, which varies for expressions."""
+
+    def __init__(self, function: Callable[[Any], Any]) -> None:
+        self._function, self._token = function, uuid.uuid4().hex
+        self.__name__ = function.__name__
+
+    def __call__(self, part: Any) -> Any:
+        return self._function(part)
+
+    def __dask_tokenize__(self) -> str:
+        return self._token
+
+
 def is_dask(frame: object) -> bool:
-    # Whoever has a Dask DataFrame has imported Dask.
-    module = sys.modules.get("dask.dataframe")
-    return module is not None and isinstance(frame, module.DataFrame)
+    return is_a(frame, "dask.dataframe", "DataFrame")
 
 
-def schema(frame: Any, read: Collection[str] = ()) -> pl.Schema:
+def lay_out_any(request: Request, frame: object) -> Layout:
+    caller = request.settings.caller
+    if not is_dask(frame):
+        return lay_out(request, lazy(caller, frame).collect_schema())
+    if request.options["judgments"] is not None:
+        raise ValueError(
+            f"{caller}: a Dask DataFrame takes no `judgments`. Make a full join with them, and "
+            "give the metrics nulls='keep'."
+        )
+    request = replace(request, is_partial=True)
+    read = lay_out(request, _schema(frame)).source.columns_read
+    return lay_out(request, _schema(frame, read))
+
+
+def _schema(frame: Any, read: Collection[str] = ()) -> pl.Schema:
     """The frame's schema in Polars, with Null for a type that Polars cannot know or hold.
 
     Categories that Dask does not know are fetched for the columns that are `read`.
@@ -37,15 +66,16 @@ def schema(frame: Any, read: Collection[str] = ()) -> pl.Schema:
 
 def by_partition(
     frame: AnyFrame,
-    source: Source,
+    layout: Layout,
     table: Callable[[pl.LazyFrame], pl.LazyFrame],
+    finish: Callable[[pl.LazyFrame], pl.LazyFrame] = lambda table: table,
     *,
     total: bool,
 ) -> AnyFrame:
-    """A lazy Dask DataFrame of what `table` gives for the whole frame."""
-    keys = source.given_keys
+    """A lazy Dask DataFrame of each segment's `table`, and then `finish` of them all."""
+    source, keys = layout.source, layout.source.given_keys
     dtypes = {name: source.schema[name] for name in source.columns_read}
-    _refuse_what_cannot_be_split(source, keys, dtypes, total)
+    _refuse_what_cannot_be_split(layout.settings.caller, source, dtypes, total)
     rows = cast(Any, frame)[list(dtypes)]
     # Pandas hashes a key by its dtype, which a null changes in one partition and not the next.
     # Text hashes alike everywhere. Keys that share a text merely share a partition.
@@ -62,42 +92,45 @@ def by_partition(
 
     def in_order(part: Any) -> Any:
         by = (column(name).cast(enums[name]) if name in enums else column(name) for name in keys)
-        return _write(pl.from_pandas(part).sort(by, nulls_last=True, maintain_order=True))
+        rows = pl.from_pandas(part).lazy().sort(by, nulls_last=True, maintain_order=True)
+        with plain_errors():
+            return _write(finish(rows).collect())
 
     empty = _write(pl.DataFrame(schema=dtypes))
-    shuffled = rows.map_partitions(addressed, meta=addressed(empty)).shuffle(on=address)
+    shuffled = rows.map_partitions(_Step(addressed), meta=addressed(empty)).shuffle(on=address)
     result = scored(empty)
-    scores = shuffled.map_partitions(scored, meta=result).repartition(npartitions=1)
-    return cast(AnyFrame, scores.map_partitions(in_order, meta=result))
+    scores = shuffled.map_partitions(_Step(scored), meta=result).repartition(npartitions=1)
+    return cast(AnyFrame, scores.map_partitions(_Step(in_order), meta=in_order(result)))
 
 
 def _refuse_what_cannot_be_split(
-    source: Source, keys: Mapping[str, Column], dtypes: Mapping[str, pl.DataType], total: bool
+    caller: str, source: Source, dtypes: Mapping[str, pl.DataType], total: bool
 ) -> None:
+    keys = source.given_keys
     if total or not keys:
         raise ValueError(
-            "evaluate: on a Dask DataFrame, `by` is needed and `total` is not possible, since one "
+            f"{caller}: on a Dask DataFrame, `by` is needed and `total` is not possible, since one "
             "worker would have to hold every row. Score the whole with pl.scan_parquet instead."
         )
     for name, key in keys.items():
         if key.traits or key.dtype.is_nested():
             raise ValueError(
-                f"evaluate: on a Dask DataFrame, `by` key {name!r} must be a plain value that "
+                f"{caller}: on a Dask DataFrame, `by` key {name!r} must be a plain value that "
                 "depends on its own row alone. Make it a column first."
             )
-    refuse_bare("evaluate", source.given, "Dask shuffles the rows", Trait.ROW_ORDER)
+    refuse_bare(caller, source.given, "Dask shuffles the rows", Trait.ROW_ORDER)
     key_columns = [name for key in keys.values() for name in key.expr.meta.root_names()]
     for given in source.given:
         if not stays_within(given.expr, key_columns):
             raise ValueError(
-                f"evaluate: on a Dask DataFrame, a window in `{given.argument}` must be over all "
+                f"{caller}: on a Dask DataFrame, a window in `{given.argument}` must be over all "
                 "the columns of `by`, with `order_by` if the order matters, since Dask splits and "
                 "shuffles the rows. Or make it a column first."
             )
     for name, dtype in dtypes.items():
         if dtype == pl.Null:
             raise TypeError(
-                f"evaluate: column {name!r} holds Python objects, or another type that Polars "
+                f"{caller}: column {name!r} holds Python objects, or another type that Polars "
                 "cannot read. Convert it with astype, or read with dtype_backend='pyarrow'."
             )
 

@@ -19,6 +19,7 @@ from polars_metrics._tables.arguments import (
     scorers_by_name,
 )
 from polars_metrics._tables.causes import Causes
+from polars_metrics._tables.foreign import as_polars
 from polars_metrics._tables.frames import Frame, lazy, plain_errors, warn
 from polars_metrics._tables.holm import holm
 from polars_metrics._tables.layout import Request, lay_out
@@ -91,6 +92,7 @@ def worst_segments(
     settings = Settings.of(caller, level, options)
     scorers = scorers_by_name(caller, [metric], options)
     [scorer] = scorers.values()
+    frame = as_polars(frame)
     rows = lazy(caller, frame)
     request = Request(settings, y_true, y_pred, scorers, by, options, overlapping=True)
     layout = lay_out(request, rows.collect_schema())

@@ -40,18 +40,7 @@ class Scorer:
 
     @staticmethod
     def of(caller: str, given: object) -> "Scorer":
-        options: Mapping[str, Any] = {}
-        if isinstance(given, functools.partial) and not given.args:
-            options, given = given.keywords, given.func
-        if isinstance(given, str):
-            metric = _named(caller, given)
-        elif callable(given):
-            metric = declaration_of(given) or from_function(given, options)
-        else:
-            raise TypeError(
-                f"{caller}: a metric must be a name such as 'mae', a function such as pm.mae, or "
-                f"a functools.partial of one, not {type(given).__name__}."
-            )
+        metric, options = declared(caller, given)
         if metric.shape not in ("number", "count"):
             raise ValueError(
                 f"{caller}: `{metric.name}` does not give one number for a group. Use it directly."
@@ -129,6 +118,23 @@ class Scorer:
             for i, level in enumerate(levels)
         }
         return {parameter: record(**fields), "quantiles": levels}
+
+
+def declared(caller: str, given: object) -> tuple[Metric, Mapping[str, Any]]:
+    """The metric behind a name, a function or a partial, and the partial's options."""
+    options: Mapping[str, Any] = {}
+    if isinstance(given, functools.partial) and not given.args:
+        options, given = given.keywords, given.func
+    if isinstance(given, str):
+        metric = _named(caller, given)
+    elif callable(given):
+        metric = declaration_of(given) or from_function(given, options)
+    else:
+        raise TypeError(
+            f"{caller}: a metric must be a name such as 'mae', a function such as pm.mae, or "
+            f"a functools.partial of one, not {type(given).__name__}."
+        )
+    return metric, options
 
 
 def check_pair(caller: str, own: Call[Any], baseline: Call[Any]) -> None:

@@ -1,0 +1,1 @@
+"""Metrics of plain arrays, and of scikit-learn's estimators."""

@@ -1,0 +1,42 @@
+"""Data from pandas and PyArrow, neither of which this library imports."""
+
+import contextlib
+import sys
+from typing import Any, TypeVar, cast
+
+import polars as pl
+
+T = TypeVar("T")
+
+
+def is_a(value: object, module: str, *classes: str) -> bool:
+    # Whoever holds such a value has imported its module.
+    found = sys.modules.get(module)
+    return found is not None and isinstance(value, tuple(getattr(found, x) for x in classes))
+
+
+def as_polars(frame: T) -> T:
+    """A pandas DataFrame or a PyArrow Table as a Polars DataFrame, and anything else as it is."""
+    if is_a(frame, "pyarrow", "Table", "RecordBatch"):
+        return cast(T, pl.DataFrame(cast(Any, frame)))
+    if not is_a(frame, "pandas", "DataFrame"):
+        return frame
+    table = cast(Any, frame)
+    # As in pandas' own `groupby`, a named index can be a key.
+    levels = [name for name in table.index.names if name is not None and name not in table]
+    columns = [*((x, table.index.get_level_values(x)) for x in levels), *table.items()]
+    return cast(T, pl.DataFrame([from_pandas(values).alias(str(name)) for name, values in columns]))
+
+
+def from_pandas(values: Any) -> pl.Series:
+    """NaN is missing. A categorical is its plain values, unless it is ordered text: an Enum."""
+    if values.dtype.name == "category":
+        categories, codes = from_pandas(values.dtype.categories), pl.Series(values.array.codes)
+        if values.dtype.ordered and categories.dtype == pl.String:
+            categories = categories.cast(pl.Enum(categories))
+        return categories.gather(codes.replace(-1, None))
+    # A column of mixed objects must not fail a call that never reads it.
+    with contextlib.suppress(TypeError, ValueError, NotImplementedError, pl.exceptions.PolarsError):
+        series = pl.Series(values)
+        return series.fill_nan(None) if series.dtype.is_float() else series
+    return pl.Series(list(values), dtype=pl.Object)
