@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 import pytest
+import sklearn.metrics
 
 import polars_metrics as pm
 from polars_metrics._core import registry
@@ -76,7 +77,8 @@ def test_the_code_of_a_page_runs(page, tmp_path, monkeypatch):
         exec(code, names)
         # The last statement is often a query, which only collecting would check.
         last = re.split(r"\n(?=\w)", code)[-1]
-        if not re.match(r"\w+ = ", last) and isinstance(query := eval(last, names), pl.LazyFrame):
+        is_query = not re.match(r"\w+ = |.*\.save\(", last)
+        if is_query and isinstance(query := eval(last, names), pl.LazyFrame):
             assert query.collect().width > 0
 
 
@@ -116,3 +118,16 @@ def test_the_example_of_a_new_metric_is_right(monkeypatch):
     for weights, want in [(None, 2), ("w", 3)]:
         expr = names["false_alarms_to_find_all"]("y", "p", weights=weights)
         assert frame.group_by("g").agg(expr).sort("g").rows() == [(0, want), (1, None)]
+
+
+def test_the_readme_lists_every_page():
+    linked = set(re.findall(r"\]\(docs/([\w-]+\.md)\)", PAGES[0].read_text(encoding="utf-8")))
+    assert linked == {page.name for page in PAGES[1:]}
+
+
+def test_the_map_of_scikit_learns_names_has_real_names_on_both_sides():
+    text = (ROOT / "docs" / "scikit-learn.md").read_text(encoding="utf-8").split("\n## ")[1]
+    sides = list(zip(*re.findall(r"^\| (`.*) \| (.*) \|$", text, re.M), strict=True))
+    theirs, ours = ({*re.findall(r"`(\w+)`", " ".join(side))} for side in sides)
+    assert len(ours) > 50 and ours - set(pm.__all__) == set()
+    assert theirs - set(sklearn.metrics.__all__) == {"calibration_curve"}

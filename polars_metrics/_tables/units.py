@@ -104,12 +104,13 @@ def _mean_of(call: Call[Column]) -> Call[object]:
     """It has the name, direction and range of the metric."""
     own = Estimate([call], Scope()).stats[0].evidence
     is_discrete = own.is_discrete or call.metric.roles[call.metric.predictions[0]] in _DISCRETE
-    bounds = own.bounds or call.metric.bounds
+    # The formula keeps these alone, as Dask could not pickle the whole of the evidence.
+    bounds, may_be_share = own.bounds or call.metric.bounds, own.is_share is not None
 
     def mean(score: Prediction, *, weights: Input | None = None) -> Formula:
         def formula(inputs: Inputs, rows: Rows) -> Stat:
             values = inputs.number("score")
-            is_share = None if own.is_share is None else lambda: ~rows.any(~values.is_between(0, 1))
+            is_share = (lambda: ~rows.any(~values.is_between(0, 1))) if may_be_share else None
             return rows.mean(values).told(is_discrete=is_discrete, is_share=is_share)
 
         return formula
