@@ -14,7 +14,7 @@ import polars as pl
 from polars_metrics._blocks.class_scores import read_score
 from polars_metrics._blocks.id_lists import holds_ids, read_ids
 from polars_metrics._blocks.lists import collected, for_each, where, zipped
-from polars_metrics._blocks.ordering import Side
+from polars_metrics._blocks.ordering import Side, Tie
 from polars_metrics._core.inputs import Inputs, all_of
 from polars_metrics._core.metric import Selective
 from polars_metrics._core.rows import Rows
@@ -28,7 +28,7 @@ ALL_RANKS = 10**18
 _WORTH_PRUNING = 1000
 # The items before a hit's tie and up to its end, and the same of the relevant ones.
 _PLACES = ("ahead", "through", "found_ahead", "found")
-_ENDS: tuple[Literal["left", "right"], ...] = ("left", "right")
+_ENDS: tuple[Tie, Tie] = ("left", "right")
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,6 +22,10 @@ from polars_metrics._blocks.lists import (
 )
 from polars_metrics._blocks.sort_keys import SortKey
 from polars_metrics._core.scope import Scope, item, listed, reads_item, record
+from polars_metrics._core.stat import nonzero
+
+# The start of a tie, or its end.
+Tie = Literal["left", "right"]
 
 # With no more pairs than this, comparing them all is quicker than a sort and a search.
 _FEW_PAIRS = 200
@@ -62,11 +66,15 @@ class Side:
 
     def only(self, condition: pl.Expr) -> "Side":
         """Null in the other groups."""
-        return Side(self.scope, self.key, self.scope.bind(pl.when(condition).then(self.scores)))
+        return Side(self.scope, self.key, pl.when(condition).then(self.scores))
 
     @functools.cached_property
     def unsorted_keys(self) -> pl.Expr:
-        return self.scope.bind(self.scores.list.eval(self.key.from_score(pl.element())))
+        return self.scope.bind(self._encoded)
+
+    @property
+    def _encoded(self) -> pl.Expr:
+        return self.scores.list.eval(self.key.from_score(pl.element()))
 
     @functools.cached_property
     def keys(self) -> pl.Expr:
@@ -76,12 +84,12 @@ class Side:
                 pl.coalesce(self.only(x).keys for x in (~self.is_small, self.is_small))
             )
         if self.weights is None:
-            return self.scope.bind(self.unsorted_keys.list.sort())
+            return self.scope.bind(self._encoded.list.sort())
         return self.in_order(self.unsorted_keys)
 
     @property
     def size(self) -> pl.Expr:
-        return self.scores.list.len()
+        return self.scope.bind(self.scores.list.len())
 
     @property
     def total(self) -> pl.Expr:
@@ -92,13 +100,20 @@ class Side:
         order = self.scope.bind(self.unsorted_keys.list.eval(pl.element().arg_sort()))
         return self.scope.bind(values.list.gather(order))
 
-    def rows_to(self, keys: pl.Expr, tie: Literal["left", "right"]) -> pl.Expr:
-        """For each of some keys, the rows above it, and with "right" those that tie with it too."""
+    def search(
+        self, keys: pl.Expr, result: Callable[[Callable[[Tie], pl.Expr]], pl.Expr]
+    ) -> pl.Expr:
+        """For each of some keys, a result from the number of rows up to either end of its tie."""
         # A null costs nothing, where each search is a call of its own.
         both = pl.when(keys.is_not_null()).then(pl.list(record(among=self.keys, keys=keys)))
-        return self.scope.bind(both.list.eval(listed("among").search_sorted(listed("keys"), tie)))
+        return both.list.eval(
+            result(lambda tie: listed("among").search_sorted(listed("keys"), tie))
+        )
 
-    def weight_to(self, keys: pl.Expr, tie: Literal["left", "right"]) -> pl.Expr:
+    def rows_to(self, keys: pl.Expr, tie: Tie) -> pl.Expr:
+        return self.scope.bind(self.search(keys, lambda before: before(tie)))
+
+    def weight_to(self, keys: pl.Expr, tie: Tie) -> pl.Expr:
         ahead = self.rows_to(keys, tie)
         if self.weights is None:
             return ahead.cast(pl.List(pl.Float64))
@@ -125,20 +140,22 @@ class Ordering:
         weights = self.pos.in_order(self.pos.weights)
         return (weights * values).list.mean() / weights.list.mean()
 
-    def mean_over_pairs(self, otherwise: Callable[["Ordering"], pl.Expr]) -> pl.Expr:
-        """The share of the pairs in which the positive is ahead, with a tie as half.
-
-        In a small group they are compared one by one. `otherwise` gives it for any other.
-        """
+    def share_of_pairs(self) -> pl.Expr:
+        """The share of the pairs in which the positive is ahead, with a tie as half."""
         pos, neg, bind = self.pos, self.neg, self.pos.scope.bind
         if (is_small := pos.is_small) is None:
-            return otherwise(self)
+            lost = self.mean_over_positives(lambda cut: cut.fp_above + cut.fp)
+            return 1 - lost / nonzero(2 * neg.total)
         pair = bind(pl.int_ranges(pl.when(is_small).then(pos.size * neg.size), dtype=pl.UInt32))
         first = bind(pair // neg.size.clip(1))
         leads = pos.scores.list.gather(first) - neg.scores.list.gather(pair - first * neg.size)
         # Two equal infinite scores differ by NaN.
-        wins = leads.list.eval(pl.element().sign().fill_nan(0.0)).list.mean() / 2 + 0.5
-        return pl.coalesce(wins, otherwise(Ordering(pos.only(~is_small), neg.only(~is_small))))
+        wins = bind(leads.list.eval(pl.element().fill_nan(0.0).sign()).list.mean() / 2 + 0.5)
+        keys = pos.only(~is_small).keys
+        ends = neg.only(~is_small).search(
+            keys, lambda before: before("left").cast(pl.Float64) + before("right")
+        )
+        return pl.coalesce(wins, 1 - bind(ends.list.mean()) / nonzero(2 * neg.total))
 
     def over_positives(self, formula: Callable[[Cut], pl.Expr]) -> pl.Expr:
         """A formula that reduces the positive rows, which it sees from the highest score down."""
@@ -221,7 +238,8 @@ class RowOrdering(Ordering):
 
         pos, neg = side(positive), side(negative)
         if weight is None and key.is_of_float:
-            is_small = scope.bind(pos.size.cast(pl.Float64) * neg.size <= _FEW_PAIRS)
+            pairs = pos.scores.list.len().cast(pl.Float64) * neg.scores.list.len()
+            is_small = scope.bind(pairs <= _FEW_PAIRS)
             pos, neg = (replace(x, is_small=is_small) for x in (pos, neg))
         return RowOrdering(pos, neg, positive, negative)
 

@@ -35,10 +35,6 @@ def _positives_ahead(cut: Cut) -> pl.Expr:
     return (cut.tp_above + cut.tp) / nonzero(2 * cut.positives)
 
 
-def _auc(ordering: Ordering) -> pl.Expr:
-    return ordering.mean_over_pairs(lambda large: large.mean_over_positives(_negatives_beaten))
-
-
 def _partial_auc(ordering: Ordering, max_fpr: float) -> pl.Expr:
     def area(cut: Cut) -> pl.Expr:
         # A positive lifts the ROC curve along a ramp, which spans the negatives it ties with.
@@ -91,7 +87,7 @@ def _binary(value: Callable[[Ordering], pl.Expr], given: LabelOptions) -> Formul
 
 def _whole_auc(ordering: RowOrdering, rows: Rows, low: float = 0) -> Stat:
     """The AUC, stretched to run from `low` to 1."""
-    auc = rows.scope.bind(_auc(ordering))
+    auc = rows.scope.bind(ordering.share_of_pairs())
 
     def placements(in_row_order: bool) -> list[Stratum]:
         """A row's placement is the share of the other class that it is on the right side of."""
@@ -197,7 +193,7 @@ def roc_auc(
                 "y_pred", "`max_fpr` needs the score of one class. Pass pos_label=."
             )
         return mean_over_classes(
-            inputs, rows, given, _auc, average, one_vs_one=multi_class == "ovo"
+            inputs, rows, given, Ordering.share_of_pairs, average, one_vs_one=multi_class == "ovo"
         )
 
     return formula
