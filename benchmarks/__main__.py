@@ -23,6 +23,7 @@ from benchmarks import (
     multilabel,
     planning,
     search,
+    segments,
     thresholds,
     ungrouped,
     verdicts,
@@ -31,6 +32,7 @@ from benchmarks import (
 SECTIONS = {
     "grid": grid.run,
     "ungrouped": ungrouped.run,
+    "segments": segments.run,
     "backtest": backtest.run,
     "search": search.run,
     "multilabel": multilabel.run,

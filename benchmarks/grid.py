@@ -29,8 +29,9 @@ def run(options: Namespace) -> None:
     if options.quick:
         settings, cutoff, budget = [Setting(200_000, 100, False)], 5.0, 0.1
     else:
-        sizes = [(2_000_000, False), (2_000_000, True), (20_000_000, False)]
-        settings = [Setting(n, groups, w) for (n, w), groups in product(sizes, (1, *GROUPS))]
+        sizes = product((False, True), (1, *GROUPS))
+        settings = [Setting(2_000_000, groups, weighted) for weighted, groups in sizes]
+        settings.append(Setting(20_000_000, 10_000, False))
         cutoff, budget = 15.0, 0.8
     results = []
     with tempfile.TemporaryDirectory() as folder:

@@ -55,7 +55,8 @@ def _headline(results: pl.DataFrame) -> None:
 def _growth(ours: pl.DataFrame) -> None:
     if ours["rows"].n_unique() > 1:
         in_order = pl.col("seconds").sort_by("rows")
-        growth = ours.group_by("case", "groups", maintain_order=True).agg(
+        both = ours.filter(pl.len().over("case", "groups") > 1)
+        growth = both.group_by("case", "groups", maintain_order=True).agg(
             (in_order.last() / in_order.first()).round(1)
         )
         print("The time for ten times the rows, by the number of groups\n")

@@ -109,18 +109,19 @@ class Judged:
             key = pl.col(f"{name} keys")
             is_hit = relevance.is_not_null() & key.is_not_null()
             lists += [
-                key.drop_nulls().implode(maintain_order=False).list.sort(),
+                key.drop_nulls().implode(),
                 key.filter(is_hit).alias(f"{name} hits"),
                 relevance.filter(is_hit).alias(f"{name} relevances"),
                 pl.col(f"{name} is_nan").any(),
             ]
-        items = pl.col("item hash").implode(maintain_order=False)
+        items = pl.col("item hash").implode()
         hint = ", or name the systems with model_column="
         grouped = (
             run.join(relevant, on=ids, how="left")
             .with_columns(**columns)
             .group_by(*keys, *self._per)
             .agg(*lists, *constants(self._caller, attributes), items=items)
+            .with_columns(pl.col(f"{name} keys").list.sort() for name in scores)
         )
         return _without_repeats(grouped, _REPEATED.format(self._caller, "the frame", hint))
 
