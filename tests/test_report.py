@@ -99,7 +99,7 @@ def test_a_reference_frame_is_scored_if_it_can_be():
     assert {"groups by day", "drift by day"} <= inputs_alone.tables.keys()
 
 
-CLASS_SCORES = pl.struct(**{x: (pl.col("guess") == x) * 0.5 + 0.1 for x in YEAR["kind"].unique()})
+CLASS_SCORES = pl.struct(**{x: (pl.col("guess") == x) / 2 + 0.1 for x in YEAR["kind"].unique()})
 
 
 @pytest.mark.parametrize(
@@ -113,7 +113,7 @@ CLASS_SCORES = pl.struct(**{x: (pl.col("guess") == x) * 0.5 + 0.1 for x in YEAR[
             "roc_auc average_precision log_loss",
         ),
         (
-            pl.col("fraud") * 1.0,
+            pl.col("fraud").cast(float),
             "age",
             {"threshold": 1},
             "binary classification from predicted scores",

@@ -83,7 +83,7 @@ def of_top_class(inputs: Inputs, given: LabelOptions) -> tuple[Inputs, Sequence[
     dtype = pl.String() if isinstance(read.classes[0], str) else pl.Int64()
     label = read.top.cast(dtype)
     if list(read.classes) != list(range(read.n_classes)):  # The usual case needs no lookup.
-        label = read.top.replace_strict(range(read.n_classes), read.classes, return_dtype=dtype)
+        label = pl.lit(list(read.classes), pl.List(dtype)).list.get(read.top, null_on_oob=True)
     return inputs.replacing("y_pred", label, dtype), read.classes
 
 

@@ -165,8 +165,10 @@ class Ranking(Selective):
                 pl.when(self._is_long(scores)).then(leads).list.eval((pl.element() >= 0).arg_true())
             )
             places = scope.bind(places)
+            # Not by `fill_null`, with which Polars 2.0 panics if no List is long.
             scores, grades = (
-                scope.bind(x.list.gather(places).fill_null(x)) for x in (scores, grades)
+                scope.bind(pl.when(places.is_null()).then(x).otherwise(x.list.gather(places)))
+                for x in (scores, grades)
             )
         is_hit = scope.bind(grades.list.eval(pl.element() > 0))
         ranked, hits = (Side(scope, key, x) for x in (scores, scope.bind(where(scores, is_hit))))

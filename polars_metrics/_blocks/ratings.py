@@ -1,7 +1,7 @@
 """A row's ratings, from a List, Array or Struct of numbers, text or an Enum."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import polars as pl
@@ -67,12 +67,16 @@ def read_ratings(inputs: Inputs, level: str) -> Ratings:
         rating = rating.to_physical() if is_text(common) and common != pl.String else rating
         return rating.cast(pl.Float64) if level == "interval" else rating
 
-    width = Vector(inputs.columns["ratings"]).width or 0
+    if isinstance(dtype, pl.Struct) and expr.meta.is_column() and pl.__version__.startswith("2.0."):
+        # Its `when` panics on a Struct column in several chunks, unless that is sliced first.
+        expr = expr.head(pl.len())
+    vector = Vector(replace(inputs.columns["ratings"], expr=expr))
+    width = vector.width or 0
     if isinstance(dtype, pl.Struct):
-        each = [read(expr.struct[place]) for place in range(width)]
+        each = [read(vector.entry(place)) for place in range(width)]
         values = pl.list(each)
     else:
-        each = [read(expr.arr.get(place)) for place in range(min(width, _MOST_PAIRED))]
+        each = [read(vector.entry(place)) for place in range(min(width, _MOST_PAIRED))]
         values = expr.arr.to_list() if isinstance(dtype, pl.Array) else expr
         values = values.list.eval(read(pl.element()))
     values = values.list.eval(pl.element().drop_nulls())  # Quicker than `list.drop_nulls`.

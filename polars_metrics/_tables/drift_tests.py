@@ -82,7 +82,7 @@ def _g_test(counts: pl.LazyFrame, groups: Sequence[str]) -> pl.LazyFrame:
         .agg(n, m)
     )
     deviance = 2 * pl.sum_horizontal(
-        x.x_log_y(x / (both * x.sum() / (n + m))) for x in (_NOW, _THEN)
+        pl.when(x > 0).then(x * (x / (both * x.sum() / (n + m))).log()) for x in (_NOW, _THEN)
     )
     # Williams' correction, for each bin by itself.
     inflation = 1 + pl.sum_horizontal(1 / (6 * (both * x / (n + m)).clip(1)) for x in (n, m))

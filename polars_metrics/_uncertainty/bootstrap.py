@@ -88,14 +88,14 @@ def _resampled(sample: Sample, n_resamples: int, seed: int) -> pl.Expr:
     estimate = pl.element().list.agg(again.rows.scope.close(outcome))
     generator = random.Random(seed)
     seeds = [generator.getrandbits(63) for _ in range(n_resamples)]
-    estimates = functools.partial(
-        _estimates, sample.cluster is not None, sample.has_repeats, estimate
-    )
+    is_clustered = sample.cluster is not None
+    estimates = functools.partial(_estimates, is_clustered, sample.has_repeats, estimate)
 
     if n_resamples <= _MOST_IN_ONE_PLAN:
-        outcomes = estimates(records, rows.scope.bind(records.list.eval(_cluster_spans())), seeds)
+        spans = records.list.eval(_cluster_spans())
+        outcomes = estimates(records, rows.scope.bind(spans) if is_clustered else spans, seeds)
     else:
-        in_rounds = functools.partial(_in_rounds, estimates, sample.cluster is not None, seeds)
+        in_rounds = functools.partial(_in_rounds, estimates, is_clustered, seeds)
         outcomes = records.map_batches(in_rounds, _OUTCOMES, is_elementwise=True)
 
     # A mean over classes is another metric in a resample that lost one. Such resamples are left
