@@ -301,3 +301,22 @@ def test_the_traps_warn():
     with warnings.catch_warnings(action="error"):
         pm.evaluate(_users(), "bought", "shown", "ndcg")
         pm.evaluate(RUN, "grade", "old", "ndcg", **JUDGED)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "lowest"),
+    [
+        (pl.Int64, -(2**63)),
+        (pl.UInt64, 2**64 - 4),
+        (pl.Int128, 2**100),
+        (pl.Decimal(30, 0), 10**25),
+    ],
+)
+def test_judgments_keep_long_scores_apart(dtype, lowest):
+    scores = pl.Series([lowest + step for step in (2, 1, 0, 0)], dtype=dtype)
+    run = pl.DataFrame({"q": 1, "doc": [*"abcd"], "score": scores})
+    judgments = pl.DataFrame({"q": 1, "doc": ["d"], "grade": 1})
+    table = pm.evaluate(
+        run, "grade", "score", "reciprocal_rank", per="q", judgments=judgments, item="doc"
+    )
+    assert table["value"].item() == pytest.approx((1 / 3 + 1 / 4) / 2)

@@ -28,7 +28,7 @@ ALL_RANKS = 10**18
 _WORTH_PRUNING = 1000
 # The items before a hit's tie and up to its end, and the same of the relevant ones.
 _PLACES = ("ahead", "through", "found_ahead", "found")
-_ENDS: tuple[Tie, Tie] = ("left", "right")
+ENDS: tuple[Tie, Tie] = ("left", "right")
 
 
 @dataclass(frozen=True, eq=False)
@@ -178,7 +178,7 @@ class Ranking(Selective):
         term = self.term(
             Hit(ahead, through - ahead, found_ahead, found - found_ahead, item("relevant"))
         )
-        searches = product((ranked, hits), _ENDS)
+        searches = product((ranked, hits), ENDS)
         fields = {
             name: side.weight_to(keys, end)
             for name, (side, end) in zip(_PLACES, searches, strict=True)

@@ -10,13 +10,13 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 
 from polars_metrics._blocks.class_scores import read_score
-from polars_metrics._blocks.hits import Hit, Query, Ranking
+from polars_metrics._blocks.hits import ENDS, Hit, Query, Ranking
 from polars_metrics._blocks.id_lists import common_id
 from polars_metrics._core.columns import Column
 from polars_metrics._core.estimate import overflow
 from polars_metrics._core.inputs import Inputs
 from polars_metrics._core.metric import Call
-from polars_metrics._core.scope import record
+from polars_metrics._core.scope import listed, record
 from polars_metrics._tables.arguments import Entry
 from polars_metrics._tables.units import SIDES, by_model, checked, constants, refuse
 
@@ -94,36 +94,37 @@ class Judged:
         scores: Mapping[str, Call[Column]],
         attributes: Mapping[str, str],
     ) -> pl.LazyFrame:
-        """For each query and score, its sorted keys, and the keys and relevances of its hits."""
+        """For each query and score, the places and the relevances of its hits."""
         ids, relevance = [*self._per, self._item], pl.col("judged relevance")
         relevant = self._judgments.filter(pl.col("relevance") > 0)
         relevant = relevant.select(*ids, pl.col("relevance").alias("judged relevance"))
         # Computed before the grouping, in which a repeated expression costs far more.
-        columns, lists = {"item hash": pl.col(self._item).hash()}, []
+        columns, lists = {"items": pl.col(self._item).hash()}, []
         for name, call in scores.items():
             inputs = Inputs(call.metric.name, call.inputs)
-            key = read_score(inputs).expr
-            is_wide = inputs.dtype("y_pred") in (pl.UInt64, pl.Int128, pl.Decimal)
-            columns[f"{name} keys"] = key.rank("dense").cast(pl.Int64) if is_wide else key
+            columns[f"{name} keys"] = read_score(inputs).expr
             columns[f"{name} is_nan"] = inputs.bounded("y_pred").is_nan()
             key = pl.col(f"{name} keys")
             is_hit = relevance.is_not_null() & key.is_not_null()
             lists += [
                 key.drop_nulls().implode(),
+                key.count().cast(pl.Float64).alias(f"{name} retrieved"),
                 key.filter(is_hit).alias(f"{name} hits"),
                 relevance.filter(is_hit).alias(f"{name} relevances"),
                 pl.col(f"{name} is_nan").any(),
             ]
-        items = pl.col("item hash").implode()
-        hint = ", or name the systems with model_column="
         grouped = (
-            run.join(relevant, on=ids, how="left")
-            .with_columns(**columns)
+            run.with_columns(**columns)
+            .join(relevant, on=ids, how="left")
             .group_by(*keys, *self._per)
-            .agg(*lists, *constants(self._caller, attributes), items=items)
-            .with_columns(pl.col(f"{name} keys").list.sort() for name in scores)
+            .agg(*lists, *constants(self._caller, attributes), pl.col("items").implode())
+            # In one step, so that these run side by side.
+            .with_columns(*(_placed(name) for name in scores), _has_repeats())
+            .drop(f"{name} keys" for name in scores)
         )
-        return _without_repeats(grouped, _REPEATED.format(self._caller, "the frame", hint))
+        hint = ", or name the systems with model_column="
+        message = _REPEATED.format(self._caller, "the frame", hint)
+        return refuse(grouped, pl.col("items"), message).drop("items")
 
     def _with_judged(
         self, queries: pl.LazyFrame, models: Sequence[str], of_run: Sequence[str]
@@ -135,7 +136,8 @@ class Judged:
             relevances=relevance.filter(relevance > 0),
             items=pl.col(self._item).hash().implode(maintain_order=False),
         )
-        judged = _without_repeats(judged, _REPEATED.format(self._caller, "`judgments`", ""))
+        message = _REPEATED.format(self._caller, "`judgments`", "")
+        judged = refuse(judged, _has_repeats(), message).drop("items")
         judged = checked(judged, [f"judged {x} varies" for x in attributes])
         varies = [x for x in queries.collect_schema() if x.endswith(" varies")]
         queries = checked(queries, varies).with_columns(is_run=True)
@@ -163,60 +165,45 @@ class Judged:
         )
 
 
-def _without_repeats(queries: pl.LazyFrame, message: str) -> pl.LazyFrame:
-    items = pl.col("items").list
-    return refuse(queries, items.n_unique() < items.len(), message).drop("items")
+def _has_repeats() -> pl.Expr:
+    return pl.col("items").list.n_unique() < pl.col("items").list.len()
+
+
+def _placed(name: str) -> pl.Expr:
+    """For each hit of one score: the items ahead of it, and then those up to the end of its tie."""
+    lists = record(ranked=pl.col(f"{name} keys").list.sort(), hits=pl.col(f"{name} hits"))
+    left, right = (listed("ranked").search_sorted(listed("hits"), end) for end in ENDS)
+    return pl.list(lists).list.eval(left.append(right)).alias(f"{name} places")
 
 
 def _hits(queries: pl.LazyFrame, name: str) -> pl.LazyFrame:
     """A row for each hit of one score, with the fields of a Hit."""
-    # With the query in its high bits, one key orders all queries. One search then serves them all.
-    start = pl.col("query").cast(pl.Int128) * 2**64
-    keys = queries.select("query", key=f"{name} keys")
-    ranked = keys.explode("key", empty_as_null=False, keep_nulls=False).select(
-        ranked=(start + pl.col("key")).implode()
+    places, count = pl.col(f"{name} places").list, pl.col(f"{name} hits").list.len()
+    lists = {"ahead": places.head(count), "through": places.tail(count)}
+    lists["relevance"] = pl.col(f"{name} relevances")
+    # With the query in its high bits, one key puts all the hits in order.
+    key, place = pl.col("key"), pl.col("place").cast(pl.Float64)
+    query_start, tie_start = (
+        pl.when(x.ne_missing(x.shift())).then(place).forward_fill() for x in (pl.col("query"), key)
     )
-    lengths = pl.col(f"{name} keys").list.len().fill_null(0).cast(pl.Float64)
-    found = (
-        queries.select(
-            "query",
-            "relevant",
-            before=lengths.cum_sum() - lengths,
-            key=f"{name} hits",
-            relevance=f"{name} relevances",
-        )
-        .explode("key", "relevance", empty_as_null=False, keep_nulls=False)
-        .with_columns(key=start + pl.col("key"))
-        .sort("key")
-        .select(pl.all().implode())
-    )
-    key, query = (pl.col(x).explode(empty_as_null=False) for x in ("key", "query"))
-    among = pl.col("ranked").explode(empty_as_null=False)
-    places = {
-        "first": among.search_sorted(key, "left"),
-        "last": among.search_sorted(key, "right"),
-        "first_found": key.search_sorted(key, "left"),
-        "last_found": key.search_sorted(key, "right"),
-        "found_before": query.search_sorted(query, "left"),
-    }
+    tie_end = pl.when(key.ne_missing(key.shift(-1))).then(place + 1).backward_fill()
     return (
-        pl.concat([ranked, found], how="horizontal")
-        .select(
-            pl.col("query", "relevant", "relevance", "before").explode(empty_as_null=False),
-            **{field: place.cast(pl.Float64) for field, place in places.items()},
-        )
+        queries.select("query", "relevant", **lists)
+        .explode(list(lists), empty_as_null=False, keep_nulls=False)
+        .with_columns(key=pl.col("query").cast(pl.UInt64) * 2**32 + pl.col("ahead"))
+        .sort("key")
+        .with_row_index("place")
         .with_columns(
-            ahead=pl.col("first") - pl.col("before"),
-            tied=pl.col("last") - pl.col("first"),
-            found_ahead=pl.col("first_found") - pl.col("found_before"),
-            found_tied=pl.col("last_found") - pl.col("first_found"),
+            pl.col("ahead").cast(pl.Float64),
+            tied=(pl.col("through") - pl.col("ahead")).cast(pl.Float64),
+            found_ahead=tie_start - query_start,
+            found_tied=tie_end - tie_start,
         )
     )
 
 
 def _sums(queries: pl.LazyFrame, name: str, calls: Mapping[str, Call[Column]]) -> pl.LazyFrame:
     """For each query with a hit, the sum of each call's term over the hits of one score."""
-
     flat = _hits(queries, name)
     hit = Hit(*map(pl.col, (*_HIT, "relevant")))
     rankings = {field: ranking_of(call) for field, call in calls.items()}
@@ -241,7 +228,7 @@ def _sums(queries: pl.LazyFrame, name: str, calls: Mapping[str, Call[Column]]) -
 
 def _value(call: Call[Column], name: str, place: int) -> pl.Expr:
     ranking, relevances = ranking_of(call), pl.col("relevances")
-    retrieved = pl.col(f"{name} keys").list.len().fill_null(0).cast(pl.Float64)
+    retrieved = pl.col(f"{name} retrieved").fill_null(0.0)
     query = Query(pl.col("relevant"), retrieved, lambda: ranking.ideal(relevances))
     is_nan = pl.col(f"{name} is_nan") | relevances.list.sum().is_nan()
     value = ranking.of_query(pl.col(f"{name} {place}").fill_null(0.0), query)
