@@ -13,7 +13,10 @@ from polars_metrics._core.rows import Rows
 from polars_metrics._core.scope import Scope
 from polars_metrics._core.stat import Refusal, Stat
 
-_HEAVIEST = 1e290
+_BAD_WEIGHT = (
+    "holds a negative or non-finite value, or one above 1e290, whose sum overflows Float64. "
+    "Use 0 or null to leave a row out."
+)
 _MOST_WITH_VARIANCE = 8
 
 
@@ -30,7 +33,7 @@ class Estimate:
         self._complete = all_of(complete_rows(formula, inputs) for formula, inputs in sides)
         if all(x.is_literal or x.is_of_group for call in calls for x in call.inputs.values()):
             self._complete &= pl.repeat(True, pl.len())
-        weight = _weight(self._inputs[0])
+        weight = self._inputs[0].bounded("weights") if "weights" in calls[0].inputs else None
         conditions = (f.condition(inputs) for f, inputs in sides if isinstance(f, Selective))
         kept = [condition for condition in conditions if condition is not None]
         kept += [] if weight is None else [weight != 0]
@@ -53,8 +56,12 @@ class Estimate:
     @functools.cached_property
     def failure(self) -> pl.Expr | None:
         """The message of a group with bad data, or null. None if the metric refuses nothing."""
+        refusals = []
+        if self.rows.weight is not None:
+            message = self._inputs[0].message("weights", _BAD_WEIGHT)
+            refusals.append(Refusal(self.rows.total.expr.is_nan(), message))
         codes = enumerate(self._bad_rows, Effect.REFUSED)
-        refusals = [Refusal(self._worst == code, message) for code, message in codes]
+        refusals += [Refusal(self._worst == code, message) for code, message in codes]
         refusals += [refusal for stat in self.stats for refusal in stat.refusals]
         if self._can_overflow:
             too_large = any_of(~stat.expr.is_finite() for stat in self.stats)
@@ -118,6 +125,8 @@ class Estimate:
             code: self.rows.counted & any_of({each.meta: each for each in conditions}.values())
             for code, conditions in sorted(self._conditions.items())
         }
+        if not met:
+            return pl.lit(0)
         if len(met) == 1:
             [(code, condition)] = met.items()
             return self.rows.scope.bind((self.rows.how_many(condition) > 0) * code)
@@ -138,16 +147,3 @@ def passes(failure: pl.Expr) -> pl.Expr:
 
 def overflow(metric: str) -> str:
     return f"{metric}: the inputs are so large that the result overflows Float64. Rescale them."
-
-
-def _weight(inputs: Inputs) -> pl.Expr | None:
-    if "weights" not in inputs.columns:
-        return None
-    weight = inputs.bounded("weights")
-    inputs.reject(
-        ~weight.is_between(0, _HEAVIEST),
-        "weights",
-        "holds a negative or non-finite value, or one above 1e290, whose sum overflows Float64. "
-        "Use 0 or null to leave a row out.",
-    )
-    return weight

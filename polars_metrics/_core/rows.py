@@ -1,5 +1,6 @@
 """Weighted reductions over the rows that a metric counts."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -7,6 +8,9 @@ import polars as pl
 
 from polars_metrics._core.scope import Scope, record
 from polars_metrics._core.stat import ONE, ZERO, Slope, Stat, add_up, nonzero
+
+# No sum of such weights overflows.
+_HEAVIEST = 1e290
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,10 +56,12 @@ class Rows:
 
     @property
     def total(self) -> Stat:
-        """The weight of all counted rows."""
+        """The weight of all counted rows. It is NaN if a weight is bad, which saves a pass."""
         if self.weight is None:
             return Stat.of_sum(ONE, self.size)
-        return Stat.of_sum(ONE, self.scope.reduce(self.masked(self.weight).sum()))
+        is_valid = self.weight.is_between(0, _HEAVIEST)
+        weight = pl.when(is_valid).then(self.weight).otherwise(math.nan)
+        return Stat.of_sum(ONE, self.scope.reduce(self.masked(weight).sum()))
 
     def sum(self, term: pl.Expr) -> Stat:
         return Stat.of_sum(term, self.scope.reduce(self.weighted(term).sum()))
