@@ -146,11 +146,13 @@ class Ordering:
         if (is_small := pos.is_small) is None:
             lost = self.mean_over_positives(lambda cut: cut.fp_above + cut.fp)
             return 1 - lost / nonzero(2 * neg.total)
-        pair = bind(pl.int_ranges(pl.when(is_small).then(pos.size * neg.size), dtype=pl.UInt32))
-        first = bind(pair // neg.size.clip(1))
-        leads = pos.scores.list.gather(first) - neg.scores.list.gather(pair - first * neg.size)
-        # Two equal infinite scores differ by NaN.
-        wins = bind(leads.list.eval(pl.element().fill_nan(0.0).sign()).list.mean() / 2 + 0.5)
+        few = pos.only(is_small).scores
+        pairs = zipped(score=few, rivals=for_each(neg.only(is_small).scores, few))
+        # Two equal infinite scores differ by NaN, which Polars takes as above 0.
+        lead = pl.element()
+        sign = ((lead > 0) & lead.is_not_nan()).cast(pl.Int8) - (lead < 0).cast(pl.Int8)
+        signs = (item("score") - item("rivals")).list.eval(sign)
+        wins = bind(pairs.list.eval(signs.list.mean()).list.mean() / 2 + 0.5)
         keys = pos.only(~is_small).keys
         ends = neg.only(~is_small).search(
             keys, lambda before: before("left").cast(pl.Float64) + before("right")
