@@ -52,7 +52,9 @@ def _run_peer(peer: str, environments: Path, folder: str) -> dict:
     python = environments / peer / "bin" / "python"
     if not python.exists():
         venv.create(environments / peer, with_pip=True)
-        subprocess.run([python, "-m", "pip", "install", "-q", peer, "pyarrow"], check=True)
+        # NannyML imports statsmodels without declaring it.
+        packages = [peer, "pandas<3", "pyarrow", "statsmodels"]
+        subprocess.run([python, "-m", "pip", "install", "-q", *packages], check=True)
     command = [python, "-P", Path(__file__).with_name("drift_peer.py"), peer, folder]
     printed = subprocess.check_output(command, env=os.environ | NO_TELEMETRY, text=True)
     return json.loads(printed.splitlines()[-1])

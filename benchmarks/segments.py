@@ -31,7 +31,7 @@ def run(options: Namespace) -> None:
     mixed = mixed.filter(month=1) if options.quick else mixed
     ours = partial(pm.evaluate, mixed, "late", MODELS, list(METRICS), by=KEYS, threshold=0.5)
     table, found = mixed.select(*KEYS, "late", *MODELS).to_pandas(), []
-    took = seconds(lambda: found.append(table.groupby(KEYS).apply(_scores)))
+    took = seconds(lambda: found.append(table.groupby(KEYS)[["late", *MODELS]].apply(_scores)))
     np.testing.assert_allclose(ours()["value"], found[0].to_numpy().ravel())
     best = race({"plain": ours, "intervals": partial(ours, ci=0.95)}, 5)
     row = {
