@@ -171,9 +171,14 @@ class Ranking(Selective):
                 for x in (scores, grades)
             )
         is_hit = scope.bind(grades.list.eval(pl.element() > 0))
-        ranked, hits = (Side(scope, key, x) for x in (scores, scope.bind(where(scores, is_hit))))
+        keys = scope.bind(scores.list.eval(key.from_score(pl.element())))
+        ranked, hits = (Side(scope, key, x) for x in (keys, scope.bind(where(keys, is_hit))))
         relevant = scope.bind(judged.list.eval(pl.element() > 0).list.sum().cast(pl.Float64))
-        keys = hits.keys.list.head(1) if self.is_of_first else hits.unsorted_keys
+        keys, grades = hits.unsorted_keys, where(grades, is_hit)
+        if self.is_of_first:
+            keys = hits.keys.list.head(1)
+        elif self.depth > _WORTH_PRUNING:  # Many keys are found far sooner in order.
+            keys, grades = hits.keys, hits.in_order(grades)
         ahead, through, found_ahead, found = map(item, _PLACES)
         term = self.term(
             Hit(ahead, through - ahead, found_ahead, found - found_ahead, item("relevant"))
@@ -186,7 +191,7 @@ class Ranking(Selective):
         fields["relevant"] = for_each(relevant, keys)
         terms = zipped(**{k: x for k, x in fields.items() if reads_item(term, k)}).list.eval(term)
         if self.gain is not None:
-            terms *= where(grades, is_hit).list.eval(self.gain(pl.element()))
+            terms *= grades.list.eval(self.gain(pl.element()))
         total = terms.list.sum()
 
         def ideal() -> pl.Expr:

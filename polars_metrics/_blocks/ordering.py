@@ -58,23 +58,19 @@ class Side:
 
     scope: Scope
     key: SortKey
-    # Lists in the order of the rows.
-    scores: pl.Expr
+    # Lists that line up with each other.
+    unsorted_keys: pl.Expr
     weights: pl.Expr | None = None
     # Where given, large groups are sorted by themselves, for a formula that needs no others.
     is_small: pl.Expr | None = None
 
     def only(self, condition: pl.Expr) -> "Side":
         """Null in the other groups."""
-        return Side(self.scope, self.key, pl.when(condition).then(self.scores))
-
-    @functools.cached_property
-    def unsorted_keys(self) -> pl.Expr:
-        return self.scope.bind(self._encoded)
+        return Side(self.scope, self.key, pl.when(condition).then(self.unsorted_keys))
 
     @property
-    def _encoded(self) -> pl.Expr:
-        return self.scores.list.eval(self.key.from_score(pl.element()))
+    def unsorted_scores(self) -> pl.Expr:
+        return self.scope.bind(self.unsorted_keys.list.eval(self.key.to_score(pl.element())))
 
     @functools.cached_property
     def keys(self) -> pl.Expr:
@@ -84,19 +80,19 @@ class Side:
                 pl.coalesce(self.only(x).keys for x in (~self.is_small, self.is_small))
             )
         if self.weights is None:
-            return self.scope.bind(self._encoded.list.sort())
+            return self.scope.bind(self.unsorted_keys.list.sort())
         return self.in_order(self.unsorted_keys)
 
     @property
     def size(self) -> pl.Expr:
-        return self.scope.bind(self.scores.list.len())
+        return self.scope.bind(self.unsorted_keys.list.len())
 
     @property
     def total(self) -> pl.Expr:
         return self.size.cast(pl.Float64) if self.weights is None else self._running.list.last()
 
     def in_order(self, values: pl.Expr) -> pl.Expr:
-        """A List that lines up with `scores`, rearranged to line up with `keys`."""
+        """A List that lines up with `unsorted_keys`, rearranged to line up with `keys`."""
         order = self.scope.bind(self.unsorted_keys.list.eval(pl.element().arg_sort()))
         return self.scope.bind(values.list.gather(order))
 
@@ -146,8 +142,8 @@ class Ordering:
         if (is_small := pos.is_small) is None:
             lost = self.mean_over_positives(lambda cut: cut.fp_above + cut.fp)
             return 1 - lost / nonzero(2 * neg.total)
-        few = pos.only(is_small).scores
-        pairs = zipped(score=few, rivals=for_each(neg.only(is_small).scores, few))
+        few = pos.only(is_small).unsorted_scores
+        pairs = zipped(score=few, rivals=for_each(neg.only(is_small).unsorted_scores, few))
         # Two equal infinite scores differ by NaN, which Polars takes as above 0.
         lead = pl.element()
         sign = ((lead > 0) & lead.is_not_nan()).cast(pl.Int8) - (lead < 0).cast(pl.Int8)
@@ -235,12 +231,14 @@ class RowOrdering(Ordering):
         scope: Scope, key: SortKey, positive: pl.Expr, negative: pl.Expr, weight: pl.Expr | None
     ) -> "RowOrdering":
         def side(mask: pl.Expr) -> Side:
-            weights = None if weight is None else scope.hold(collected(weight, mask))
-            return Side(scope, key, scope.hold(collected(key.score, mask)), weights)
+            if weight is None:  # With no order to keep, Polars holds nothing but the keys.
+                keys = pl.when(mask).then(key.expr).drop_nulls().implode(maintain_order=False)
+                return Side(scope, key, scope.hold(keys))
+            return Side(scope, key, *(scope.hold(collected(x, mask)) for x in (key.expr, weight)))
 
         pos, neg = side(positive), side(negative)
         if weight is None and key.is_of_float:
-            pairs = pos.scores.list.len().cast(pl.Float64) * neg.scores.list.len()
+            pairs = pos.size.cast(pl.Float64) * neg.size
             is_small = scope.bind(pairs <= _FEW_PAIRS)
             pos, neg = (replace(x, is_small=is_small) for x in (pos, neg))
         return RowOrdering(pos, neg, positive, negative)
@@ -248,5 +246,5 @@ class RowOrdering(Ordering):
     def at_each_row(self, mask: pl.Expr, formula: Callable[[Cut], pl.Expr]) -> pl.Expr:
         """A List of a formula at the score of each row in `mask`, in the order of the rows."""
         value, scope, key = formula(Cut()), self.pos.scope, self.pos.key
-        rows = Side(scope, key, scope.hold(collected(key.score, mask)))
+        rows = Side(scope, key, scope.hold(collected(key.expr, mask)))
         return self._table(rows.unsorted_keys, value).list.eval(value)
