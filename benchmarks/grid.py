@@ -103,7 +103,7 @@ def _compete(
                 worker.__exit__()
         # They take turns, so that a slow spell of the machine hits all alike.
         for turn, (name, worker) in product(range(12), workers.items()):
-            if turn == 0 or turn * results[name]["seconds"] < budget:
+            if turn < 4 or turn * results[name]["seconds"] < budget:
                 results[name]["seconds"] = min(results[name]["seconds"], worker.next())
     return list(results.values())
 

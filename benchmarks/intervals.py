@@ -11,6 +11,7 @@ import polars as pl
 import polars_metrics as pm
 from benchmarks.data import aggregate, key, predictions
 from benchmarks.measure import Worker, figure, peak_mb, progress, race, seconds, show
+from polars_metrics._core import reuse
 
 METRICS = {
     "mae": ("y", "y_hat", pm.mae),
@@ -42,7 +43,7 @@ def run(options: Namespace) -> None:
         exprs = {"metric": metric(y, p), "interval": pm.confidence_interval(y, p, metric)}
         table.append({"metric": name})
         for rows, groups in sizes:
-            work = {k: partial(aggregate, frames[rows], key(groups), e) for k, e in exprs.items()}
+            work = {k: partial(_afresh, frames[rows], key(groups), e) for k, e in exprs.items()}
             best = race(work, 15 if rows == 100_000 else 2)
             ratio = f"{figure(best['interval'] / best['metric'])}x"
             table[-1][f"{rows:,} rows, {groups:,} groups"] = f"{ratio} ({best['interval']:.3f} s)"
@@ -51,6 +52,12 @@ def run(options: Namespace) -> None:
     _many_classes(frames[100_000].head(1000))
     _many_resamples((1000, 3000) if options.quick else (1000, 10_000, 100_000))
     _bootstraps(resamples=100 if options.quick else 1000, turns=1 if options.quick else 5)
+
+
+def _afresh(frame: pl.DataFrame, by: str | None, expr: pl.Expr) -> None:
+    """A metric keeps its built expression and an interval does not, so here neither may."""
+    reuse._built.cache_clear()
+    aggregate(frame, by, expr)
 
 
 def _many_classes(frame: pl.DataFrame) -> None:

@@ -40,6 +40,8 @@ class Cut:
     tp, fp = item("tp"), item("fp")
     tp_above, fp_above = item("tp_above"), item("fp_above")
     positives, negatives = item("positives"), item("negatives")
+    # `tp / positives` and `fp / negatives`, for `at_each_score`.
+    tpr, fpr = item("tpr"), item("fpr")
     # The number of positive rows strictly above it, and at a positive row, that row's weight.
     place, weight = item("place"), item("weight")
     # The rows of either class strictly above this score, and at exactly this score.
@@ -168,7 +170,7 @@ class Ordering:
     def at_each_score(self, formula: Callable[[Cut], pl.Expr]) -> pl.Expr:
         """A List of a formula at each distinct score, from the highest down.
 
-        Its Cut has the score, `tp`, `fp` and the totals.
+        Its Cut has the score, `tp`, `fp`, their rates and the totals.
         """
         pos, neg, bind = self.pos, self.neg, self.pos.scope.bind
         sides = [side.unsorted_keys for side in (pos, neg)]
@@ -197,8 +199,9 @@ class Ordering:
             for x in (keys, tp, fp)
         )
         totals = {"positives": tp * 0 + tp.list.last(), "negatives": fp * 0 + fp.list.last()}
+        rates = {"tpr": tp / tp.list.last(), "fpr": fp / fp.list.last()}
         value = formula(Cut())
-        return self._table(keys, value, tp=tp, fp=fp, **totals).list.eval(value)
+        return self._table(keys, value, tp=tp, fp=fp, **totals, **rates).list.eval(value)
 
     def _table(self, keys: pl.Expr, formula: pl.Expr, **known: pl.Expr) -> pl.Expr:
         """A List of Struct: what the formula reads of the Cut at each of some keys."""

@@ -16,8 +16,8 @@ from polars_metrics._core.traits import surely
 
 # Polars has no call that lists the fields an expression reads, so they are read from its text.
 _REFERENCE = re.compile(r'\.field\(\["(v\d+)"\]\)')
-# Polars works out the dtypes of all earlier stages again for each stage, unless a list of their
-# own lies between. Starting one every few stages plans up to four times as fast.
+# Polars works out the dtypes of all earlier stages again for each stage, unless a new
+# `list.eval` lies between. Starting one every few stages plans up to four times as fast.
 _STAGES_TOGETHER = 4
 
 
@@ -60,11 +60,15 @@ class Scope:
 
     def close(self, result: pl.Expr) -> pl.Expr:
         """The aggregate whose value is `result`."""
-        reductions, result = self.split(result)
-        return pl.list(record(**reductions)).list.eval(result).list.first()
+        reductions, steps = self._plan(result)
+        return _through(record(**reductions), steps)
 
     def split(self, result: pl.Expr) -> tuple[dict[str, pl.Expr], pl.Expr]:
         """The reductions that `result` needs, and how to get it from a Struct of them in a list."""
+        reductions, (first, *later) = self._plan(result)
+        return reductions, _through(first, later) if later else first
+
+    def _plan(self, result: pl.Expr) -> tuple[dict[str, pl.Expr], list[pl.Expr]]:
         needed, reads = set(_REFERENCE.findall(str(result))), {}
         for name, value in reversed(self._bound.items()):
             if name in needed:
@@ -80,25 +84,33 @@ class Scope:
         in_order = [*(stages[depth] for depth in sorted(stages)), {"result": result}]
         reductions = {name: x for name, x in self._reductions.items() if name in needed}
         reductions = reductions or {"size": pl.len()}
-        return reductions, _run(in_order, reads, list(reductions))
+        return reductions, _steps(in_order, reads, list(reductions))
 
     def _name(self, expr: pl.Expr) -> str:
         return self._names.setdefault(expr.meta, f"v{len(self._names)}")
 
 
-def _run(
+def _through(fields: pl.Expr, steps: list[pl.Expr]) -> pl.Expr:
+    """All the steps share one list, since taking a value out of it makes a copy."""
+    held = pl.list(fields)
+    for step in steps:
+        held = held.list.eval(step)
+    return held.list.first()
+
+
+def _steps(
     stages: list[dict[str, pl.Expr]], reads: dict[str, list[str]], present: list[str]
-) -> pl.Expr:
-    """The field `result`, once the stages have been added to the Struct in a list."""
+) -> list[pl.Expr]:
+    """Each adds some stages to the Struct in a list, and the last gives the field `result`."""
     fields, now, later = pl.element(), stages[:_STAGES_TOGETHER], stages[_STAGES_TOGETHER:]
     for stage in now:
         fields, present = fields.struct.with_fields(**stage), [*present, *stage]
     if not later:
-        return fields.struct.field("result")
+        return [fields.struct.field("result")]
     needed = {other for stage in later for name in stage for other in reads[name]}
-    rest = _run(later, reads, [name for name in present if name in needed])
+    rest = _steps(later, reads, [name for name in present if name in needed])
     kept = fields.struct.drop([name for name in present if name not in needed])
-    return pl.list(kept).list.eval(rest).list.first()
+    return [kept, *rest]
 
 
 def record(**fields: pl.Expr) -> pl.Expr:

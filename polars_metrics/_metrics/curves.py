@@ -102,8 +102,7 @@ def roc_curve(
     """
 
     def point(cut: Cut) -> pl.Expr:
-        fpr, tpr = cut.fp / cut.negatives, cut.tp / cut.positives
-        return pl.struct(threshold=cut.score, fpr=fpr, tpr=tpr)
+        return pl.struct(threshold=cut.score, fpr=cut.fpr, tpr=cut.tpr)
 
     start = pl.struct(threshold=math.inf, fpr=0.0, tpr=0.0)
     given = label_options("roc_curve", pos_label)
@@ -132,7 +131,7 @@ def pr_curve(
     """
 
     def point(cut: Cut) -> pl.Expr:
-        precision, recall = cut.tp / (cut.tp + cut.fp), cut.tp / cut.positives
+        precision, recall = cut.tp / (cut.tp + cut.fp), cut.tpr
         return pl.struct(threshold=cut.score, precision=precision, recall=recall)
 
     given = label_options("pr_curve", pos_label)
