@@ -57,7 +57,7 @@ PACKAGES = ["polars", "polarbearings", "polars-ds", "utilsforecast", "duckdb", "
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; default: all")
-    parser.add_argument("--quick", action="store_true", help="small sizes, in under two minutes")
+    parser.add_argument("--quick", action="store_true", help="small sizes, to check that it runs")
     parser.add_argument("--out", type=Path, help="a folder for the grid's CSV and chart")
     parser.add_argument(
         "--peers",

@@ -19,8 +19,7 @@ METRICS = {
 
 
 def run(options: Namespace) -> None:
-    sizes = (5_000,) if options.quick else (100_000, 1_000_000)
-    show([_audit(rows, 3 if options.quick else 100) for rows in sizes])
+    show([_audit(5_000, 3) if options.quick else _audit(100_000, 100)])
 
 
 def _audit(rows: int, resamples: int) -> dict[str, object]:

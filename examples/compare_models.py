@@ -26,5 +26,5 @@ print(compare(order_by="date").select(shown))
 print(pm.worst_segments(flights, "late", "boosted", "brier", by=["carrier", "month"]))
 
 large = verdicts.filter(pl.col("n") > 1000)
-pm.plot.differences(large).properties(title="Boosted minus logistic").save("comparison.html")
+pm.plot.differences(large, baseline="logistic").save("comparison.html")
 print("The chart is in comparison.html.")
