@@ -26,13 +26,16 @@ def run(options: Namespace) -> None:
         ranked, judgments = _run_and_judgments(queries, documents, judged)
         as_dicts = _nested(ranked, "score"), _nested(judgments, "relevance")
         ours, theirs = partial(_ours, ranked, judgments), partial(_theirs, *as_dicts)
-        np.testing.assert_allclose(ours()["value"], theirs())
-        best = race({"ours": ours, "theirs": theirs}, 2 if options.quick else 7)
+        shuffled = partial(_ours, ranked.sample(fraction=1, shuffle=True, seed=0), judgments)
+        np.testing.assert_allclose([ours()["value"], shuffled()["value"]], [theirs()] * 2)
+        work = {"theirs": theirs, "ours": ours, "shuffled": shuffled}
+        best = race(work, 2 if options.quick else 7)
         table.append(
             {
                 "queries by documents": f"{queries:,} by {documents:,}",
                 "ours, ms": figure(1000 * best["ours"]),
                 "pytrec_eval": f"{figure(best['theirs'] / best['ours'])}x",
+                "with our rows shuffled": f"{figure(best['theirs'] / best['shuffled'])}x",
             }
         )
     print("Text ids. pytrec_eval's dicts are built before the clock starts.\n")

@@ -164,6 +164,30 @@ def test_judgments_equal_a_full_join_with_kept_nulls():
     )
 
 
+@pytest.mark.parametrize("engine", ["streaming", "in-memory"])
+@pytest.mark.parametrize(
+    "arrange",
+    [
+        lambda rows: rows.sample(fraction=1, shuffle=True, seed=0),
+        lambda rows: pl.concat([rows[3:], rows[:3]]),
+        lambda rows: rows.sort(pl.col("doc") < "d2", "q"),
+    ],
+    ids=["scattered", "one query split", "every query split"],
+)
+def test_the_order_of_a_runs_rows_changes_nothing(arrange, engine):
+    run = RUN.with_columns(kind=pl.when(pl.col("q") > 2).then("kind"))
+    score = partial(pm.evaluate, y_true="grade", y_pred=["new", "old"], metrics=ALL, by="kind")
+    got = score(arrange(run).lazy(), **{**JUDGED, "judgments": arrange(JUDGMENTS)})
+    assert_frame_equal(got.collect(engine=engine), score(run, **JUDGED))
+
+
+def test_a_runs_columns_may_have_any_names():
+    names = {"new": "run1", "old": "run0", "kind": "relevance"}
+    got = pm.evaluate(RUN.rename(names), "grade", ["run1", "run0"], ALL, **JUDGED)
+    want = pm.evaluate(RUN, "grade", ["new", "old"], ALL, **JUDGED)
+    assert_frame_equal(got.drop("model"), want.drop("model"))
+
+
 def test_untied_scores_equal_pytrec_eval():
     run, judgments = _search(ties=False)
 

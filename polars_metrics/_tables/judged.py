@@ -9,19 +9,19 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from polars_metrics._blocks.class_scores import read_score
-from polars_metrics._blocks.hits import ENDS, Hit, Query, Ranking
+from polars_metrics._blocks.hits import Query, Ranking
 from polars_metrics._blocks.id_lists import common_id
 from polars_metrics._core.columns import Column
 from polars_metrics._core.estimate import overflow
 from polars_metrics._core.inputs import Inputs
 from polars_metrics._core.metric import Call
-from polars_metrics._core.scope import listed, record
+from polars_metrics._core.scope import record
+from polars_metrics._tables.adjacent import group_rows
 from polars_metrics._tables.arguments import Entry
+from polars_metrics._tables.run_scores import RunScores
 from polars_metrics._tables.units import SIDES, by_model, checked, constants, refuse
 
 _REPEATED = "{}: an item is repeated in a query of {}. Keep one row for each `per` and `item`{}."
-_HIT = ("ahead", "tied", "found_ahead", "found_tied")
 
 
 class Judged:
@@ -36,6 +36,7 @@ class Judged:
         """`ids` has each of `per` and then `item`, by its stored name: in the run, and here."""
         self._caller, self._attributes = caller, list(attributes)
         *self._per, self._item = ids
+        self._items = pl.col(self._item).hash()
         self._dtypes = {name: _id_dtype(caller, *pair) for name, pair in ids.items()}
         grade = Inputs(caller, {"y_true": relevance}).bounded("y_true")
         self._judgments = judgments.select(
@@ -54,24 +55,28 @@ class Judged:
     ) -> pl.LazyFrame:
         """The frame of units. `keys` and `attributes` are those that the run holds."""
         calls = [call for entry in entries for call in entry.calls]
-        scores = {_score_of(call).meta: call for call in calls}
-        names = {score: f"run{i}" for i, score in enumerate(scores)}
-        models = [model_key] if model_key else []
-        queries = self._queries(
-            run.cast(pl.Schema(self._dtypes)),
-            [*keys, *models],
-            {names[score]: call for score, call in scores.items()},
-            attributes,
-        )
-        queries = (
-            self._with_judged(queries, models, [*keys, *attributes]).with_row_index("query").cache()
-        )
+        distinct = {_score_of(call).meta: call for call in calls}
+        scores = {
+            score: RunScores(f"run{i}", Inputs(call.metric.name, call.inputs))
+            for i, (score, call) in enumerate(distinct.items())
+        }
+        systems, models = list(scores.values()), [model_key] if model_key else []
+        groups = [*keys, *models, *self._per]
+        read = [*groups, self._item, *attributes.values(), *(x.scores for x in systems)]
+        run = run.select(read).cast(pl.Schema(self._dtypes)).cache()
+        queries = self._queries(run, groups, systems, attributes)
+        queries = self._with_judged(queries, systems, models, [*keys, *attributes])
+        queries = queries.with_row_index("query").cache()
 
         units, records = queries, []
-        for score, name in names.items():
-            own = {f"{name} {i}": c for i, c in enumerate(calls) if _score_of(c).meta == score}
-            units = units.join(_sums(queries, name, own), on="query", how="left")
-        results = (_value(call, names[_score_of(call).meta], i) for i, call in enumerate(calls))
+        for score, system in scores.items():
+            own = {
+                f"sum{i}": ranking_of(call)
+                for i, call in enumerate(calls)
+                if _score_of(call).meta == score
+            }
+            units = units.join(system.sums(queries, own), on="query", how="left")
+        results = (_value(call, scores[_score_of(call).meta], i) for i, call in enumerate(calls))
         for number, of_model in enumerate(by_model(entries)):
             fields = [
                 f"{side}{i}" for i, x in enumerate(of_model) for side in SIDES[: len(x.calls)]
@@ -90,52 +95,44 @@ class Judged:
     def _queries(
         self,
         run: pl.LazyFrame,
-        keys: Sequence[str],
-        scores: Mapping[str, Call[Column]],
+        groups: Sequence[str],
+        systems: Sequence[RunScores],
         attributes: Mapping[str, str],
     ) -> pl.LazyFrame:
-        """For each query and score, the places and the relevances of its hits."""
-        ids, relevance = [*self._per, self._item], pl.col("judged relevance")
-        relevant = self._judgments.filter(pl.col("relevance") > 0)
-        relevant = relevant.select(*ids, pl.col("relevance").alias("judged relevance"))
-        # Computed before the grouping, in which a repeated expression costs far more.
-        columns, lists = {"items": pl.col(self._item).hash()}, []
-        for name, call in scores.items():
-            inputs = Inputs(call.metric.name, call.inputs)
-            columns[f"{name} keys"] = read_score(inputs).expr
-            columns[f"{name} is_nan"] = inputs.bounded("y_pred").is_nan()
-            key = pl.col(f"{name} keys")
-            is_hit = relevance.is_not_null() & key.is_not_null()
-            lists += [
-                key.drop_nulls().implode(),
-                key.count().cast(pl.Float64).alias(f"{name} retrieved"),
-                key.filter(is_hit).alias(f"{name} hits"),
-                relevance.filter(is_hit).alias(f"{name} relevances"),
-                pl.col(f"{name} is_nan").any(),
-            ]
-        grouped = (
-            run.with_columns(**columns)
-            .join(relevant, on=ids, how="left")
-            .group_by(*keys, *self._per)
-            .agg(*lists, *constants(self._caller, attributes), pl.col("items").implode())
-            # In one step, so that these run side by side.
-            .with_columns(*(_placed(name) for name in scores), _has_repeats())
-            .drop(f"{name} keys" for name in scores)
-        )
+        """For each query of the run and each system, the places and relevances of its hits."""
+        columns = {name: x for system in systems for name, x in system.columns().items()}
+        aggregates = [x for system in systems for x in system.of_items()]
+        aggregates += [*constants(self._caller, attributes), pl.col("items")]
+        queries = group_rows(run, groups, {**columns, "items": self._items}, aggregates)
         hint = ", or name the systems with model_column="
-        message = _REPEATED.format(self._caller, "the frame", hint)
-        return refuse(grouped, pl.col("items"), message).drop("items")
+        queries = refuse(queries, _has_repeats(), _REPEATED.format(self._caller, "the frame", hint))
+
+        ids = [*self._per, self._item]
+        relevant = self._judgments.filter(pl.col("relevance") > 0).select(*ids, "relevance")
+        hits = run.join(relevant, on=ids).with_columns(**columns)
+        hits = hits.group_by(groups).agg(x for system in systems for x in system.of_hits())
+        # With the hits as the table to look in, the long Lists pass through batch by batch.
+        return (
+            queries.drop("items")
+            .join(hits, on=groups, how="left", nulls_equal=True, build_side="force_right")
+            .with_columns(system.places() for system in systems)
+        )
 
     def _with_judged(
-        self, queries: pl.LazyFrame, models: Sequence[str], of_run: Sequence[str]
+        self,
+        queries: pl.LazyFrame,
+        systems: Sequence[RunScores],
+        models: Sequence[str],
+        of_run: Sequence[str],
     ) -> pl.LazyFrame:
         """With each query's judgments, and a row for each judged query that the run lacks."""
         relevance, attributes = pl.col("relevance"), {x: f"judged {x}" for x in self._attributes}
-        judged = self._judgments.group_by(self._per).agg(
+        aggregates = [
             *(x.name.prefix("judged ") for x in constants(self._caller, attributes, "query")),
-            relevances=relevance.filter(relevance > 0),
-            items=pl.col(self._item).hash().implode(maintain_order=False),
-        )
+            relevance.filter(relevance > 0).alias("relevances"),
+            pl.col("items"),
+        ]
+        judged = group_rows(self._judgments, self._per, {"items": self._items}, aggregates)
         message = _REPEATED.format(self._caller, "`judgments`", "")
         judged = refuse(judged, _has_repeats(), message).drop("items")
         judged = checked(judged, [f"judged {x} varies" for x in attributes])
@@ -161,7 +158,7 @@ class Judged:
             relevances,
             relevant=relevances.list.len().cast(pl.Float64),
             is_finite=relevances.list.sum().is_finite()
-            & ~pl.any_horizontal(pl.col("^run.* is_nan$")).fill_null(False),
+            & ~pl.any_horizontal(x.is_nan for x in systems).fill_null(False),
         )
 
 
@@ -169,69 +166,12 @@ def _has_repeats() -> pl.Expr:
     return pl.col("items").list.n_unique() < pl.col("items").list.len()
 
 
-def _placed(name: str) -> pl.Expr:
-    """For each hit of one score: the items ahead of it, and then those up to the end of its tie."""
-    lists = record(ranked=pl.col(f"{name} keys").list.sort(), hits=pl.col(f"{name} hits"))
-    left, right = (listed("ranked").search_sorted(listed("hits"), end) for end in ENDS)
-    return pl.list(lists).list.eval(left.append(right)).alias(f"{name} places")
-
-
-def _hits(queries: pl.LazyFrame, name: str) -> pl.LazyFrame:
-    """A row for each hit of one score, with the fields of a Hit."""
-    places, count = pl.col(f"{name} places").list, pl.col(f"{name} hits").list.len()
-    lists = {"ahead": places.head(count), "through": places.tail(count)}
-    lists["relevance"] = pl.col(f"{name} relevances")
-    # With the query in its high bits, one key puts all the hits in order.
-    key, place = pl.col("key"), pl.col("place").cast(pl.Float64)
-    query_start, tie_start = (
-        pl.when(x.ne_missing(x.shift())).then(place).forward_fill() for x in (pl.col("query"), key)
-    )
-    tie_end = pl.when(key.ne_missing(key.shift(-1))).then(place + 1).backward_fill()
-    return (
-        queries.select("query", "relevant", **lists)
-        .explode(list(lists), empty_as_null=False, keep_nulls=False)
-        .with_columns(key=pl.col("query").cast(pl.UInt64) * 2**32 + pl.col("ahead"))
-        .sort("key")
-        .with_row_index("place")
-        .with_columns(
-            pl.col("ahead").cast(pl.Float64),
-            tied=(pl.col("through") - pl.col("ahead")).cast(pl.Float64),
-            found_ahead=tie_start - query_start,
-            found_tied=tie_end - tie_start,
-        )
-    )
-
-
-def _sums(queries: pl.LazyFrame, name: str, calls: Mapping[str, Call[Column]]) -> pl.LazyFrame:
-    """For each query with a hit, the sum of each call's term over the hits of one score."""
-    flat = _hits(queries, name)
-    hit = Hit(*map(pl.col, (*_HIT, "relevant")))
-    rankings = {field: ranking_of(call) for field, call in calls.items()}
-    of_each = {
-        field: x.term(hit) * (1.0 if x.gain is None else x.gain(pl.col("relevance")))
-        for field, x in rankings.items()
-        if not x.is_of_first
-    }
-    # The first tie's hits are alike, so any of them will do.
-    is_first = pl.col("found_ahead") == 0
-    return (
-        flat.select(
-            "query",
-            *(pl.when(is_first).then(x).name.keep() for x in (*_HIT, "relevant")),
-            **of_each,
-        )
-        .group_by("query")
-        .agg(pl.col(*_HIT, "relevant").max(), *(pl.col(field).sum() for field in of_each))
-        .select("query", *of_each, **{k: x.term(hit) for k, x in rankings.items() if x.is_of_first})
-    )
-
-
-def _value(call: Call[Column], name: str, place: int) -> pl.Expr:
+def _value(call: Call[Column], system: RunScores, place: int) -> pl.Expr:
     ranking, relevances = ranking_of(call), pl.col("relevances")
-    retrieved = pl.col(f"{name} retrieved").fill_null(0.0)
+    retrieved = system.retrieved.fill_null(0.0)
     query = Query(pl.col("relevant"), retrieved, lambda: ranking.ideal(relevances))
-    is_nan = pl.col(f"{name} is_nan") | relevances.list.sum().is_nan()
-    value = ranking.of_query(pl.col(f"{name} {place}").fill_null(0.0), query)
+    is_nan = system.is_nan | relevances.list.sum().is_nan()
+    value = ranking.of_query(pl.col(f"sum{place}").fill_null(0.0), query)
     return pl.when(is_nan).then(math.nan).otherwise(value)
 
 

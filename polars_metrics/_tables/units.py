@@ -11,6 +11,7 @@ import polars as pl
 
 from polars_metrics._core.columns import Column, Input
 from polars_metrics._core.estimate import Estimate, passes
+from polars_metrics._core.evidence import Evidence
 from polars_metrics._core.inputs import Inputs
 from polars_metrics._core.metric import Call, Formula, Metric
 from polars_metrics._core.roles import Prediction, Role
@@ -102,7 +103,8 @@ def mean_entries(
 
 def _mean_of(call: Call[Column]) -> Call[object]:
     """It has the name, direction and range of the metric."""
-    own = Estimate([call], Scope()).stats[0].evidence
+    # A ranking of rows has none, and takes milliseconds to build.
+    own = Evidence() if call.unit() == "query" else Estimate([call], Scope()).stats[0].evidence
     is_discrete = own.is_discrete or call.metric.roles[call.metric.predictions[0]] in _DISCRETE
     # The formula keeps these alone, as Dask could not pickle the whole of the evidence.
     bounds, may_be_share = own.bounds or call.metric.bounds, own.is_share is not None
