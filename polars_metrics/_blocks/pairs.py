@@ -8,7 +8,9 @@ from polars_metrics._core.scope import Scope
 # Two whole numbers below this fit in one UInt64.
 _ROWS = 2**32
 # Polars runs a window of fixed length for many groups at once, but reserves room for all of it.
-_SHORT = 2**16
+_SHORT = 2**14
+# A window with about this many distinct values stays in the processor's cache.
+_BAND = 1024
 
 
 class Pairs:
@@ -32,7 +34,7 @@ class Pairs:
         twins = self._sorted.list.eval((place - _start_of_run(key)) / 2)
         # As floats, since Polars gives the ranks of no rows the dtype of the rows.
         second = self._scope.bind(self._sorted.list.eval(-(key % _ROWS).cast(pl.Float64)))
-        return self._scope.bind(_rank_among_earlier(second) - 1 - twins)
+        return self._scope.bind(_rank_among_earlier(self._scope, second) - 1 - twins)
 
     @property
     def agreeing_by_row(self) -> pl.Expr:
@@ -50,14 +52,17 @@ class Pairs:
         return self._scope.bind(floats(self.first.list.eval(_start_of_run(pl.element()))))
 
 
-def _rank_among_earlier(values: pl.Expr) -> pl.Expr:
-    """Each entry's rank in a window that holds all the entries up to it. Ties share their mean."""
+def _rank_among_earlier(scope: Scope, values: pl.Expr) -> pl.Expr:
+    """Each whole number's rank among the entries up to it. Ties share their mean."""
     each, is_short = pl.element(), values.list.len() <= _SHORT
-    short = each.rolling_rank(_SHORT, method="average", min_samples=1)
-    long = each.rolling_rank_by(pl.int_range(each.len()), f"{_ROWS}i", method="average")
+    short, long = (pl.when(x).then(values) for x in (is_short, ~is_short))
+    # A long List is ranked in two steps: its entries in lower bands, and those in its own.
+    band, place, window = (each / _BAND).floor(), pl.int_range(each.len()), f"{_ROWS}i"
+    lower = band.rolling_rank_by(place, window, method="min").cast(pl.Float64) - 1
+    within = each.rolling_rank_by(place, window, method="average").over(band)
     return pl.coalesce(
-        pl.when(is_short).then(values).list.eval(short),
-        pl.when(~is_short).then(values).list.eval(long),
+        short.list.eval(each.rolling_rank(_SHORT, method="average", min_samples=1)),
+        scope.bind(long.list.eval(lower)) + scope.bind(long.list.eval(within)),
     )
 
 
