@@ -7,7 +7,7 @@ import krippendorff
 import numpy as np
 import polars as pl
 import pytest
-from calls import assert_same, by_group, value
+from calls import assert_same, by_group, falls_back, value
 from sklearn import metrics
 from statsmodels.stats import inter_rater
 
@@ -185,6 +185,14 @@ def test_an_offset_leaves_alpha_six_digits(pack):
     frame = rated(3, holes=0.2)
     alpha = pm.krippendorff_alpha(pack(frame.columns), level="interval")
     assert_same(value(frame.select(pl.all() + 1e9), alpha), value(frame, alpha), rel=1e-6)
+
+
+def test_interval_alpha_streams():
+    frame = rated(3, holes=0.2)
+    alpha = pm.krippendorff_alpha(pl.struct(frame.columns), level="interval")
+    query = frame.lazy().group_by(pl.int_range(pl.len()).alias("g") % 3)
+    assert not falls_back(query.agg(alpha))
+    assert falls_back(query.agg(pl.first().median()))
 
 
 def test_ratings_that_never_vary_are_null():

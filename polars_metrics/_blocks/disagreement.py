@@ -1,10 +1,11 @@
 """The distances between ratings, summed within each unit and over the whole group."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from polars_metrics._blocks.by_row import sum_of_rows, with_influence
+from polars_metrics._blocks.moments import variance
 from polars_metrics._blocks.ratings import Ratings
 from polars_metrics._blocks.tally import tally
 from polars_metrics._core.rows import Rows
@@ -48,7 +49,10 @@ def interval(rows: Rows, ratings: Ratings) -> Disagreement:
     size = rows.sum(each)
     # About the group's mean, so that an offset costs no digits.
     apart = rows.scope.bind(rows.column(mean) - (rows.sum(each * mean) / size).expr)
-    squares = 2 * sum_of_rows(rows, apart * apart * rows.column(each)) + rows.sum(within / each)
+    between = sum_of_rows(rows, apart * apart * rows.column(each))
+    if rows.weight is None:  # The same from sums, which stream.
+        between = replace(between, expr=variance(replace(rows, weight=each), mean).expr * size.expr)
+    squares = 2 * between + rows.sum(within / each)
     by_chance = (squares / size).null_if(rows.min(lowest) == rows.max(highest))
     return Disagreement(rows.sum(within / (each - 1)) / size, by_chance)
 
