@@ -190,7 +190,7 @@ def test_an_offset_leaves_alpha_six_digits(pack):
 def test_interval_alpha_streams():
     frame = rated(3, holes=0.2)
     alpha = pm.krippendorff_alpha(pl.struct(frame.columns), level="interval")
-    query = frame.lazy().group_by(pl.int_range(pl.len()).alias("g") % 3)
+    query = frame.with_columns(g=pl.int_range(pl.len()) % 3).lazy().group_by("g")
     assert not falls_back(query.agg(alpha))
     assert falls_back(query.agg(pl.first().median()))
 
