@@ -8,6 +8,7 @@ import inspect
 import math
 import re
 from dataclasses import dataclass, field
+from functools import cache, partial
 
 import numpy as np
 import polars as pl
@@ -22,6 +23,7 @@ TREES = pl.Enum(["oak", "ash", "yew", "elm"])
 REGISTRY = METRICS
 
 
+@cache
 def make_frame(seed, n=60, groups=4, holes=0.0):
     """Valid data with negatives, zeros, ties and a one-row group; `holes` is the share of nulls."""
     rng = np.random.default_rng(seed)
@@ -114,6 +116,9 @@ class Call:
 
     def twin(self, frame):
         """The twin's answer, with None where it is undefined."""
+        return nan_as_none(self.twin_on_arrays(frame)())
+
+    def twin_on_arrays(self, frame):
         options = dict(self.options)
         if "order_by" in options:
             frame = frame.drop_nulls(options["order_by"])
@@ -128,7 +133,7 @@ class Call:
         if ordered and frame.schema[self.inputs[0]] == TREES:
             options.setdefault("labels", TREES.categories.to_list())
         twin = getattr(reference, self.name)
-        return nan_as_none(twin(*(_array(frame[name]) for name in self.inputs), **options))
+        return partial(twin, *(_array(frame[name]) for name in self.inputs), **options)
 
 
 def _array(series):
@@ -306,5 +311,21 @@ _ALL = [variant for call in _BASIC for variant in (call, *_other_inputs(call))]
 ROWWISE = [call for call in _ALL if call.metric.shape == "rows"]
 UNWEIGHTED = [call for call in _ALL if call.metric.shape != "rows"]
 CALLS = UNWEIGHTED + [call.weighted() for call in UNWEIGHTED if call.takes_weights]
+
+
+def in_turns(calls):
+    """For slow tests of a query's structure. Tests of values take every call.
+
+    The label metrics share the code that reads and counts each kind of label. So each keeps its
+    plain calls and a third of the others, and between them they still cover every kind.
+    """
+    return [
+        call
+        for name in REGISTRY
+        for turn, call in enumerate((c for c in calls if c.name == name), len(name))
+        if call.metric.family != "labels" or call.inputs[0] == "bool_flag" or turn % 3 == 0
+    ]
+
+
 # One call for each metric.
 FIRST = [_basic_calls(metric)[0] for metric in REGISTRY.values() if metric.shape != "rows"]

@@ -8,7 +8,7 @@ import polars as pl
 import polars.selectors as cs
 import pytest
 import statsmodels.api as sm
-from calls import FIRST, UNWEIGHTED, assert_same, by_group, falls_back, make_frame, value
+from calls import FIRST, UNWEIGHTED, assert_same, by_group, falls_back, in_turns, make_frame, value
 from scipy import stats
 from statsmodels.stats.inter_rater import cohens_kappa
 from statsmodels.stats.proportion import proportion_confint
@@ -139,7 +139,7 @@ def test_delong():
     assert_same(bounds(worse, few), [-1, -7 / 9 + z * 2 * reference.delong(few["y"], few["s"])[1]])
 
 
-@pytest.mark.parametrize("call", SCORED, ids=str)
+@pytest.mark.parametrize("call", in_turns(SCORED), ids=str)
 def test_the_value_is_the_metric_and_row_order_and_engine_do_not_matter(call):
     frame = make_frame(7, holes=0.08)
     got = by_group(frame, interval(call))
@@ -165,12 +165,11 @@ SMOOTH = list(filter(_has_gradient, SCORED))
 def test_the_delta_method_equals_numeric_derivatives_of_the_twin_and_streams(call):
     frame = make_frame(11, n=40).with_columns(pl.col("real").replace(0, 0.25))
     frame = frame.with_columns(pl.col("prob") * 0.9 + np.linspace(0.01, 0.09, 40))
-    weighted, w = call.weighted("fraction"), frame["fraction"].to_numpy()
+    twin, w = call.twin_on_arrays(frame), frame["fraction"].to_numpy()
 
     def influence(row, step=1e-5):
         up, down = (w * (1 + sign * step * (np.arange(40) == row)) for sign in (1, -1))
-        high, low = (weighted.twin(frame.with_columns(fraction=x)) for x in (up, down))
-        return (high - low) / (2 * step)
+        return (twin(weights=up) - twin(weights=down)) / (2 * step)
 
     error = math.sqrt(40 * np.var([influence(row) for row in range(40)], ddof=1))
     expr = interval(call, method="normal", weights="fraction", weight_kind="sampling")
