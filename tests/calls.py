@@ -311,21 +311,5 @@ _ALL = [variant for call in _BASIC for variant in (call, *_other_inputs(call))]
 ROWWISE = [call for call in _ALL if call.metric.shape == "rows"]
 UNWEIGHTED = [call for call in _ALL if call.metric.shape != "rows"]
 CALLS = UNWEIGHTED + [call.weighted() for call in UNWEIGHTED if call.takes_weights]
-
-
-def in_turns(calls):
-    """For slow tests of a query's structure. Tests of values take every call.
-
-    The label metrics share the code that reads and counts each kind of label. So each keeps its
-    plain calls and a third of the others, and between them they still cover every kind.
-    """
-    return [
-        call
-        for name in REGISTRY
-        for turn, call in enumerate((c for c in calls if c.name == name), len(name))
-        if call.metric.family != "labels" or call.inputs[0] == "bool_flag" or turn % 3 == 0
-    ]
-
-
 # One call for each metric.
 FIRST = [_basic_calls(metric)[0] for metric in REGISTRY.values() if metric.shape != "rows"]

@@ -8,7 +8,7 @@ import polars as pl
 import polars.selectors as cs
 import pytest
 import statsmodels.api as sm
-from calls import FIRST, UNWEIGHTED, assert_same, by_group, falls_back, in_turns, make_frame, value
+from calls import FIRST, UNWEIGHTED, assert_same, by_group, falls_back, make_frame, value
 from scipy import stats
 from statsmodels.stats.inter_rater import cohens_kappa
 from statsmodels.stats.proportion import proportion_confint
@@ -139,7 +139,7 @@ def test_delong():
     assert_same(bounds(worse, few), [-1, -7 / 9 + z * 2 * reference.delong(few["y"], few["s"])[1]])
 
 
-@pytest.mark.parametrize("call", in_turns(SCORED), ids=str)
+@pytest.mark.parametrize("call", SCORED, ids=str)
 def test_the_value_is_the_metric_and_row_order_and_engine_do_not_matter(call):
     frame = make_frame(7, holes=0.08)
     got = by_group(frame, interval(call))

@@ -19,7 +19,6 @@ from calls import (
     assert_same,
     by_group,
     falls_back,
-    in_turns,
     make_frame,
     value,
 )
@@ -34,7 +33,7 @@ def _needed(call):
     return next(name for name in call.inputs if name != call.may_be_missing)
 
 
-@pytest.mark.parametrize("call", in_turns(CALLS), ids=str)
+@pytest.mark.parametrize("call", CALLS, ids=str)
 def test_contexts_and_engines_agree(call):
     expr = call.expr()
     want = by_group(FRAME, expr)
@@ -70,7 +69,7 @@ def test_weights_equal_repeats(call):
     assert_same(by_group(frame, call.weighted().expr()), by_group(repeated, call.expr()))
 
 
-@pytest.mark.parametrize("call", in_turns(CALLS), ids=str)
+@pytest.mark.parametrize("call", CALLS, ids=str)
 def test_no_counted_rows(call):
     want = 0 if call.metric.shape == "count" else None
     missing = WHOLE.with_columns(pl.when(False).then(_needed(call)).name.keep())
@@ -86,7 +85,7 @@ def test_a_column_of_dtype_null_is_missing(call):
     assert value(frame, call.expr()) == (0 if call.metric.shape == "count" else None)
 
 
-@pytest.mark.parametrize("call", in_turns(CALLS), ids=str)
+@pytest.mark.parametrize("call", CALLS, ids=str)
 def test_nan_is_contagious_unless_its_row_is_not_counted(call):
     shape = call.metric.shape
     if_nan = {"number": math.nan, "record": {"threshold": math.nan, "value": math.nan}}.get(shape)
@@ -207,7 +206,7 @@ def test_a_fallback_is_visible():
 TINY_BATCHES = """
 from calls import *
 frame = make_frame(3, holes=0.1)
-for call in in_turns(CALLS):
+for call in CALLS:
     expr = call.expr()
     assert same(by_group(frame, expr), by_group(frame, expr, "in-memory")), call
     assert same(value(frame, expr), value(frame, expr, "in-memory")), call

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 import pytest
-from calls import FIRST, OF_PAIRS, UNWEIGHTED, assert_same, by_group, in_turns, make_frame, value
+from calls import FIRST, OF_PAIRS, UNWEIGHTED, assert_same, by_group, make_frame, value
 from scipy import stats
 from statsmodels.stats.proportion import proportion_confint
 from test_intervals import FRAME, LOSS, OLD_LOSS, SCORED, as_metric, bounds, interval
@@ -49,7 +49,7 @@ def test_bounds_are_in_range_hold_the_value_and_have_a_width(call):
         assert high is None or table["upper"].max() <= high + 1e-12
 
 
-@pytest.mark.parametrize("call", in_turns(SCORED), ids=str)
+@pytest.mark.parametrize("call", SCORED, ids=str)
 def test_only_a_metric_that_says_so_is_resampled(call):
     table = pm.evaluate(
         make_frame(1), *call.inputs[:2], as_metric(call), ci=0.9, details=True, n_resamples=2
