@@ -1,14 +1,13 @@
 """A row's ratings, from a List, Array or Struct of numbers, text or an Enum."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
 import polars as pl
 
 from polars_metrics._blocks.labels import is_text
-from polars_metrics._core.inputs import Inputs, is_number
-from polars_metrics._core.stat import add_up
+from polars_metrics._core.inputs import Inputs, any_of, is_number
 from polars_metrics._core.vectors import Vector, inner_dtypes, is_vector
 
 # Up to this many raters are compared pair by pair. The query grows with the square.
@@ -21,12 +20,31 @@ class Ratings:
     values: pl.Expr
     # Each rater's rating, where the dtype shows that there are few raters.
     by_rater: list[pl.Expr] | None = None
+    # Whether each of those raters gave one. It is read before any cast, which would slow it.
+    given: Sequence[pl.Expr] = ()
+
+    @staticmethod
+    def of(by_rater: list[pl.Expr]) -> "Ratings":
+        return Ratings(pl.list(by_rater).list.drop_nulls(), by_rater, _given(by_rater))
 
     @property
     def size(self) -> pl.Expr:
         if self.by_rater is None:
             return self.values.list.len().cast(pl.Float64)
-        return add_up([x.is_not_null().cast(pl.Float64) for x in self.by_rater])
+        return pl.sum_horizontal(self.given).cast(pl.Float64)
+
+    @property
+    def has_one(self) -> pl.Expr:
+        if self.by_rater is None:
+            return (self.values.list.len() > 0).fill_null(False)
+        return any_of(self.given)
+
+    @property
+    def has_two(self) -> pl.Expr:
+        """Every reduction computes this again, so it is kept to cheap work on Booleans."""
+        if self.by_rater is None:
+            return self.values.list.len() > 1
+        return any_of(x & any_of(self.given[:i]) for i, x in enumerate(self.given) if i)
 
     @property
     def unlike_pairs(self) -> pl.Expr:
@@ -34,14 +52,15 @@ class Ratings:
         if self.by_rater is None:
             alike = pl.element().count().over(pl.element()).cast(pl.Float64)
             return self.size**2 - self.values.list.eval(alike).list.sum()
-        return self._over_pairs(lambda a, b: (a != b).cast(pl.Float64))
+        differ = (a != b for a, b in combinations(self.by_rater, 2))
+        return 2 * pl.sum_horizontal(differ).cast(pl.Float64)
 
     @property
     def squared_differences(self) -> pl.Expr:
         """Summed over the ordered pairs of ratings."""
         if self.by_rater is None:
             return 2 * self.size * (self.size - 1) * self.values.list.var()
-        return self._over_pairs(lambda a, b: (a - b) ** 2)
+        return 2 * pl.sum_horizontal((a - b) ** 2 for a, b in combinations(self.by_rater, 2))
 
     @property
     def summary(self) -> tuple[pl.Expr, pl.Expr, pl.Expr]:
@@ -49,10 +68,6 @@ class Ratings:
         if (each := self.by_rater) is None:
             return self.values.list.min(), self.values.list.mean(), self.values.list.max()
         return pl.min_horizontal(each), pl.mean_horizontal(each), pl.max_horizontal(each)
-
-    def _over_pairs(self, distance: Callable[[pl.Expr, pl.Expr], pl.Expr]) -> pl.Expr:
-        pairs = combinations(self.by_rater or [], 2)
-        return 2 * add_up([distance(a, b).fill_null(0.0) for a, b in pairs])
 
 
 def read_ratings(inputs: Inputs, level: str) -> Ratings:
@@ -73,14 +88,20 @@ def read_ratings(inputs: Inputs, level: str) -> Ratings:
     vector = Vector(replace(inputs.columns["ratings"], expr=expr))
     width = vector.width or 0
     if isinstance(dtype, pl.Struct):
-        each = [read(vector.entry(place)) for place in range(width)]
-        values = pl.list(each)
+        entries = [vector.entry(place) for place in range(width)]
+        values = pl.list(list(map(read, entries)))
     else:
-        each = [read(vector.entry(place)) for place in range(min(width, _MOST_PAIRED))]
+        entries = [vector.entry(place) for place in range(min(width, _MOST_PAIRED))]
         values = expr.arr.to_list() if isinstance(dtype, pl.Array) else expr
         values = values.list.eval(read(pl.element()))
     values = values.list.eval(pl.element().drop_nulls())  # Quicker than `list.drop_nulls`.
-    return Ratings(values, each if 2 <= width <= _MOST_PAIRED else None)
+    if not 2 <= width <= _MOST_PAIRED:
+        return Ratings(values)
+    return Ratings(values, list(map(read, entries)), _given(entries))
+
+
+def _given(by_rater: list[pl.Expr]) -> list[pl.Expr]:
+    return [x.is_not_null() for x in by_rater]
 
 
 def check_values(inputs: Inputs, level: str) -> None:

@@ -15,7 +15,7 @@ from polars_metrics._core.metric import Formula, Selective
 from polars_metrics._core.registry import metric
 from polars_metrics._core.roles import Prediction
 from polars_metrics._core.rows import Rows
-from polars_metrics._core.stat import ONE, Stat
+from polars_metrics._core.stat import Stat
 
 _LEVELS = {
     "nominal": disagreement.nominal,
@@ -37,20 +37,22 @@ class _Alpha(Selective):
     level: str
 
     def complete(self, inputs: Inputs) -> pl.Expr:
-        is_rated = (read_ratings(inputs, self.level).size > 0).fill_null(False)
+        is_rated = read_ratings(inputs, self.level).has_one
         weights = inputs.columns.get("weights")
         return is_rated if weights is None else is_rated & weights.expr.is_not_null()
 
     def condition(self, inputs: Inputs) -> pl.Expr:
-        return read_ratings(inputs, self.level).size > 1
+        return read_ratings(inputs, self.level).has_two
 
     def __call__(self, inputs: Inputs, rows: Rows) -> Stat:
         ratings = read_ratings(inputs, self.level)
         check_values(inputs, self.level)
-        found, size = _LEVELS[self.level](rows, ratings), rows.sum(ratings.size).expr
+        found = _LEVELS[self.level](rows, ratings)
         # Chance does not pair a rating with itself: (n - 1) / n of the pairs are left.
-        own = ONE if rows.weight is None else with_itself(rows.weight) / rows.weight
-        left = Stat.constant(1 - rows.sum(ratings.size * own).expr / size / size)
+        own = found.size
+        if rows.weight is not None:
+            own = rows.sum(ratings.size * (with_itself(rows.weight) / rows.weight)).expr
+        left = Stat.constant(1 - own / found.size / found.size)
         return _beyond_chance(rows, found.observed * left, found.by_chance, self.level)
 
 
@@ -113,6 +115,8 @@ def fleiss_kappa(ratings: Prediction, *, weights: Input | None = None) -> Formul
         check_values(inputs, "nominal")
         found, most = disagreement.nominal(rows, given), rows.max(given.size)
         kappa = _beyond_chance(rows, found.observed, found.by_chance, "nominal")
+        if given.by_rater is not None:  # The dtype gives every unit the same raters.
+            return kappa
         problem = (
             "holds units with different numbers of ratings. Use krippendorff_alpha, which allows "
             "that, or keep only the units that every rater rated."
