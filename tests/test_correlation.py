@@ -66,6 +66,15 @@ def test_short_and_long_groups_in_one_query():
     assert_same(by_group(frame, pm.kendall_tau("x", "y")), want)
 
 
+@pytest.mark.parametrize("name", ["kendall_tau", "concordance"])
+def test_groups_on_either_side_of_a_set_of_bits(name):
+    sizes = [64, 65, pairs._BITS - 1, pairs._BITS, pairs._BITS + 1, 100]
+    frame = draw(sum(sizes)).with_columns(pl.col("x").round(), g=np.repeat(sizes, sizes))
+    frame[-1, "y"] = frame[-2, "y"]
+    want = {g: PEERS[name](*arrays(group)) for (g,), group in frame.group_by("g")}
+    assert_same(by_group(frame, ALL[name]("x", "y")), want)
+
+
 def test_more_pairs_than_32_bits_can_count():
     frame = draw(150_000, 300)
     for name in ("spearman", "kendall_tau"):
