@@ -11,8 +11,8 @@ _ROWS = 2**32
 _SHORT = 2**14
 # A window with about this many distinct values stays in the processor's cache.
 _BAND = 1024
-# One integer can stand for a set of whole numbers below this, with a bit for each.
-_BITS = 128
+# An Int128 can stand for a set of whole numbers below this, with a bit for each.
+_BITS = 127
 
 
 class Pairs:
@@ -63,7 +63,7 @@ def _lower_among_earlier(values: pl.Expr) -> pl.Expr:
 
     A running sum of their bits is the set of those seen so far. It is five times as fast as a rank.
     """
-    bits = pl.lit([2**place for place in range(_BITS)], pl.List(pl.UInt128)).list.gather(values)
+    bits = pl.lit([2**place for place in range(_BITS)], pl.List(pl.Int128)).list.gather(values)
     seen, lower = pl.element().cum_sum(), pl.element() - 1
     return bits.list.eval((seen & lower).bitwise_count_ones().cast(pl.Float64))
 
