@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 import statsmodels.api as sm
 from calls import assert_same, by_group, value
-from scipy import special, stats
+from scipy import optimize, special, stats
 from sklearn import metrics
 
 import polars_metrics as pm
@@ -199,6 +199,15 @@ def test_a_calibration_fit_converges_for_bad_models_and_rare_events(name):
     want = {key: twin(part["y"], part["p"]) for (key,), part in frame.group_by("g")}
     got = by_group(frame, getattr(pm, name)("y", "p").fill_null(math.nan))
     assert_same(got, want, rel=1e-7)
+
+
+def test_a_calibration_intercept_far_out_where_the_curve_is_flat():
+    y, w = np.array([0, 0, 1, 1, 1]), np.array([17, 28, 9842, 111, 2])
+    x = np.array([0.6, 1.0, -8.5, 6.4, 0.5])
+    want = optimize.brentq(lambda a: w @ (y - special.expit(x + a)), 0, 30, xtol=1e-13)
+    frame = pl.DataFrame({"y": y, "p": special.expit(x), "w": w})
+    assert_same(value(frame, pm.calibration_intercept("y", "p", weights="w")), want)
+    assert_same(reference.calibration_intercept(y, frame["p"], weights=w), want)
 
 
 def test_a_calibration_fit_with_no_finite_answer_is_null():

@@ -178,6 +178,8 @@ def _logistic_fit(y: Array, columns: Array, offset: Array, w: Array) -> Array:
         step = np.linalg.pinv(curvature) @ columns.T @ (w * np.where(y, rest, -q))
         if np.abs(step).max() < 1e-9:
             return np.asarray(beta + step)
+        # A long step can land where the curve is too flat to show the way back.
+        step *= min(1, (1 + np.abs(beta).max()) / np.abs(step).max())
         while loss(beta + step) > loss(beta) * _SLACK:
             step /= 2
         beta += step
