@@ -4,72 +4,84 @@ A query cannot loop, so the rounds are written out. A group that has converged g
 rounds empty lists, and one that never does is null.
 """
 
-import math
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import polars as pl
 
 from polars_metrics._core.rows import Rows
-from polars_metrics._core.scope import Scope, item, record
+from polars_metrics._core.scope import Scope, record
 from polars_metrics._core.stat import ONE, ZERO, Stat
 
-_ROUNDS = 16
+# Four runs of four rounds. Polars plans that in half the time of one run of sixteen.
+_RUNS = _ROUNDS_IN_RUN = 4
 # The error that is left after a step is about its square.
 _LAST_STEP = 1e-6
 _EACH = pl.element()
-_LISTS = ("x", "sign", "weight")
 
 
-def _round(state: pl.Expr, *, fits_slope: bool) -> pl.Expr:
-    """Try a step. Take it and find the next if the loss does not rise, and else shorten it.
+def _round(lists: Collection[str], *, fits_slope: bool) -> list[pl.Expr]:
+    """Find the next step, or go half way back if the last went too far.
 
-    The state is a Struct. It has the best fit so far (a, b) with its loss, the step (da, db), and
-    the rows' Lists, of which `size` entries are still to be fitted.
+    The state is a Struct. It has the rows' Lists, the fit (a, b), the step (da, db) that led
+    there, and the `promise` of that step: how fast the likelihood rose at its start.
     """
     f = pl.field
-    a, b, x, sign, weight = f("a") + f("da"), f("b") + f("db"), f("x"), f("sign"), f("weight")
-    sums = {
-        "new_loss": f("odds").list.eval((1 / _EACH).log1p()) * weight,
-        "g": f("residual"),
-        "h": f("curvature"),
-    }
-    step = {"step_a": f("g") / f("h"), "step_b": ZERO}
+    x, a, b, da, db = map(f, ("x", "a", "b", "da", "db"))
+    # The likelihood's gradient and curvature in a and b.
+    g, gx, h, hx, hxx = map(f, ("g", "gx", "h", "hx", "hxx"))
+    residual, curvature, reach = f("residual"), f("curvature"), f("reach")
+    terms = {"curvature": _variance(residual)}
+    if "weight" in lists:
+        terms = {"residual": residual * f("weight"), "curvature": terms["curvature"] * f("weight")}
+    sums, steps, rise = {"g": residual, "h": curvature}, {"step_a": g / h, "step_b": ZERO}, g * da
     if fits_slope:
-        sums |= {"gx": f("residual") * x, "hx": f("curvature") * x, "hxx": f("curvature") * x * x}
-        determinant = f("h") * f("hxx") - f("hx") * f("hx")
-        step = {
-            "step_a": (f("g") * f("hxx") - f("gx") * f("hx")) / determinant,
-            "step_b": (f("gx") * f("h") - f("g") * f("hx")) / determinant,
-        }
-    reach = f("step_a").abs() + f("step_b").abs()
-    outcomes = {
-        "a": (a, f("a")),
-        "b": (b, f("b")),
-        "loss": (f("new_loss"), f("loss")),
-        "da": (f("step_a") * f("share"), f("da") * f("back")),
-        "db": (f("step_b") * f("share"), f("db") * f("back")),
-        "size": (f("size") * f("goes_on"), f("size")),
-    }
+        sums |= {"gx": residual * x, "hx": curvature * x, "hxx": curvature * x * x}
+        steps = {"step_a": g * hxx - gx * hx, "step_b": gx * h - g * hx}
+        steps = {name: top / (h * hxx - hx * hx) for name, top in steps.items()}
+        rise += gx * db
+    if_good = pl.when(f("is_good"))
     stages = [
-        {name: f(name).list.head(f("size")) for name in _LISTS},
-        {"odds": _odds(x * b if fits_slope else x, a, sign)},
-        {"residual": _miss(f("odds")) * sign * weight, "curvature": _variance(f("odds")) * weight},
-        {name: terms.list.sum() for name, terms in sums.items()},
-        step,
+        {"residual": _residual(x * b if fits_slope else x, a, f("sign"))},
+        terms,
+        {name: each.list.sum() for name, each in sums.items()},
+        steps,
+        {"reach": f("step_a").abs() + f("step_b").abs()},
         {
-            "is_better": (f("new_loss") <= f("loss") * (1 + 1e-9)) & reach.is_finite(),
-            "goes_on": reach > _LAST_STEP,
+            # A step went too far if the likelihood now falls about as fast as it first rose.
+            "is_good": (rise >= -0.9 * f("promise")) & reach.is_finite(),
             # A step from where the curve is flat is far too long.
             "share": ((3 + a.abs() + b.abs()) / reach).clip(upper_bound=1.0),
-            "back": pl.when(f("size") > 0).then(0.25).otherwise(1.0),
         },
-        {name: pl.when(f("is_better")).then(p).otherwise(q) for name, (p, q) in outcomes.items()},
+        {
+            "da": if_good.then(f("step_a") * f("share")).otherwise(da / 2),
+            "db": if_good.then(f("step_b") * f("share")).otherwise(db / 2),
+            # A fit that is done has no rows left, and stays where it is.
+            "way": if_good.then(1.0).otherwise(x.list.len().sign() * -1.0),
+            "size": x.list.len() * ~(f("is_good") & (reach <= _LAST_STEP)),
+        },
+        {
+            "a": a + da * f("way"),
+            "b": b + db * f("way"),
+            "promise": if_good.then(rise).otherwise(f("promise") / 2),
+            **{name: f(name).list.head(f("size")) for name in lists},
+        },
     ]
-    # Each stage has a `list.eval` of its own. Nested as a Scope would, they plan far slower.
+    scratch = {name for stage in stages[:-1] for name in stage} - {"da", "db"}
+    # Two stages to a `list.eval` plan fastest.
+    *pairs, last = (
+        _EACH.struct.with_fields(**first).struct.with_fields(**second)
+        for first, second in zip(stages[::2], stages[1::2], strict=True)
+    )
+    return [*pairs, last.struct.drop(sorted(scratch))]
+
+
+def _after(state: pl.Expr, steps: list[pl.Expr]) -> pl.Expr:
+    """A Struct, once each step has changed it as the element of a list."""
     states = pl.list(state)
-    for stage in stages:
-        states = states.list.eval(_EACH.struct.with_fields(**stage))
-    return states.list.eval(pl.struct(map(item, [*_LISTS, *outcomes]))).list.first()
+    for step in steps:
+        states = states.list.eval(step)
+    return states.list.first()
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,48 +89,53 @@ class _Design:
     """Lists with an entry for each counted row. The log odds of the outcome are a + b x."""
 
     scope: Scope
-    # 1 for a positive, and -1 for a negative.
+    # 1 for a positive, -1 for a negative, and 0 for a row that is left out.
     sign: pl.Expr
     x: pl.Expr
     weight: pl.Expr
+    is_weighted: bool
     fits_slope: bool
 
-    def solve(self, a: pl.Expr, has_answer: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
-        """The coefficients, from a first guess at the intercept."""
+    def solve(self, start: dict[str, pl.Expr], has_answer: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+        """The coefficients, from the numbers of a first state."""
         bind, size = self.scope.bind, self.x.list.len() * has_answer.fill_null(False)
-        lists = {name: getattr(self, name) for name in _LISTS}
-        zero = size * ZERO
-        state = record(**lists, size=size, a=a, b=zero, da=zero, db=zero, loss=zero + math.inf)
-        for _ in range(_ROUNDS):
-            state = bind(_round(state, fits_slope=self.fits_slope))
-        last = state.struct.field
-        is_done = pl.when(has_answer & (last("size") == 0))
-        return bind(is_done.then(last("a") + last("da"))), bind(
-            is_done.then(last("b") + last("db"))
-        )
+        names = ("x", "sign", "weight") if self.is_weighted else ("x", "sign")
+        lists = {name: getattr(self, name).list.head(size) for name in names}
+        one = _after(_EACH, _round(lists, fits_slope=self.fits_slope))
+        run = _after(_EACH, [one] * _ROUNDS_IN_RUN)
+        last = bind(_after(bind(record(**lists, **start)), [run] * _RUNS)).struct.field
+        is_done = pl.when(has_answer & (last("x").list.len() == 0))
+        return is_done.then(last("a")), is_done.then(last("b"))
 
     def influence(self, a: pl.Expr, b: pl.Expr) -> pl.Expr:
         """How far each row moves the last coefficient, if the weights add up to 1."""
         bind = self.scope.bind
-        odds = bind(_odds(self.x * b if self.fits_slope else self.x, a, self.sign))
-        residual, curvature = _miss(odds) * self.sign, bind(_variance(odds) * self.weight)
+        residual = bind(_residual(self.x * b if self.fits_slope else self.x, a, self.sign))
+        curvature = bind(_variance(residual) * self.weight)
         if not self.fits_slope:
             return residual / curvature.list.sum()
         gap = bind(self.x - (curvature * self.x).list.sum() / curvature.list.sum())
         return residual * gap / (curvature * gap * gap).list.sum()
 
 
-def _odds(term: pl.Expr, intercept: pl.Expr, sign: pl.Expr) -> pl.Expr:
-    """The fitted odds of each row's own outcome."""
-    return ((term + intercept) * sign).list.eval(_EACH.exp())
+def _residual(term: pl.Expr, intercept: pl.Expr, sign: pl.Expr) -> pl.Expr:
+    """The outcome less its fitted probability, with all its digits however small it is."""
+    return sign / ((term + intercept) * sign).list.eval(1 + _EACH.exp())
 
 
-def _miss(odds: pl.Expr) -> pl.Expr:
-    return odds.list.eval(1 / (1 + _EACH))
+def _variance(residual: pl.Expr) -> pl.Expr:
+    return residual.list.eval(_EACH.abs() - _EACH * _EACH)
 
 
-def _variance(odds: pl.Expr) -> pl.Expr:
-    return odds.list.eval(1 / (2 + _EACH + 1 / _EACH))
+def _discriminant(positives: pl.Expr, negatives: pl.Expr, cov: pl.Expr) -> dict[str, pl.Expr]:
+    """A first step from the flat fit, to the fit that is right if x is normal in each class.
+
+    It takes the shares of the classes, and the outcome's covariance with a standardised x.
+    """
+    variance = positives * negatives
+    b = (cov / (variance - cov * cov).abs()).clip(-3, 3)
+    da = b * cov * (positives - negatives) / (2 * variance)
+    return {"a": (positives / negatives).log() + da, "b": b, "da": da, "db": b, "promise": cov * b}
 
 
 def recalibrated(rows: Rows, positive: pl.Expr, p: pl.Expr, *, fits_slope: bool) -> Stat:
@@ -136,7 +153,7 @@ def recalibrated(rows: Rows, positive: pl.Expr, p: pl.Expr, *, fits_slope: bool)
     sign = rows.column(pl.when(is_open).then(positive.cast(pl.Float64) * 2 - 1).otherwise(0.0))
     total = positives + negatives
     weight = rows.column(is_open.cast(pl.Float64) * (ONE if rows.weight is None else rows.weight))
-    weight, unit, a = bind(weight / total), ONE, (positives / negatives).log()
+    weight, unit = bind(weight / total), ONE
     if fits_slope:
         # Where a threshold parts the classes, a steeper curve always fits better.
         lows, highs = ([end(pl.when(s).then(p)) for s in sides] for end in (rows.min, rows.max))
@@ -144,14 +161,17 @@ def recalibrated(rows: Rows, positive: pl.Expr, p: pl.Expr, *, fits_slope: bool)
         centred = bind(x - (x * weight).list.sum())
         unit = bind((centred * centred * weight).list.sum().sqrt())
         x = bind(centred / unit)
+        cov = bind((centred * sign * weight).list.sum() / 2) / unit
+        start = _discriminant(bind(positives / total), bind(negatives / total), cov)
     else:
         expected, rest = (rows.sum(pl.when(is_open).then(q)).expr for q in (p, 1 - p))
-        a -= (expected / rest).log()
+        start = dict.fromkeys(("b", "da", "db", "promise"), ZERO)
+        start["a"] = (positives / negatives).log() - (expected / rest).log()
 
-    design = _Design(rows.scope, sign, x, weight, fits_slope)
-    a, b = design.solve(a, bind(has_answer))
+    design = _Design(rows.scope, sign, x, weight, rows.weight is not None, fits_slope)
+    a, b = design.solve(start, bind(has_answer))
     rarer = pl.min_horizontal(positives, negatives)
-    fitted = Stat(bind(b / unit) if fits_slope else a, support=lambda: rarer).told(
+    fitted = Stat(b / unit if fits_slope else a, support=lambda: rarer).told(
         influence=lambda _: [(rows.counted, design.influence(a, b) / unit / total)]
     )
     if not fits_slope:
