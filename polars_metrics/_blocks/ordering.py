@@ -167,42 +167,6 @@ class Ordering:
         value = formula(Cut())
         return self._table(side.keys, value).list.eval(value)
 
-    def at_each_score(self, formula: Callable[[Cut], pl.Expr]) -> pl.Expr:
-        """A List of a formula at each distinct score, from the highest down.
-
-        Its Cut has the score, `tp`, `fp`, their rates and the totals.
-        """
-        pos, neg, bind = self.pos, self.neg, self.pos.scope.bind
-        sides = [side.unsorted_keys for side in (pos, neg)]
-        if pos.weights is None:  # Two long Lists sort and merge faster than their rows would sort.
-            sides = [pl.when(x.list.len() > _LONG).then(x).list.sort().fill_null(x) for x in sides]
-        keys = bind(pl.concat_list(sides))
-        order = bind(keys.list.eval(pl.element().arg_sort()))
-        keys = bind(keys.list.gather(order))
-        if pos.weights is None or neg.weights is None:
-            past_positives = order.cast(pl.List(pl.Float64)) - pos.size
-            tp = bind(running_sums(past_positives.list.eval((pl.element() < 0).cast(pl.Float64))))
-            fp = bind(pl.int_ranges(1, keys.list.len().cast(pl.Int64) + 1) - tp)
-        else:
-            signed = bind(pl.concat_list(pos.weights, neg.weights * -1).list.gather(order))
-            tp, fp = (
-                bind(running_sums(signed.list.eval(x.clip(0))))
-                for x in (pl.element(), -pl.element())
-            )
-        # Where nothing ties, every row ends a run and nothing need be dropped.
-        is_last = bind(ends_a_run(keys))
-        is_last = bind(pl.when(~is_last.list.all()).then(is_last))
-        places = pl.int_ranges(is_last.list.len(), dtype=pl.UInt32)
-        ends = bind(where(places, is_last))
-        keys, tp, fp = (
-            bind(pl.when(is_last.is_null()).then(x).otherwise(x.list.gather(ends)))
-            for x in (keys, tp, fp)
-        )
-        totals = {"positives": tp * 0 + tp.list.last(), "negatives": fp * 0 + fp.list.last()}
-        rates = {"tpr": tp / tp.list.last(), "fpr": fp / fp.list.last()}
-        value = formula(Cut())
-        return self._table(keys, value, tp=tp, fp=fp, **totals, **rates).list.eval(value)
-
     def _table(self, keys: pl.Expr, formula: pl.Expr, **known: pl.Expr) -> pl.Expr:
         """A List of Struct: what the formula reads of the Cut at each of some keys."""
         pos, neg = self.pos, self.neg
@@ -228,6 +192,7 @@ class RowOrdering(Ordering):
 
     positive: pl.Expr
     negative: pl.Expr
+    weight: pl.Expr | None
 
     @staticmethod
     def of(
@@ -244,10 +209,52 @@ class RowOrdering(Ordering):
             pairs = pos.size.cast(pl.Float64) * neg.size
             is_small = scope.bind(pairs <= _FEW_PAIRS)
             pos, neg = (replace(x, is_small=is_small) for x in (pos, neg))
-        return RowOrdering(pos, neg, positive, negative)
+        return RowOrdering(pos, neg, positive, negative, weight)
 
     def at_each_row(self, mask: pl.Expr, formula: Callable[[Cut], pl.Expr]) -> pl.Expr:
         """A List of a formula at the score of each row in `mask`, in the order of the rows."""
         value, scope, key = formula(Cut()), self.pos.scope, self.pos.key
         rows = Side(scope, key, scope.hold(collected(key.expr, mask)))
         return self._table(rows.unsorted_keys, value).list.eval(value)
+
+    def at_each_score(self, formula: Callable[[Cut], pl.Expr]) -> pl.Expr:
+        """A List of a formula at each distinct score, from the highest down.
+
+        Its Cut has the score, `tp`, `fp`, their rates and the totals.
+        """
+        pos, neg, bind = self.pos, self.neg, self.pos.scope.bind
+        if self.weight is None:  # Two long Lists sort and merge faster than their rows would sort.
+            sides = [side.unsorted_keys for side in (pos, neg)]
+            sides = [pl.when(x.list.len() > _LONG).then(x).list.sort().fill_null(x) for x in sides]
+            keys = bind(pl.concat_list(sides))
+        else:  # Both classes share their Lists, as each List costs time in every group.
+            keys = self._of_both(pos.key.expr)
+        order = bind(keys.list.eval(pl.element().arg_sort()))
+        keys = bind(keys.list.gather(order))
+        if self.weight is None:
+            past_positives = order.cast(pl.List(pl.Float64)) - pos.size
+            tp = bind(running_sums(past_positives.list.eval((pl.element() < 0).cast(pl.Float64))))
+            fp = bind(pl.int_ranges(1, keys.list.len().cast(pl.Int64) + 1) - tp)
+        else:
+            signed = self._of_both(pl.when(self.positive).then(self.weight).otherwise(-self.weight))
+            signed = bind(signed.list.gather(order))
+            tp, fp = (
+                bind(running_sums(signed.list.eval(x.clip(0))))
+                for x in (pl.element(), -pl.element())
+            )
+        # Where nothing ties, every row ends a run and nothing need be dropped.
+        is_last = bind(ends_a_run(keys))
+        is_last = bind(pl.when(~is_last.list.all()).then(is_last))
+        places = pl.int_ranges(is_last.list.len(), dtype=pl.UInt32)
+        ends = bind(where(places, is_last))
+        keys, tp, fp = (
+            bind(pl.when(is_last.is_null()).then(x).otherwise(x.list.gather(ends)))
+            for x in (keys, tp, fp)
+        )
+        totals = {"positives": tp * 0 + tp.list.last(), "negatives": fp * 0 + fp.list.last()}
+        rates = {"tpr": tp / tp.list.last(), "fpr": fp / fp.list.last()}
+        value = formula(Cut())
+        return self._table(keys, value, tp=tp, fp=fp, **totals, **rates).list.eval(value)
+
+    def _of_both(self, term: pl.Expr) -> pl.Expr:
+        return self.pos.scope.hold(collected(term, self.positive | self.negative))

@@ -39,9 +39,11 @@ def _curve(
 
     def formula(inputs: Inputs, rows: Rows) -> Stat:
         ordering = order_scores(inputs, rows, given)
-        is_defined = ordering.pos.size > 0
-        if needs_negatives:
-            is_defined &= ordering.neg.size > 0
+        if rows.weight is None:  # The curve then holds a List for each class anyway.
+            has_positive, has_negative = ordering.pos.size > 0, ordering.neg.size > 0
+        else:
+            has_positive, has_negative = rows.any(ordering.positive), rows.any(ordering.negative)
+        is_defined = has_positive & has_negative if needs_negatives else has_positive
         points = ordering.at_each_score(point)
         if start is not None:
             points = pl.concat_list(start, points)
