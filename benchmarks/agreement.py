@@ -57,7 +57,7 @@ def run(options: Namespace) -> None:
         ours = work["grouped"]().sort("g")[:PEER_GROUPS, 1]
         np.testing.assert_allclose(ours, work["loop"]())
         np.testing.assert_allclose(work["whole"]().item(), work["peer"]())
-        best = race(work, 1 if options.quick else 2)
+        best = race(work, 1 if options.quick else 5)
         loop = best["loop"] * groups / PEER_GROUPS
         table.append(
             {

@@ -33,7 +33,7 @@ SLOW = 2
 
 def run(options: Namespace) -> None:
     rows, groups = (100_000, 1000) if options.quick else (1_000_000, 10_000)
-    frame, rounds = _followed(rows, groups), 1 if options.quick else 2
+    frame, rounds = _followed(rows, groups), 1 if options.quick else 5
     table = []
     for name, (ours, peer) in METRICS.items():
         progress(f"correlation: {name}")

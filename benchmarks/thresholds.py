@@ -89,7 +89,7 @@ def _against_peer(name: str, expr: pl.Expr, peer: Callable, frame: pl.DataFrame)
     for got, want in zip(work["grouped"]().sort("g")[:, 1], work["loop"](), strict=False):
         np.testing.assert_allclose(got, want, rtol=1e-5)
     np.testing.assert_allclose(work["ours"]().item(), work["theirs"](), rtol=1e-5)
-    best = race(work, 2)
+    best = race(work, 5)
     in_loop = best["loop"] * frame["g"].n_unique() / LOOPED
     return {
         "metric": name,
