@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from polars_metrics._blocks.by_row import sum_of_rows, with_influence
-from polars_metrics._blocks.lists import collected, zipped
+from polars_metrics._blocks.lists import zipped
 from polars_metrics._blocks.moments import variance
 from polars_metrics._blocks.ranks import floats
 from polars_metrics._blocks.ratings import Ratings
@@ -125,7 +125,7 @@ def _ordinal_by_rater(rows: Rows, ratings: Ratings, raters: int) -> Disagreement
 def _pooled(rows: Rows, ratings: Ratings) -> pl.Expr:
     """A List of all the group's ratings. With few raters it has nulls, and goes rater by rater."""
     if ratings.by_rater is not None:
-        return pl.concat_list(rows.scope.hold(collected(x, rows.counted)) for x in ratings.by_rater)
+        return pl.concat_list(rows.column(x) for x in ratings.by_rater)
     values = rows.masked(ratings.values).filter(rows.counted).explode(empty_as_null=False)
     return rows.scope.hold(values.implode())
 

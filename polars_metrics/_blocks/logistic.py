@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from polars_metrics._core.rows import Rows
-from polars_metrics._core.scope import Scope, record
+from polars_metrics._core.scope import Scope, record, through
 from polars_metrics._core.stat import ONE, ZERO, Stat
 
 # Four runs of four rounds. Polars plans that in half the time of one run of sixteen.
@@ -76,14 +76,6 @@ def _round(lists: Collection[str], *, fits_slope: bool) -> list[pl.Expr]:
     return [*pairs, last.struct.drop(sorted(scratch))]
 
 
-def _after(state: pl.Expr, steps: list[pl.Expr]) -> pl.Expr:
-    """A Struct, once each step has changed it as the element of a list."""
-    states = pl.list(state)
-    for step in steps:
-        states = states.list.eval(step)
-    return states.list.first()
-
-
 @dataclass(frozen=True, eq=False)
 class _Design:
     """Lists with an entry for each counted row. The log odds of the outcome are a + b x."""
@@ -101,9 +93,9 @@ class _Design:
         bind, size = self.scope.bind, self.x.list.len() * has_answer.fill_null(False)
         names = ("x", "sign", "weight") if self.is_weighted else ("x", "sign")
         lists = {name: getattr(self, name).list.head(size) for name in names}
-        one = _after(_EACH, _round(lists, fits_slope=self.fits_slope))
-        run = _after(_EACH, [one] * _ROUNDS_IN_RUN)
-        last = bind(_after(bind(record(**lists, **start)), [run] * _RUNS)).struct.field
+        one = through(_EACH, _round(lists, fits_slope=self.fits_slope))
+        run = through(_EACH, [one] * _ROUNDS_IN_RUN)
+        last = bind(through(bind(record(**lists, **start)), [run] * _RUNS)).struct.field
         is_done = pl.when(has_answer & (last("x").list.len() == 0))
         return is_done.then(last("a")), is_done.then(last("b"))
 

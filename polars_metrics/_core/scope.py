@@ -61,12 +61,12 @@ class Scope:
     def close(self, result: pl.Expr) -> pl.Expr:
         """The aggregate whose value is `result`."""
         reductions, steps = self._plan(result)
-        return _through(record(**reductions), steps)
+        return through(record(**reductions), steps)
 
     def split(self, result: pl.Expr) -> tuple[dict[str, pl.Expr], pl.Expr]:
         """The reductions that `result` needs, and how to get it from a Struct of them in a list."""
         reductions, (first, *later) = self._plan(result)
-        return reductions, _through(first, later) if later else first
+        return reductions, through(first, later) if later else first
 
     def _plan(self, result: pl.Expr) -> tuple[dict[str, pl.Expr], list[pl.Expr]]:
         needed, reads = set(_REFERENCE.findall(str(result))), {}
@@ -90,8 +90,8 @@ class Scope:
         return self._names.setdefault(expr.meta, f"v{len(self._names)}")
 
 
-def _through(fields: pl.Expr, steps: list[pl.Expr]) -> pl.Expr:
-    """All the steps share one list, since taking a value out of it makes a copy."""
+def through(fields: pl.Expr, steps: list[pl.Expr]) -> pl.Expr:
+    """A Struct after some steps. They share one list, since taking a value out makes a copy."""
     held = pl.list(fields)
     for step in steps:
         held = held.list.eval(step)
