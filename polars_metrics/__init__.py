@@ -167,10 +167,10 @@ from polars_metrics._metrics.survival import concordance_index as concordance_in
 from polars_metrics._report.report import Report as Report, report as report
 from polars_metrics._tables.compare import compare as compare
 from polars_metrics._tables.compare_groups import compare_groups as compare_groups
-from polars_metrics._tables.drift import drift as drift
+from polars_metrics._tables.drifts.drift import drift as drift
 from polars_metrics._tables.evaluate import evaluate as evaluate
 from polars_metrics._tables.leaderboard import leaderboard as leaderboard
-from polars_metrics._tables.worst_segments import worst_segments as worst_segments
+from polars_metrics._tables.slices.worst_segments import worst_segments as worst_segments
 from polars_metrics._uncertainty.expressions import (
     confidence_interval as confidence_interval,
     difference as difference,

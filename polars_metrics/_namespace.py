@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable
 
 import polars as pl
 
-from polars_metrics._core.columns import Subject
+from polars_metrics._core.columns import Receiver
 
 
 @pl.api.register_expr_namespace("metrics")
-class Metrics(Subject):
+class Metrics(Receiver):
     """Every metric, with the expression on the left as the truth."""
 
 

@@ -11,8 +11,8 @@ from polars_metrics._core.metric import Metric
 from polars_metrics._core.parameters import documented
 from polars_metrics._core.registry import as_function
 from polars_metrics._core.roles import Role
-from polars_metrics._tables.foreign import as_polars, from_pandas, is_a
-from polars_metrics._tables.frames import plain_errors
+from polars_metrics._pipeline.foreign import as_polars, from_pandas, is_a
+from polars_metrics._pipeline.frames import plain_errors
 from polars_metrics._uncertainty.scorers import MetricLike, declared
 
 _OF_CLASSES = (Role.LABEL, Role.PROBABILITY, Role.SCORE, Role.MARGIN)

@@ -11,7 +11,7 @@ from polars_metrics._arrays.compute import value_of
 from polars_metrics._core.metric import Better, Metric
 from polars_metrics._core.parameters import documented
 from polars_metrics._core.roles import Role
-from polars_metrics._tables.arguments import direction
+from polars_metrics._pipeline.arguments import direction
 from polars_metrics._uncertainty.scorers import MetricLike, Scorer, declared
 
 # The methods of an estimator that give each kind of prediction, the most fitting first.

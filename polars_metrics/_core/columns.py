@@ -18,14 +18,14 @@ from polars_metrics._core.traits import Trait, surely, traits_of
 Key = TypeVar("Key", bound=Hashable)
 
 
-class Subject:
+class Receiver:
     """The expression to the left of `.metrics`, which arrives as a metric's first argument."""
 
     def __init__(self, expr: pl.Expr) -> None:
         self._expr = expr
 
 
-Input: TypeAlias = pl.Expr | str | float | Subject
+Input: TypeAlias = pl.Expr | str | float | Receiver
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +58,7 @@ def column(name: str) -> pl.Expr:
 
 
 def to_expr(caller: str, argument: str, value: object) -> pl.Expr:
-    if isinstance(value, Subject):
+    if isinstance(value, Receiver):
         return value._expr
     if isinstance(value, pl.Expr):
         return value

@@ -5,16 +5,16 @@ from typing import Literal
 
 import polars as pl
 
-from polars_metrics._blocks.averages import mean_rate
-from polars_metrics._blocks.classes import Classes, count_classes
-from polars_metrics._blocks.label_pairs import label_pair, ordinal_pair
-from polars_metrics._blocks.label_sets import (
+from polars_metrics._blocks.labels.averages import mean_rate
+from polars_metrics._blocks.labels.classes import Classes, count_classes
+from polars_metrics._blocks.labels.declared import Label, LabelOptions, label_options
+from polars_metrics._blocks.labels.label_pairs import label_pair, ordinal_pair
+from polars_metrics._blocks.labels.label_sets import (
     WithLabelSets,
     is_multilabel,
     label_table,
     read_label_sets,
 )
-from polars_metrics._blocks.labels import Label, LabelOptions, label_options
 from polars_metrics._blocks.moments import spread
 from polars_metrics._core import options
 from polars_metrics._core.columns import Input

@@ -1,8 +1,8 @@
 """Whether probabilities are too high or too low, and too bold or too timid."""
 
-from polars_metrics._blocks.class_columns import of_positive_class
-from polars_metrics._blocks.class_scores import read_forecast
-from polars_metrics._blocks.labels import Label, LabelOptions, label_options
+from polars_metrics._blocks.labels.class_columns import of_positive_class
+from polars_metrics._blocks.labels.class_scores import read_forecast
+from polars_metrics._blocks.labels.declared import Label, LabelOptions, label_options
 from polars_metrics._blocks.logistic import recalibrated
 from polars_metrics._core.columns import Input
 from polars_metrics._core.inputs import Inputs

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from polars_metrics._blocks.contingency import Contingency
+from polars_metrics._blocks.pairs.contingency import Contingency
 from polars_metrics._core.columns import Input
 from polars_metrics._core.metric import Formula
 from polars_metrics._core.registry import metric

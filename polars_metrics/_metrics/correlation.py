@@ -6,8 +6,7 @@ from functools import partial
 import polars as pl
 
 from polars_metrics._blocks.moments import correlation
-from polars_metrics._blocks.pairs import Pairs, net_agreement
-from polars_metrics._blocks.ranks import (
+from polars_metrics._blocks.orderings.ranks import (
     Ranks,
     floats,
     list_mean,
@@ -15,6 +14,7 @@ from polars_metrics._blocks.ranks import (
     read_ordered,
     row_shares,
 )
+from polars_metrics._blocks.pairs.concordance import Pairs, net_agreement
 from polars_metrics._core.columns import Input
 from polars_metrics._core.evidence import Stratum
 from polars_metrics._core.inputs import Inputs

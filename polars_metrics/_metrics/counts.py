@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from polars_metrics._blocks.counts import count_positives
-from polars_metrics._blocks.label_pairs import binary_pair
-from polars_metrics._blocks.labels import Label, LabelOptions, label_options
+from polars_metrics._blocks.labels.counts import count_positives
+from polars_metrics._blocks.labels.declared import Label, LabelOptions, label_options
+from polars_metrics._blocks.labels.label_pairs import binary_pair
 from polars_metrics._core.columns import Input
 from polars_metrics._core.inputs import Inputs
 from polars_metrics._core.metric import Formula

@@ -6,11 +6,11 @@ from typing import Literal
 
 import polars as pl
 
-from polars_metrics._blocks.bins import MAX_BINS, Bins, Strategy
-from polars_metrics._blocks.class_scores import order_scores, read_forecast
-from polars_metrics._blocks.costs import Costs, check_costs
-from polars_metrics._blocks.labels import Label, LabelOptions, is_positive, label_options
-from polars_metrics._blocks.ordering import Cut, RowOrdering
+from polars_metrics._blocks.labels.class_scores import order_scores, read_forecast
+from polars_metrics._blocks.labels.costs import Costs, check_costs
+from polars_metrics._blocks.labels.declared import Label, LabelOptions, is_positive, label_options
+from polars_metrics._blocks.orderings.bins import MAX_BINS, Bins, Strategy
+from polars_metrics._blocks.orderings.ordering import Cut, RowOrdering
 from polars_metrics._core import options
 from polars_metrics._core.columns import Input
 from polars_metrics._core.estimate import overflow

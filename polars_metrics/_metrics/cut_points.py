@@ -12,7 +12,7 @@ from itertools import pairwise
 
 import polars as pl
 
-from polars_metrics._blocks.labels import label_options, read_label
+from polars_metrics._blocks.labels.declared import label_options, read_label
 from polars_metrics._core import options
 from polars_metrics._core.columns import Input
 from polars_metrics._core.inputs import Inputs, is_number

@@ -4,8 +4,8 @@ import math
 
 import polars as pl
 
-from polars_metrics._blocks.bins import MAX_BINS
-from polars_metrics._blocks.two_samples import OfBins, OfGaps
+from polars_metrics._blocks.orderings.bins import MAX_BINS
+from polars_metrics._blocks.pairs.two_samples import OfBins, OfGaps
 from polars_metrics._core import options
 from polars_metrics._core.columns import Input
 from polars_metrics._core.metric import Formula

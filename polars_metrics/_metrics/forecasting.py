@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import polars as pl
 
-from polars_metrics._blocks.series import is_history, over_series, seasonal_changes
+from polars_metrics._blocks.orderings.series import is_history, over_series, seasonal_changes
 from polars_metrics._core import options
 from polars_metrics._core.columns import Input
 from polars_metrics._core.inputs import Inputs

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from polars_metrics._blocks.class_columns import (
+from polars_metrics._blocks.labels.class_columns import (
     ClassScores,
     has_class_scores,
     of_positive_class,
     read_class_scores,
 )
-from polars_metrics._blocks.class_scores import with_surprise
-from polars_metrics._blocks.labels import Label, is_positive, label_options
+from polars_metrics._blocks.labels.class_scores import with_surprise
+from polars_metrics._blocks.labels.declared import Label, is_positive, label_options
 from polars_metrics._core import options
 from polars_metrics._core.columns import Input
 from polars_metrics._core.inputs import Inputs

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import polars as pl
 
-from polars_metrics._blocks.class_scores import order_scores
-from polars_metrics._blocks.costs import Costs, check_costs
-from polars_metrics._blocks.label_pairs import binary_pair
-from polars_metrics._blocks.labels import Label, LabelOptions, label_options
-from polars_metrics._blocks.ordering import Cut
+from polars_metrics._blocks.labels.class_scores import order_scores
+from polars_metrics._blocks.labels.costs import Costs, check_costs
+from polars_metrics._blocks.labels.declared import Label, LabelOptions, label_options
+from polars_metrics._blocks.labels.label_pairs import binary_pair
+from polars_metrics._blocks.orderings.ordering import Cut
 from polars_metrics._core import options
 from polars_metrics._core.columns import Input
 from polars_metrics._core.inputs import Inputs

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from polars_metrics._blocks.label_pairs import binary_pair
-from polars_metrics._blocks.labels import Label, LabelOptions, is_text, label_options
+from polars_metrics._blocks.labels.declared import Label, LabelOptions, is_text, label_options
+from polars_metrics._blocks.labels.label_pairs import binary_pair
 from polars_metrics._blocks.tally import tally
 from polars_metrics._core.columns import Input
 from polars_metrics._core.inputs import Inputs, is_number

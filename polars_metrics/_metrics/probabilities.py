@@ -6,16 +6,16 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from polars_metrics._blocks.bins import Bins, Strategy
-from polars_metrics._blocks.class_columns import has_class_scores
-from polars_metrics._blocks.class_scores import (
+from polars_metrics._blocks.labels.class_columns import has_class_scores
+from polars_metrics._blocks.labels.class_scores import (
     read_class_probabilities,
     read_forecast,
     with_surprise,
 )
-from polars_metrics._blocks.classes import count_classes
-from polars_metrics._blocks.label_pairs import LabelPair
-from polars_metrics._blocks.labels import Label, LabelOptions, label_options
+from polars_metrics._blocks.labels.classes import count_classes
+from polars_metrics._blocks.labels.declared import Label, LabelOptions, label_options
+from polars_metrics._blocks.labels.label_pairs import LabelPair
+from polars_metrics._blocks.orderings.bins import Bins, Strategy
 from polars_metrics._core.columns import Input
 from polars_metrics._core.evidence import Binned
 from polars_metrics._core.inputs import Inputs

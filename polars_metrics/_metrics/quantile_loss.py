@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from polars_metrics._blocks import quantiles
+from polars_metrics._blocks.orderings import quantiles
 from polars_metrics._core import options
 from polars_metrics._core.columns import Input
 from polars_metrics._core.inputs import Inputs

@@ -7,7 +7,7 @@ from typing import Literal, ParamSpec
 
 import polars as pl
 
-from polars_metrics._blocks.hits import ALL_RANKS, Hit, Nulls, Query, Ranking
+from polars_metrics._blocks.orderings.hits import ALL_RANKS, Hit, Nulls, Query, Ranking
 from polars_metrics._core import options
 from polars_metrics._core.columns import Input
 from polars_metrics._core.metric import Formula

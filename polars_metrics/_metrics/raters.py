@@ -5,9 +5,9 @@ from typing import Literal
 
 import polars as pl
 
-from polars_metrics._blocks import disagreement
 from polars_metrics._blocks.by_row import with_itself
-from polars_metrics._blocks.ratings import check_values, read_ratings
+from polars_metrics._blocks.pairs import disagreement
+from polars_metrics._blocks.pairs.ratings import check_values, read_ratings
 from polars_metrics._core import options
 from polars_metrics._core.columns import Input
 from polars_metrics._core.inputs import Inputs

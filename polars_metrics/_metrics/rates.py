@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from polars_metrics._blocks.averages import (
+from polars_metrics._blocks.labels.averages import (
     Average,
     MultilabelAverage,
     averaged,
     averaged_or_multilabel,
 )
-from polars_metrics._blocks.counts import Counts
-from polars_metrics._blocks.label_pairs import binary_pair
-from polars_metrics._blocks.labels import Label, LabelOptions, label_options
+from polars_metrics._blocks.labels.counts import Counts
+from polars_metrics._blocks.labels.declared import Label, LabelOptions, label_options
+from polars_metrics._blocks.labels.label_pairs import binary_pair
 from polars_metrics._core import options
 from polars_metrics._core.columns import Input
 from polars_metrics._core.metric import Formula

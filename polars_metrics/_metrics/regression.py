@@ -5,7 +5,7 @@ import math
 import polars as pl
 
 from polars_metrics._blocks.moments import spread, variance
-from polars_metrics._blocks.quantiles import median
+from polars_metrics._blocks.orderings.quantiles import median
 from polars_metrics._core import options
 from polars_metrics._core.columns import Input
 from polars_metrics._core.estimate import overflow

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from polars_metrics._blocks.label_pairs import label_pair
-from polars_metrics._blocks.label_sets import (
+from polars_metrics._blocks.labels.declared import Label, label_options
+from polars_metrics._blocks.labels.label_pairs import label_pair
+from polars_metrics._blocks.labels.label_sets import (
     WithLabelSets,
     is_multilabel,
     label_table,
     read_label_sets,
 )
-from polars_metrics._blocks.labels import Label, label_options
-from polars_metrics._blocks.tallied import TABLE_COUNTS, class_table, confusion_cells
+from polars_metrics._blocks.labels.tallied import TABLE_COUNTS, class_table, confusion_cells
 from polars_metrics._core.columns import Input
 from polars_metrics._core.inputs import Inputs
 from polars_metrics._core.metric import Formula

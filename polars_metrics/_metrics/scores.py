@@ -5,11 +5,11 @@ from typing import Literal, get_args
 
 import polars as pl
 
-from polars_metrics._blocks.class_columns import has_class_scores
-from polars_metrics._blocks.class_scores import mean_over_classes, order_scores
-from polars_metrics._blocks.label_sets import is_multilabel
-from polars_metrics._blocks.labels import Label, LabelOptions, label_options
-from polars_metrics._blocks.ordering import Cut, Ordering, RowOrdering, share_within
+from polars_metrics._blocks.labels.class_columns import has_class_scores
+from polars_metrics._blocks.labels.class_scores import mean_over_classes, order_scores
+from polars_metrics._blocks.labels.declared import Label, LabelOptions, label_options
+from polars_metrics._blocks.labels.label_sets import is_multilabel
+from polars_metrics._blocks.orderings.ordering import Cut, Ordering, RowOrdering, share_within
 from polars_metrics._core import options
 from polars_metrics._core.columns import Input
 from polars_metrics._core.evidence import Stratum

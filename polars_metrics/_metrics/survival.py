@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from polars_metrics._blocks.pairs import Pairs
-from polars_metrics._blocks.ranks import Ranks, floats, rank_step, read_ordered
+from polars_metrics._blocks.orderings.ranks import Ranks, floats, rank_step, read_ordered
+from polars_metrics._blocks.pairs.concordance import Pairs
 from polars_metrics._core.columns import Input
 from polars_metrics._core.evidence import Stratum
 from polars_metrics._core.inputs import Inputs, is_number

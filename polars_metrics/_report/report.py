@@ -14,15 +14,15 @@ from polars_metrics._core import options as check
 from polars_metrics._core.columns import Input
 from polars_metrics._core.keywords import spelled_out
 from polars_metrics._core.metric import Better
+from polars_metrics._pipeline.arguments import Keys, Metrics, Models, ScoringOptions
+from polars_metrics._pipeline.frames import warn
+from polars_metrics._pipeline.progress import progress_bar
 from polars_metrics._report.figures import check_packages, package
 from polars_metrics._report.findings import findings_of
 from polars_metrics._report.review import review_of
 from polars_metrics._report.sections import Sections
 from polars_metrics._report.subject import subject_of
 from polars_metrics._report.wording import counted, listing, shortened
-from polars_metrics._tables.arguments import Keys, Metrics, Models, ScoringOptions
-from polars_metrics._tables.frames import warn
-from polars_metrics._tables.progress import progress_bar
 from polars_metrics._uncertainty.models import Model
 from polars_metrics._uncertainty.settings import DEFAULTS
 

@@ -10,16 +10,16 @@ import polars as pl
 from polars_metrics._core.columns import to_expr
 from polars_metrics._metrics import curves
 from polars_metrics._metrics.reports import confusion_matrix
+from polars_metrics._pipeline.decide.holm import holm
+from polars_metrics._pipeline.decide.verdicts import with_verdicts
+from polars_metrics._pipeline.frames import plain_errors, warn
+from polars_metrics._pipeline.progress import Bar
 from polars_metrics._report.subject import Subject
 from polars_metrics._tables.compare import compare
 from polars_metrics._tables.compare_groups import compare_groups
-from polars_metrics._tables.drift import drift
+from polars_metrics._tables.drifts.drift import drift
 from polars_metrics._tables.evaluate import evaluate
-from polars_metrics._tables.frames import plain_errors, warn
-from polars_metrics._tables.holm import holm
-from polars_metrics._tables.progress import Bar
-from polars_metrics._tables.verdicts import with_verdicts
-from polars_metrics._tables.worst_segments import worst_segments
+from polars_metrics._tables.slices.worst_segments import worst_segments
 from polars_metrics._uncertainty.models import Model
 
 # A table is known by its kind, and by the key of its segments. "scores" is `evaluate`, and

@@ -10,8 +10,7 @@ import polars as pl
 from polars_metrics._core.columns import Column, Input, column
 from polars_metrics._core.metric import Better
 from polars_metrics._core.traits import Trait
-from polars_metrics._report.task import Task, task_of
-from polars_metrics._tables.arguments import (
+from polars_metrics._pipeline.arguments import (
     Arguments,
     Keys,
     Metrics,
@@ -19,9 +18,10 @@ from polars_metrics._tables.arguments import (
     as_list,
     scorers_by_name,
 )
-from polars_metrics._tables.frames import lazy
+from polars_metrics._pipeline.decide.verdicts import directions
+from polars_metrics._pipeline.frames import lazy
+from polars_metrics._report.task import Task, task_of
 from polars_metrics._tables.layout import Request, lay_out
-from polars_metrics._tables.verdicts import directions
 from polars_metrics._uncertainty.models import Model
 from polars_metrics._uncertainty.scorers import Scorer
 from polars_metrics._uncertainty.settings import Settings

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import polars as pl
 
-from polars_metrics._blocks.labels import is_text
+from polars_metrics._blocks.labels.declared import is_text
 from polars_metrics._core.columns import Column
 from polars_metrics._core.inputs import is_number
 from polars_metrics._core.vectors import Vector, inner_dtypes, is_vector

@@ -11,8 +11,7 @@ from polars_metrics._core.estimate import Estimate
 from polars_metrics._core.keywords import spelled_out
 from polars_metrics._core.metric import Better
 from polars_metrics._core.stat import nonzero
-from polars_metrics._tables import unpaired
-from polars_metrics._tables.arguments import (
+from polars_metrics._pipeline.arguments import (
     Arguments,
     Entry,
     Keys,
@@ -22,21 +21,22 @@ from polars_metrics._tables.arguments import (
     as_list,
     scorers_by_name,
 )
-from polars_metrics._tables.foreign import as_polars
-from polars_metrics._tables.frames import Frame, lazy, warn
-from polars_metrics._tables.layout import Layout, Request, lay_out
-from polars_metrics._tables.tidy import DETAILS, TidyTable, details, row_count
-from polars_metrics._tables.units import refuse
-from polars_metrics._tables.verdicts import (
+from polars_metrics._pipeline.decide import unpaired
+from polars_metrics._pipeline.decide.verdicts import (
     adjusted_p,
     by_name,
     check_comparable,
     directions,
     with_verdicts,
 )
-from polars_metrics._uncertainty.methods import interval_of
-from polars_metrics._uncertainty.sample import Sample
+from polars_metrics._pipeline.foreign import as_polars
+from polars_metrics._pipeline.frames import Frame, lazy, warn
+from polars_metrics._tables.layout import Layout, Request, lay_out
+from polars_metrics._tables.tidy import DETAILS, TidyTable, details, row_count
+from polars_metrics._tables.units import refuse
+from polars_metrics._uncertainty.intervals.methods import interval_of
 from polars_metrics._uncertainty.settings import DEFAULTS, Settings
+from polars_metrics._uncertainty.variances.sample import Sample
 
 _CALLER = "compare_groups"
 _OUTPUTS = (

@@ -8,8 +8,7 @@ from polars_metrics._core import options as check
 from polars_metrics._core.columns import Input
 from polars_metrics._core.estimate import Estimate
 from polars_metrics._core.keywords import spelled_out
-from polars_metrics._tables import on_dask
-from polars_metrics._tables.arguments import (
+from polars_metrics._pipeline.arguments import (
     Entry,
     Keys,
     ManyModelOptions,
@@ -17,12 +16,13 @@ from polars_metrics._tables.arguments import (
     Models,
     scorers_by_name,
 )
-from polars_metrics._tables.foreign import as_polars
+from polars_metrics._pipeline.foreign import as_polars
+from polars_metrics._tables import on_dask
 from polars_metrics._tables.layout import Request
 from polars_metrics._tables.tidy import DETAILS, TidyTable, details, row_count
-from polars_metrics._uncertainty.methods import interval_of
-from polars_metrics._uncertainty.sample import Sample
+from polars_metrics._uncertainty.intervals.methods import interval_of
 from polars_metrics._uncertainty.settings import DEFAULTS, Settings
+from polars_metrics._uncertainty.variances.sample import Sample
 
 
 @spelled_out(DEFAULTS)

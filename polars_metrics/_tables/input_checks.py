@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from polars_metrics._blocks.call_labels import label_inputs, options_of
-from polars_metrics._blocks.labels import is_text
+from polars_metrics._blocks.labels.call_labels import label_inputs, options_of
+from polars_metrics._blocks.labels.declared import is_text
 from polars_metrics._core.columns import Column
-from polars_metrics._tables.arguments import Entry
-from polars_metrics._tables.frames import warn
+from polars_metrics._pipeline.arguments import Entry
+from polars_metrics._pipeline.frames import warn
 
 _MOST_SHOWN = 10
 

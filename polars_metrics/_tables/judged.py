@@ -9,16 +9,16 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from polars_metrics._blocks.hits import Query, Ranking
-from polars_metrics._blocks.id_lists import common_id
+from polars_metrics._blocks.orderings.hits import Query, Ranking
+from polars_metrics._blocks.orderings.id_lists import common_id
 from polars_metrics._core.columns import Column
 from polars_metrics._core.estimate import overflow
 from polars_metrics._core.inputs import Inputs
 from polars_metrics._core.metric import Call
 from polars_metrics._core.scope import record
-from polars_metrics._tables.adjacent import group_rows
-from polars_metrics._tables.arguments import Entry
-from polars_metrics._tables.run_scores import RunScores
+from polars_metrics._pipeline.arguments import Entry
+from polars_metrics._pipeline.observe.adjacent import group_rows
+from polars_metrics._pipeline.observe.run_scores import RunScores
 from polars_metrics._tables.units import SIDES, by_model, checked, constants, refuse
 
 _REPEATED = "{}: an item is repeated in a query of {}. Keep one row for each `per` and `item`{}."

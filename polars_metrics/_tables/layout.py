@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 import polars as pl
 
 from polars_metrics._core.columns import Column, Input, to_expr
+from polars_metrics._pipeline.arguments import Arguments, Entry, Keys, Models, as_list
+from polars_metrics._pipeline.frames import lazy, like, warn
 from polars_metrics._tables import units
-from polars_metrics._tables.arguments import Arguments, Entry, Keys, Models, as_list
-from polars_metrics._tables.frames import lazy, like, warn
 from polars_metrics._tables.input_checks import check_labels, check_unretrieved
 from polars_metrics._tables.judged import Judged
 from polars_metrics._tables.source import Source

@@ -10,8 +10,7 @@ from polars_metrics._core.columns import Column, Input
 from polars_metrics._core.estimate import Estimate
 from polars_metrics._core.keywords import spelled_out
 from polars_metrics._core.metric import Better
-from polars_metrics._tables import units
-from polars_metrics._tables.arguments import (
+from polars_metrics._pipeline.arguments import (
     Entry,
     Keys,
     ManyModelOptions,
@@ -19,14 +18,15 @@ from polars_metrics._tables.arguments import (
     direction,
     scorers_by_name,
 )
-from polars_metrics._tables.foreign import as_polars
-from polars_metrics._tables.frames import Frame, lazy
+from polars_metrics._pipeline.foreign import as_polars
+from polars_metrics._pipeline.frames import Frame, lazy
+from polars_metrics._tables import units
 from polars_metrics._tables.layout import Layout, Request, lay_out
 from polars_metrics._tables.tidy import DETAILS, TidyTable, details, row_count
-from polars_metrics._uncertainty.methods import interval_of
-from polars_metrics._uncertainty.sample import Sample
+from polars_metrics._uncertainty.intervals.methods import interval_of
 from polars_metrics._uncertainty.scorers import MetricLike, check_pair
 from polars_metrics._uncertainty.settings import DEFAULTS, Settings
+from polars_metrics._uncertainty.variances.sample import Sample
 
 _OUTPUTS = ("rank", "model", "value", "lower", "upper", "p_adjusted", "could_be_best", "n")
 

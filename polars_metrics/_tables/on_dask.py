@@ -9,8 +9,8 @@ import polars as pl
 
 from polars_metrics._core.columns import Column, column
 from polars_metrics._core.traits import Trait, stays_within
-from polars_metrics._tables.foreign import is_a
-from polars_metrics._tables.frames import lazy, plain_errors
+from polars_metrics._pipeline.foreign import is_a
+from polars_metrics._pipeline.frames import lazy, plain_errors
 from polars_metrics._tables.layout import Layout, Request, lay_out
 from polars_metrics._tables.source import Source, refuse_bare
 

@@ -9,7 +9,7 @@ from polars_metrics._core.columns import Column, column
 from polars_metrics._core.estimate import complete_rows
 from polars_metrics._core.inputs import Inputs
 from polars_metrics._core.traits import Trait
-from polars_metrics._tables.arguments import Entry
+from polars_metrics._pipeline.arguments import Entry
 
 
 def is_by_segment(given: Column) -> bool:

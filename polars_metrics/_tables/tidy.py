@@ -7,13 +7,13 @@ from typing import TypeAlias
 
 import polars as pl
 
-from polars_metrics._blocks.call_labels import positive_rows
+from polars_metrics._blocks.labels.call_labels import positive_rows
 from polars_metrics._core.estimate import Estimate
 from polars_metrics._core.scope import Scope, record
-from polars_metrics._tables.arguments import Entry
+from polars_metrics._pipeline.arguments import Entry
 from polars_metrics._tables.units import checked
-from polars_metrics._uncertainty.interval import Interval
-from polars_metrics._uncertainty.sample import Sample
+from polars_metrics._uncertainty.intervals.interval import Interval
+from polars_metrics._uncertainty.variances.sample import Sample
 
 Fields: TypeAlias = Callable[[Entry, Estimate], Mapping[str, pl.Expr]]
 

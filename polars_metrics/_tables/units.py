@@ -18,7 +18,7 @@ from polars_metrics._core.roles import Prediction, Role
 from polars_metrics._core.rows import Rows
 from polars_metrics._core.scope import Scope, record
 from polars_metrics._core.stat import Stat
-from polars_metrics._tables.arguments import Entry
+from polars_metrics._pipeline.arguments import Entry
 
 SIDES = ("value", "baseline")
 _DISCRETE = (Role.LABEL, Role.SCORE, Role.RANKING)

@@ -9,12 +9,12 @@ from polars_metrics._core.columns import Column, Input, computed_once, with_dtyp
 from polars_metrics._core.estimate import Estimate
 from polars_metrics._core.keywords import spelled_out
 from polars_metrics._core.scope import Scope, record
-from polars_metrics._uncertainty.interval import Interval
-from polars_metrics._uncertainty.methods import interval_of
+from polars_metrics._uncertainty.intervals.interval import Interval
+from polars_metrics._uncertainty.intervals.methods import interval_of
 from polars_metrics._uncertainty.models import Model
-from polars_metrics._uncertainty.sample import Sample
 from polars_metrics._uncertainty.scorers import MetricLike, Scorer, check_pair
 from polars_metrics._uncertainty.settings import DEFAULTS, IntervalOptions, Settings
+from polars_metrics._uncertainty.variances.sample import Sample
 
 
 @spelled_out(DEFAULTS)

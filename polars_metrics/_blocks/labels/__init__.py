@@ -1,0 +1,1 @@
+"""Class labels and class scores: how they are read, counted and averaged."""

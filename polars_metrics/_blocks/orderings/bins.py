@@ -1,0 +1,93 @@
+"""Bins of predicted probability, closed on the right, with 0 in the first."""
+
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import Literal
+
+import polars as pl
+
+from polars_metrics._blocks.orderings.quantiles import linear_quantiles, sorted_rows
+from polars_metrics._blocks.tally import tally
+from polars_metrics._core import options
+from polars_metrics._core.rows import Rows
+from polars_metrics._core.scope import item, listed, record
+from polars_metrics._core.stat import divide
+
+Strategy = Literal["uniform", "quantile"]
+
+MAX_BINS = 10_000
+MAX_STREAMING_BINS = 100
+
+
+@dataclass(frozen=True)
+class Bins:
+    count: int
+    strategy: Strategy
+    # Edges are rounded to the probability's own dtype, so that Float32 0.3 is on the edge 0.3.
+    precision: pl.DataType = field(default_factory=pl.Float64)
+
+    @staticmethod
+    def checked(caller: str, n_bins: int, strategy: Strategy) -> "Bins":
+        options.one_of(caller, "strategy", strategy, ("uniform", "quantile"))
+        return Bins(options.whole(caller, "n_bins", n_bins, 1, MAX_BINS), strategy)
+
+    def for_dtype(self, dtype: pl.DataType) -> "Bins":
+        return replace(self, precision=dtype) if dtype.is_float() else self
+
+    @property
+    def streams(self) -> bool:
+        return self.strategy == "uniform" and self.count <= MAX_STREAMING_BINS
+
+    def of(self, p: pl.Expr) -> list[pl.Expr]:
+        """For each uniform bin, whether a row is in it."""
+        edges = pl.Series([i / self.count for i in range(1, self.count)]).cast(self.precision)
+        above = [pl.lit(True), *(p > edge for edge in edges), pl.lit(False)]
+        return [lower ^ upper for lower, upper in pairwise(above)]
+
+    def table(self, rows: Rows, p: pl.Expr, positive: pl.Expr) -> pl.Expr:
+        """A List of Struct {lower, upper, weight, predicted, observed}: the sums of filled bins."""
+        if not self.streams:
+            return rows.scope.hold(self._tallied(rows, p, positive))
+        bins = [
+            record(
+                lower=pl.lit(i / self.count),
+                upper=pl.lit((i + 1) / self.count),
+                weight=rows.count(within).expr,
+                predicted=rows.sum(pl.when(within).then(p).otherwise(0.0)).expr,
+                observed=rows.count(within & positive).expr,
+            )
+            for i, within in enumerate(self.of(p))
+        ]
+        return pl.list(bins).list.filter(item("weight") > 0)
+
+    def _tallied(self, rows: Rows, p: pl.Expr, positive: pl.Expr) -> pl.Expr:
+        outcome = positive.cast(pl.Float64)
+        steps = pl.int_range(self.count + 1).cast(pl.Float64)
+        if self.strategy == "uniform":
+            records, edges = rows.gather(value=p, outcome=outcome), divide(steps, self.count)
+        else:
+            records = sorted_rows(rows, p, outcome=outcome)
+            edges = linear_quantiles(item("value"), item("weight"), steps, self.count).fill_null(
+                0.0
+            )
+        with_edges = records.list.agg(
+            record(
+                edges=edges.implode(),
+                **{name: item(name).implode() for name in ("value", "outcome", "weight")},
+            )
+        )
+        edges, value, outcome, weight = map(listed, ("edges", "value", "outcome", "weight"))
+        rounded = edges.cast(self.precision).cast(pl.Float64)
+        searched = rounded if self.strategy == "uniform" else edges
+        upper = searched.search_sorted(value, "left").clip(1, self.count)
+        binned = pl.struct(
+            bin=upper,
+            lower=edges.gather(upper - 1),
+            upper=edges.gather(upper),
+            weight=weight,
+            predicted=weight * value,
+            observed=weight * outcome,
+        )
+        amounts = ["weight", "predicted", "observed"]
+        summed = tally(pl.list(with_edges).list.eval(binned), ["bin"], amounts, ["lower", "upper"])
+        return summed.list.eval(pl.element().sort_by(item("bin")))

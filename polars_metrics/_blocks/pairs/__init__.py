@@ -1,0 +1,1 @@
+"""Two things set side by side: orders, ratings, clusterings or samples."""

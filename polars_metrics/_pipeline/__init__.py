@@ -1,0 +1,1 @@
+"""The stages that every table goes through: parse, bind, observe, summarise and decide."""

@@ -1,0 +1,232 @@
+"""The keys, models and metrics of a table, resolved against a frame's schema."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from polars_metrics._core import options
+from polars_metrics._core.columns import Column, Input, resolve
+from polars_metrics._core.metric import Better, Call
+from polars_metrics._pipeline.frames import warn
+from polars_metrics._uncertainty.models import Model
+from polars_metrics._uncertainty.scorers import MetricLike, Scorer, check_pair
+from polars_metrics._uncertainty.settings import IntervalOptions
+
+Keys: TypeAlias = str | pl.Expr | Sequence[str | pl.Expr]
+Models: TypeAlias = Input | Model | Sequence[Input | Model] | Mapping[str, Input | Model]
+Metrics: TypeAlias = MetricLike | Sequence[MetricLike] | Mapping[str, MetricLike]
+
+_FOR_METRICS = ("threshold", "pos_label", "labels", "k")
+
+
+class ScoringOptions(IntervalOptions, total=False):
+    threshold: Input | None
+    pos_label: bool | int | float | str | None
+    labels: Sequence[bool | int | float | str] | None
+    k: int | None
+    per: Keys | None
+    per_weights: Input | None
+
+
+class TableOptions(ScoringOptions, total=False):
+    judgments: pl.DataFrame | pl.LazyFrame | None
+    item: str | pl.Expr | None
+    details: bool
+
+
+class ManyModelOptions(TableOptions, total=False):
+    model_column: str | pl.Expr | None
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """One metric of one model: a row of the table in each segment."""
+
+    model: str
+    metric: str
+    # The model's call, and then the baseline's if there is one.
+    calls: Sequence[Call[Column]]
+
+    @property
+    def columns(self) -> list[Column]:
+        return [column for call in self.calls for column in call.inputs.values()]
+
+
+class Arguments:
+    """An input that is given once resolves to one `Column.expr`, however many metrics read it."""
+
+    def __init__(self, caller: str, schema: pl.Schema, frame: str = "The frame") -> None:
+        self._caller, self.schema, self._frame = caller, schema, frame
+        self._resolved: dict[object, tuple[object, dict[str, Column]]] = {}
+
+    def has(self, expr: pl.Expr) -> bool:
+        names = expr.meta.root_names()
+        return bool(names) and all(name in self.schema for name in names)
+
+    def keys(
+        self, by: object, outputs: Collection[str] = (), argument: str = "by"
+    ) -> dict[str, Column]:
+        keys = self._distinct(argument, (self._matches(argument, key) for key in as_list(by)))
+        if clashes := [name for name in keys if name in outputs]:
+            raise ValueError(
+                f"{self._caller}: `by` column {clashes[0]!r} has the name of an output column. "
+                f"Rename it, as in by=pl.col({clashes[0]!r}).alias('segment')."
+            )
+        return keys
+
+    def columns(self, argument: str, value: object, unless: Collection[str]) -> dict[str, Column]:
+        """At least one column, by name. A selector passes over those in `unless`."""
+        if not as_list(value):
+            raise ValueError(f"{self._caller}: `{argument}` names no column.")
+        return self._distinct(
+            argument, (self._matches(argument, x, unless) for x in as_list(value))
+        )
+
+    def models(self, y_pred: Models, unless: Collection[str] = ()) -> dict[str, Column | Model]:
+        """The predictions by name. A selector passes over the columns in `unless`."""
+        found: list[Mapping[str, Column | Model]]
+        if isinstance(y_pred, Mapping):
+            found = [{name: self.model("y_pred", value)} for name, value in y_pred.items()]
+        else:
+            found = [
+                {self._name_of(value): value}
+                if isinstance(value, Model)
+                else self._matches("y_pred", value, unless)
+                for value in as_list(y_pred)
+            ]
+        if not found:
+            raise ValueError(f"{self._caller}: `y_pred` names no model.")
+        return self._distinct("y_pred", found)
+
+    def model(self, argument: str, value: object) -> Column | Model:
+        return value if isinstance(value, Model) else self.one(argument, value)
+
+    def one(self, argument: str, value: object) -> Column:
+        if isinstance(value, Column):
+            return replace(value, argument=argument)
+        found = self._matches(argument, value)
+        if len(found) > 1:
+            raise ValueError(f"{self._caller}: `{argument}` must be one column, not {list(found)}.")
+        return next(iter(found.values()))
+
+    def optional(self, argument: str, value: object) -> Column | None:
+        return None if value is None else self.one(argument, value)
+
+    def entries(
+        self,
+        y_true: Input | None,
+        models: Mapping[str, Column | Model],
+        scorers: Mapping[str, Scorer],
+        weights: Input | None,
+        baseline: Column | Model | None = None,
+    ) -> list[Entry]:
+        """An entry for each model and metric."""
+        entries = []
+        plain = sum(isinstance(model, Column) for model in [*models.values(), baseline])
+        for metric, scorer in scorers.items():
+            if plain > 1 and (shared := scorer.options.keys() & set(scorer.metric.predictions)):
+                warn(
+                    f"{self._caller}: `{metric}` reads the same `{min(shared)}` for every model. "
+                    "Give each its own, with pm.Model(lower=..., upper=...)."
+                )
+        rivals = {
+            metric: [self._call(scorer, y_true, baseline, weights, None)]
+            for metric, scorer in scorers.items()
+            if baseline is not None
+        }
+        for name, model in models.items():
+            for metric, scorer in scorers.items():
+                calls = [self._call(scorer, y_true, model, weights, name), *rivals.get(metric, ())]
+                check_pair(self._caller, calls[0], calls[-1])
+                entries.append(Entry(name, metric, calls))
+        return entries
+
+    def _call(
+        self, scorer: Scorer, y_true: object, model: object, weights: object, name: str | None
+    ) -> Call[Column]:
+        """A model's call, or with no name the baseline's."""
+        call = scorer.call(y_true, model, weights, f"the model {name!r}" if name else "`baseline`")
+        called = {} if name is not None else {scorer.metric.predictions[0]: "baseline"}
+        return call.reading({k: self.one(called.get(k, k), v) for k, v in call.inputs.items()})
+
+    def _name_of(self, model: Model) -> str:
+        return "model" if model.y_pred is None else min(self._matches("y_pred", model.y_pred))
+
+    def _matches(
+        self, argument: str, value: object, unless: Collection[str] = ()
+    ) -> dict[str, Column]:
+        key = value if isinstance(value, str) else id(value)
+        if key not in self._resolved:  # The value is kept too, so that its id stays its own.
+            self._resolved[key] = value, resolve(self._caller, argument, value, self.schema)
+        found = {name: replace(x, argument=argument) for name, x in self._resolved[key][1].items()}
+        if isinstance(value, pl.Expr) and value.meta.has_multiple_outputs():
+            # `mean_horizontal` of a selector is one model, though named after its first column.
+            found = {k: x for k, x in found.items() if k not in unless or x.merges_selection}
+        if not found:
+            raise ValueError(
+                f"{self._caller}: `{argument}` matches no column. "
+                f"{self._frame} has {self.schema.names()[:30]}."
+            )
+        return found
+
+    def _distinct(self, argument: str, found: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+        merged: dict[str, Any] = {}
+        for columns in found:
+            if twice := merged.keys() & columns.keys():
+                raise ValueError(
+                    f"{self._caller}: `{argument}` names {min(twice)!r} twice. Use .alias()."
+                )
+            merged |= columns
+        return merged
+
+
+def named_scorers(caller: str, metrics: Metrics) -> dict[str, Scorer]:
+    if isinstance(metrics, Mapping):
+        named = [(name, Scorer.of(caller, metric)) for name, metric in metrics.items()]
+    else:
+        scorers = (Scorer.of(caller, metric) for metric in as_list(metrics))
+        named = [(scorer.metric.name, scorer) for scorer in scorers]
+    if not named:
+        raise ValueError(f"{caller}: `metrics` names no metric. pm.catalog() lists them.")
+    if len(dict(named)) < len(named):
+        raise ValueError(
+            f"{caller}: `metrics` holds two of one name. Name them with a mapping: "
+            "{'f2': partial(pm.fbeta, beta=2), ...}."
+        )
+    return dict(named)
+
+
+def scorers_by_name(caller: str, metrics: Metrics, given: Mapping[str, Any]) -> dict[str, Scorer]:
+    """The metrics, each with those of the table's options that it takes."""
+    options.flag(caller, "details", given.get("details", False))
+    named = named_scorers(caller, metrics).items()
+    defaults = {option: given[option] for option in _FOR_METRICS if given[option] is not None}
+    for option in defaults:
+        if not any(scorer.metric.takes(option) for _, scorer in named):
+            raise ValueError(
+                f"{caller}: `{option}` is given, but none of {list(dict(named))} takes it."
+            )
+    return {name: scorer.with_defaults(defaults) for name, scorer in named}
+
+
+def direction(scorer: Scorer, better: object) -> Better:
+    """Which way a metric is better: as given, or else as the catalogue says."""
+    options.one_of(scorer.caller, "better", better, (None, "lower", "higher", "zero"))
+    for choice in ("lower", "higher", "zero"):
+        if (better or scorer.metric.better) == choice:
+            return choice
+    raise ValueError(
+        f"{scorer.caller}: `{scorer.metric.name}` has no direction in the catalogue. "
+        "Pass better='lower', 'higher' or 'zero'."
+    )
+
+
+def as_list(value: object) -> list[object]:
+    if isinstance(value, Iterable) and not isinstance(
+        value, str | pl.Expr | pl.Series | np.ndarray
+    ):
+        return list(value)
+    return [] if value is None else [value]

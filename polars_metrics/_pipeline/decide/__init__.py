@@ -1,0 +1,1 @@
+"""From summaries to tests and verdicts, as functions from frame to frame."""

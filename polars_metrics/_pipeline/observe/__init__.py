@@ -1,0 +1,1 @@
+"""A table's observations: the frame's rows, or its units."""

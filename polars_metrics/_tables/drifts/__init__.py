@@ -1,0 +1,1 @@
+"""Drift of columns from a reference frame."""

@@ -1,0 +1,1 @@
+"""The interval methods, one in each file. `methods.py` chooses among them."""

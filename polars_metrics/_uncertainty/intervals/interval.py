@@ -1,0 +1,81 @@
+"""What every interval method has in common."""
+
+import abc
+import math
+from typing import ClassVar
+
+import polars as pl
+
+from polars_metrics._core.stat import ZERO
+from polars_metrics._uncertainty.settings import Settings
+from polars_metrics._uncertainty.student import t_quantile, t_tails
+from polars_metrics._uncertainty.variances.sample import Sample
+
+# A difference below this share of the two values is rounding error.
+_ROUNDING = 1e-13
+# A t statistic above this comes from a variance that is 0 but for rounding.
+_NO_SPREAD = 1e6
+
+
+class Interval(abc.ABC):
+    """References, in a sample's scope, to the bounds on its value and the test against 0."""
+
+    name: ClassVar[str]
+    # What the method needs, in words, for the error where it does not apply.
+    needs: ClassVar[str]
+
+    def __init__(self, sample: Sample, settings: Settings) -> None:
+        self.sample, self.settings = sample, settings
+        self.bind = sample.rows.scope.bind
+
+    @staticmethod
+    @abc.abstractmethod
+    def applies(sample: Sample) -> bool: ...
+
+    @abc.abstractmethod
+    def variance(self) -> pl.Expr: ...
+
+    def relevant(self) -> pl.Expr:
+        """The observations that bear on the result."""
+        return self.sample.relevant
+
+    def inflation(self) -> pl.Expr:
+        """How much noise alone may have raised the value, which no variance shows."""
+        inflation = self.sample.stat.evidence.inflation
+        return ZERO if inflation is None else inflation(self.sample.one)
+
+    def bounds(self) -> dict[str, pl.Expr]:
+        lower, upper = self._bounds()
+        return {"lower": self._if_defined(lower), "upper": self._if_defined(upper)}
+
+    def p_value(self) -> pl.Expr:
+        """Two-sided, against no difference."""
+        return self._if_defined(pl.when(self._is_zero()).then(1.0).otherwise(self._p_value()))
+
+    def _bounds(self) -> tuple[pl.Expr, pl.Expr]:
+        half = self.bind(self._quantile() * self.variance().sqrt())
+        return self.sample.value - half, self.sample.value + half
+
+    def _p_value(self) -> pl.Expr:
+        t = self.bind(self._t())
+        # With no spread at all, the only evidence is that every observation agrees in sign.
+        by_sign = 0.5**self.sample.degrees_of_freedom
+        return pl.when(t > _NO_SPREAD).then(by_sign).otherwise(t_tails(t, self.bind(self._df())))
+
+    def _t(self) -> pl.Expr:
+        return self.sample.value.abs() / self.variance().sqrt()
+
+    def _df(self) -> pl.Expr:
+        return self.sample.degrees_of_freedom
+
+    def _quantile(self) -> pl.Expr:
+        return self.bind(t_quantile(self.settings.level, self.bind(self._df())))
+
+    def _is_zero(self) -> pl.Expr:
+        value = self.sample.value
+        return value.is_finite() & (value.abs() <= _ROUNDING * self.sample.magnitude)
+
+    def _if_defined(self, result: pl.Expr) -> pl.Expr:
+        value = self.sample.value
+        defined = pl.when(value.is_finite()).then(self.bind(result).fill_nan(None))
+        return pl.when(value.is_nan()).then(math.nan).otherwise(defined)

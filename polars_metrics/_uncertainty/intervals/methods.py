@@ -1,0 +1,52 @@
+"""Which interval method a sample gets."""
+
+from polars_metrics._uncertainty.intervals.bootstrap import Bootstrap, WidenedBootstrap
+from polars_metrics._uncertainty.intervals.conservative import Conservative
+from polars_metrics._uncertainty.intervals.delong import DeLong
+from polars_metrics._uncertainty.intervals.enclosed import Enclosed
+from polars_metrics._uncertainty.intervals.fisher import Fisher
+from polars_metrics._uncertainty.intervals.interval import Interval
+from polars_metrics._uncertainty.intervals.normal import Normal
+from polars_metrics._uncertainty.intervals.order_statistics import OrderStatistics
+from polars_metrics._uncertainty.intervals.paired import Paired
+from polars_metrics._uncertainty.intervals.transformed import Transformed
+from polars_metrics._uncertainty.intervals.wilson import PlainWilson, Wilson
+from polars_metrics._uncertainty.intervals.wilson_score import WilsonScore
+from polars_metrics._uncertainty.settings import Settings
+from polars_metrics._uncertainty.variances.sample import Sample
+
+_NAMED: tuple[type[Interval], ...] = (Wilson, DeLong, Normal, Bootstrap)
+# "auto" takes the first of these that applies.
+_AUTO: tuple[type[Interval], ...] = (
+    Conservative,
+    Enclosed,
+    OrderStatistics,
+    PlainWilson,
+    Fisher,
+    WilsonScore,
+    Paired,
+    Transformed,
+    WidenedBootstrap,
+)
+
+
+def interval_of(sample: Sample, settings: Settings) -> Interval:
+    settings.check_fits(sample.estimate.calls[0])
+    if settings.method == "auto" and sample.estimate.metric.variance == "none":
+        raise ValueError(
+            f"{settings.caller}: noise alone makes `{sample.estimate.metric.name}` positive, so it "
+            "has no honest interval. Test it with pm.drift."
+        )
+    if settings.method == "auto":
+        return next(method for method in _AUTO if method.applies(sample))(sample, settings)
+    if settings.method == "bootstrap" and sample.is_ordered:  # Its few stretches need widening.
+        return WidenedBootstrap(sample, settings)
+    fitting = [method for method in _NAMED if method.applies(sample)]
+    [named] = [method for method in _NAMED if method.name == settings.method]
+    if named not in fitting:
+        others = " or ".join(repr(method.name) for method in fitting)
+        raise ValueError(
+            f"{settings.caller}: `method` {named.name!r} needs {named.needs}. "
+            f"For `{sample.estimate.metric.name}` here, use {others}."
+        )
+    return named(sample, settings)

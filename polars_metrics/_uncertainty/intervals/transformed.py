@@ -1,0 +1,104 @@
+"""Student's t interval on a scale that the metric's range gives, widened towards a long tail."""
+
+import copy
+
+import polars as pl
+
+from polars_metrics._core.stat import ONE
+from polars_metrics._uncertainty.intervals.small_sample import FromInfluence, wilson_bounds
+from polars_metrics._uncertainty.variances.sample import Sample
+
+# Below this share of its mean square, a term's variance leaves no digits for its skewness.
+_LEAST_SPREAD = 1e-8
+# Chosen in the simulation: the widening for each unit of skewness. In a share explained, the part
+# of the variance that comes from the loss, and the skewness that stands for the truth's part.
+_TILT = 0.8
+_SHARE_OF_LOSS, _SKEWNESS_OF_SQUARES = 0.4, 0.8
+
+
+class Transformed(FromInfluence):
+    """The scale is the logarithm of the distance from a limit, or the logit between two."""
+
+    name = "transformed"
+
+    @staticmethod
+    def applies(sample: Sample) -> bool:
+        return not sample.is_paired and FromInfluence.applies(sample)
+
+    def variance(self) -> pl.Expr:
+        return self._observed_variance
+
+    def _bounds(self) -> tuple[pl.Expr, pl.Expr]:
+        is_share = self.sample.stat.evidence.is_share
+        if is_share is None or self.sample.bounds == (0, 1):
+            return super()._bounds()
+        within = copy.copy(self.sample)
+        within.bounds = 0, 1
+        pairs = zip(Transformed(within, self.settings)._bounds(), super()._bounds(), strict=True)
+        lower, upper = (pl.when(is_share()).then(share).otherwise(other) for share, other in pairs)
+        return lower, upper
+
+    def _raw_bounds(self) -> tuple[pl.Expr, pl.Expr]:
+        value, (low, high), t = self.sample.value, self.sample.range, self._quantile()
+        half = self.bind(t * self.variance().sqrt())
+        down, up = self._widenings(t)
+        lower, upper = self._moved(-half * down), self._moved(half * up)
+        for step in self._steps:
+            # The score bound of a count, for the rare rows that may not be in the sample at all.
+            pull = self.bind(t * t * step / 2)
+            reach = self.bind(pull + (pull * pull + half * half).sqrt())
+            padded = (half * half + pull * step).sqrt()
+            if low is None:
+                lower, upper = lower.clip(upper_bound=value - reach), self._moved(padded)
+            elif self.sample.stat.evidence.step_is_shared:
+                upper = upper.clip(value + reach)
+            else:  # For a count, the logarithm overshoots and the square root does not.
+                by_root = (value + half * (1 + half / value / 4)).fill_nan(0.0)
+                lower = self._moved(-padded)
+                upper = by_root.clip(value + reach)
+        if low is not None and high is not None and self._is_mean:
+            # No mean of values in a range varies more than a proportion does.
+            share = self.bind(((value - low) / (high - low)).clip(0, 1))
+            widest = wilson_bounds(share, self.sample.effective_units, t)
+            lower = lower.clip(low + (high - low) * widest[0])
+            upper = upper.clip(upper_bound=low + (high - low) * widest[1])
+        return lower, upper
+
+    def _moved(self, by: pl.Expr) -> pl.Expr:
+        """The value, moved on the scale by what `by` amounts to there."""
+        value, (low, high), by = self.sample.value, self.sample.range, self.bind(by)
+        if low is not None and high is not None:
+            odds = (value - low) / (high - value) * (by / (value - low) + by / (high - value)).exp()
+            moved = high - (high - low) / (1 + odds)
+        elif low is not None:
+            moved = low + (value - low) * (by / (value - low)).exp()
+        elif high is not None:
+            moved = high - (high - value) * (-by / (high - value)).exp()
+        else:
+            return value + by
+        # On a limit the scale has no slope.
+        return moved.fill_nan(value + by)
+
+    @property
+    def _is_mean(self) -> bool:
+        gradient = self.sample.stat.gradient
+        terms = [] if gradient is None else gradient()
+        return sum(not slope.is_condition and slope.term is not ONE for slope in terms) == 1
+
+    def _widenings(self, t: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+        """For each side. A sample that lacks its rare large values has too small a variance too."""
+        sample, rows, gradient = self.sample, self.sample.rows, self.sample.stat.gradient
+        loss = None if gradient is None else gradient()[0]  # A formula's first term is its loss.
+        if loss is None or loss.is_condition or loss.to_rows is not None or loss.term is ONE:
+            return ONE, ONE
+        first, second, third = (rows.mean(x).expr for x in (loss.term, loss.term**2, loss.term**3))
+        spread = self.bind(second - first * first)
+        skewness = ((third - first * (3 * spread + first * first)) / spread**1.5).fill_nan(0.0)
+        skewness = pl.when(spread > _LEAST_SPREAD * second).then(skewness).otherwise(0.0)
+        per_skewness = _TILT * t / sample.effective_units.sqrt()
+        tilt = self.bind(per_skewness * skewness * loss.value.sign())
+        down, up = 1 - tilt.clip(upper_bound=0), 1 + tilt.clip(0)
+        if sample.range[0] is not None or sample.range[1] is None:
+            return down, up
+        # In a share explained, the truth's own spread has a long tail too, on the other side.
+        return 1 + (down - 1) * _SHARE_OF_LOSS, 1 + per_skewness * _SKEWNESS_OF_SQUARES

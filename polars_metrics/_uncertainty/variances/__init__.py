@@ -1,0 +1,1 @@
+"""What counts as one observation, and the variance of a metric over them."""

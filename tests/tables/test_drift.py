@@ -1,0 +1,236 @@
+"""The drift distances and `pm.drift`, against SciPy and the twins."""
+
+import math
+from datetime import date
+from functools import partial
+
+import numpy as np
+import polars as pl
+import polars.selectors as cs
+import pytest
+from calls import assert_same, falls_back, value
+from scipy import spatial, stats
+
+import polars_metrics as pm
+from polars_metrics import reference
+from polars_metrics._core.columns import Column
+from polars_metrics._tables.drifts.before import Reference
+
+METRICS = ["psi", "jensen_shannon", "wasserstein", "ks_distance"]
+
+
+def draw(seed, n, shift=0.0):
+    rng = np.random.default_rng(seed)
+    real = rng.normal(shift, 1, n)
+    real[rng.random(n) < 0.05] = np.nan
+    frame = pl.DataFrame(
+        {
+            "real": real,
+            "whole": rng.poisson(2 + shift, n),
+            "text": rng.choice([*"abc", "null", *(["new", "newer"] if shift else [])], n),
+            "flag": rng.random(n) < 0.3 + shift / 3,
+        }
+    )
+    holes = (pl.when(pl.Series(rng.random(n) > 0.05)).then(x).alias(x) for x in frame.columns)
+    return frame.with_columns(*holes, month=pl.Series(rng.choice([1, 2, 3], n)).replace(3, None))
+
+
+OLD, NEW = draw(0, 700), draw(1, 900, shift=0.4)
+BOTH = pl.concat([OLD.with_columns(old=True), NEW.with_columns(old=False)])
+
+
+def test_the_distances_equal_scipy():
+    old, new = (x["real"].fill_nan(None) for x in (OLD, NEW))
+    present = old.drop_nulls(), new.drop_nulls()
+    edges = np.quantile(present[0], np.arange(1, 10) / 10)
+    q, p = (
+        np.append(np.bincount(np.searchsorted(edges, x.drop_nulls())), x.null_count()) / len(x)
+        for x in (old, new)
+    )
+    want = {
+        "psi": stats.entropy(p, q) + stats.entropy(q, p),
+        "jensen_shannon": spatial.distance.jensenshannon(p, q, base=2),
+        "wasserstein": stats.wasserstein_distance(*present),
+        "ks_distance": stats.ks_2samp(*present).statistic,
+    }
+    assert_same({x: value(BOTH, getattr(pm, x)("real", "old")) for x in METRICS}, want)
+    assert_same(dict(pm.drift(NEW, OLD, "real", METRICS)["metric", "value"].rows()), want)
+
+
+@pytest.mark.parametrize("engine", ["streaming", "in-memory"])
+@pytest.mark.parametrize(
+    ("columns", "metrics"), [(["real", "whole"], METRICS), (["text", "flag", "real"], METRICS[:2])]
+)
+def test_each_segment_is_compared_with_the_whole_reference(columns, metrics, engine):
+    table = pm.drift(NEW.lazy(), OLD.lazy(), columns, metrics, by="month", n_bins=7)
+    planned, table = table.collect_schema(), table.collect(engine=engine)
+    assert table.schema == planned
+    assert table["month", "column", "metric"].rows() == [
+        (month, name, metric) for month in (1, 2, None) for name in columns for metric in metrics
+    ]
+    for row in table.iter_rows(named=True):
+        rows = BOTH.filter(pl.col("old") | pl.col("month").eq_missing(row["month"]))
+        is_binned, values = row["metric"] in METRICS[:2], rows[row["column"]]
+        options = {"n_bins": 7} if is_binned else {}
+        twin = getattr(reference, row["metric"])(values.to_numpy(), rows["old"], **options)
+        assert_same(row["value"], twin)
+        assert_same(value(rows, getattr(pm, row["metric"])(row["column"], "old", **options)), twin)
+        counted = rows if is_binned else rows.filter(values.cast(float).is_not_nan())
+        assert (row["n"], row["n_reference"]) == ((~counted["old"]).sum(), counted["old"].sum())
+
+
+def test_bins_by_hand():
+    old = pl.DataFrame({"x": [1, 2, 3, 4, 5], "s": [*"aabb", None]})
+    new = pl.DataFrame({"x": [3.0, math.inf, math.nan, None], "s": ["a", "c", "d", "null"]})
+
+    def psi(p, q):
+        return sum((a - b) * math.log(a / b) for a, b in zip(p, q, strict=True))
+
+    table = pm.drift(new, old, ["x", "s"], n_bins=2)
+    assert_same(table["value"][0], psi([0.25, 0.25, 0.5], [0.6, 0.4, 1e-4]))
+    assert_same(table["value"][1], psi([0.25, 1e-4, 1e-4, 0.75], [0.4, 0.4, 0.2, 1e-4]))
+    floored = pm.drift(new, old, "x", {"rough": partial(pm.psi, floor=0.01, n_bins=2)})
+    assert_same(floored["value"].item(), psi([0.25, 0.25, 0.5], [0.6, 0.4, 0.01]))
+
+
+@pytest.mark.parametrize("categories", [2, 3, 6])
+def test_the_p_value_of_bins_is_the_g_test(categories):
+    counts = np.array([[900, 700, 800, 500, 950, 600], [300, 180, 230, 190, 250, 210]])
+    counts = counts[:, :categories]
+    old, new = (pl.DataFrame({"x": np.repeat([*"abcdef"][:categories], n)}) for n in counts)
+    expected = stats.contingency.expected_freq(counts)
+    by_bin = 2 * (counts * np.log(counts / expected)).sum(axis=0)
+    statistic = (by_bin / (1 + (1 / (6 * expected)).sum(axis=0))).sum()
+    want = stats.chi2.sf(statistic, categories - 1)
+    assert pm.drift(new, old, "x")["p_value"].item() == pytest.approx(want, rel=1e-9)
+
+
+def test_the_p_value_of_gaps_is_kolmogorovs_and_holm_adjusts_it():
+    table = pm.drift(NEW.head(150), OLD, ["real", "whole"], "ks_distance")
+    size = (1 / (1 / table["n"] + 1 / table["n_reference"])).sqrt()
+    p = stats.kstwobign.sf(table["value"] * size)
+    np.testing.assert_allclose(table["p_value"], p)
+    np.testing.assert_allclose(table["p_adjusted"].sort(), [2 * min(p), max(*p, 2 * min(p))])
+
+
+def test_drift_needs_both_significance_and_size():
+    old = pl.DataFrame({"x": np.random.default_rng(0).normal(0, 100, 50_000)})
+    slight = pm.drift(old + 5, old, "x", METRICS)
+    assert slight["p_adjusted"].max() < 1e-3 and not slight["drifted"].any()
+    assert slight["value"][2] == pytest.approx(5)
+    assert pm.drift(old + 5, old, "x", "wasserstein", tolerance=0.04)["drifted"].item()
+    assert pm.drift(old + 50, old, "x", METRICS)["drifted"].all()
+    few = pm.drift(old.head(12), old, "x", METRICS)
+    assert few["value"].min() > 0.1 and not few["drifted"].any()
+    by_raw_p = pm.drift(NEW.head(90), OLD, ["real", "whole", "flag"], level=0.95, tolerance=0)
+    assert by_raw_p["drifted"].equals(by_raw_p["p_adjusted"] < 0.05)
+
+
+@pytest.mark.parametrize("old_rows", [200, 50_000])
+def test_rare_categories_raise_no_false_alarms(old_rows):
+    rng, alarms = np.random.default_rng(0), []
+
+    def zipf(n):
+        return pl.DataFrame({"x": (rng.zipf(1.3, n) % 2000).astype(str)})
+
+    for _ in range(20):
+        new = zipf(4000).with_columns(g=pl.int_range(4000) // 200)
+        table = pm.drift(new, zipf(old_rows), "x", by="g")
+        assert table["value"].min() > 0.1
+        alarms += list(table["p_value"] < 0.05)
+    assert np.mean(alarms) <= 0.075
+
+
+def test_a_new_category_and_a_rise_in_missing_values_are_drift():
+    old = pl.DataFrame({"os": ["ios", "web"] * 5000, "x": np.arange(10_000.0)})
+    changed = pl.int_range(pl.len()) < 20
+    new = old.gather_every(49).with_columns(
+        os=pl.when(changed).then(pl.lit("tv")).otherwise("os"), x=pl.when(~changed).then("x")
+    )
+    assert pm.drift(new, old, cs.all())["drifted"].to_list() == [True, True]
+
+
+def test_dtypes_of_one_kind_agree():
+    old = pl.DataFrame({"x": [0.1, 0.7, 0.9] * 50, "s": [*"abc"] * 50, "n": [1, 2, 3] * 50})
+    other = old.cast({"x": pl.Float32, "s": pl.Enum([*"cba"]), "n": pl.Decimal(5, 1)})
+    for pair in [(old, other), (other, old)]:
+        assert pm.drift(*pair, cs.all())["value"].to_list() == [0, 0, 0]
+
+
+def test_a_side_with_no_values_is_null():
+    empty = NEW.with_columns(real=pl.lit(None, pl.Float64))
+    for pair in [(empty, OLD), (OLD, empty)]:
+        table = pm.drift(*pair, "real", METRICS)
+        assert table["drifted"].to_list() == [True, True, None, None]
+        assert table["value"].is_null().to_list() == [False, False, True, True]
+    assert pm.drift(NEW.clear(), OLD, "real", METRICS)["n", "value"].rows() == [(0, None)] * 4
+    assert pm.drift(NEW.clear(), OLD, "real", METRICS, by="month").is_empty()
+
+
+def test_an_offset_leaves_wasserstein_its_digits():
+    moved = (x.select(pl.col("real") + 1e9) for x in (NEW, OLD))
+    want = pm.drift(NEW, OLD, "real", "wasserstein")["value"].item()
+    assert_same(pm.drift(*moved, "real", "wasserstein")["value"].item(), want, rel=1e-6)
+
+
+def test_the_frame_is_not_read_at_the_call_and_a_selector_passes_over_the_keys():
+    def unread():
+        raise AssertionError
+
+    pm.drift(pl.defer(unread, schema=NEW.schema), OLD, cs.all(), by="month")
+    table = pm.drift(NEW, OLD, cs.all(), by="month")
+    assert table["column"].unique(maintain_order=True).to_list() == NEW.columns[:-1]
+    named = BOTH.select(pm.psi(pl.col("real", "text"), "old"))
+    assert named.columns == ["real_psi", "text_psi"]
+
+
+def test_the_rows_stream_into_their_bins():
+    real = Column("columns", pl.col("real"), pl.Float64())
+    bins, _ = Reference("drift", "real", OLD.lazy(), real, real).bins(10)
+    assert not falls_back(NEW.lazy().group_by("month", bin=bins).len())
+
+
+IDS = pl.DataFrame({"text": np.arange(10_001).astype(str)})
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error", "says"),
+    [
+        ((NEW, OLD.drop("real"), cs.float()), ValueError, "`reference` lacks the column 'real'"),
+        ((NEW, OLD, "absent"), pl.exceptions.ColumnNotFoundError, "absent"),
+        ((NEW, OLD, []), ValueError, "`columns` names no column"),
+        ((NEW, OLD.cast({"whole": str}), "whole"), TypeError, "Int64 in the frame and String"),
+        ((NEW, OLD.cast({"flag": int}), "flag"), TypeError, "Boolean in the frame and Int64"),
+        ((*[NEW.select(d=date(2020, 1, 1))] * 2, "d"), TypeError, "'d' is Date"),
+        ((NEW, OLD.clear(), "real"), ValueError, "`reference` has no rows"),
+        ((NEW, OLD.clear(), "text"), ValueError, "`reference` has no rows"),
+        ((NEW, IDS, "text"), ValueError, "over 10,000 categories in `reference`"),
+        ((IDS, OLD, "text"), pl.exceptions.InvalidOperationError, "^drift: 'text' has over 10,000"),
+        ((NEW, OLD, "text", "ks_distance"), TypeError, "`ks_distance` takes numbers"),
+        ((NEW, OLD, "real", "mae"), ValueError, "`mae` is no distance"),
+        ((NEW, pl.col("month") == 1, "real"), TypeError, "`reference` must be a Polars"),
+        ((NEW, OLD.fill_nan(math.inf), "real", "wasserstein"), ValueError, "an infinite value"),
+        (
+            (NEW.fill_nan(math.inf), OLD, "real", "wasserstein"),
+            pl.exceptions.InvalidOperationError,
+            "an infinite value",
+        ),
+    ],
+)
+def test_bad_input(arguments, error, says):
+    with pytest.raises(error, match=says):
+        pm.drift(*arguments)
+
+
+def test_warnings_of_a_blind_bin_and_of_segments_that_always_differed():
+    ones = pl.DataFrame({"x": [0] + [1] * 99})
+    with pytest.warns(UserWarning, match="a fall would go unseen"):
+        pm.drift(ones * 0, ones, "x")
+    shops = pl.DataFrame({"shop": ["a"] * 200 + ["b"] * 200, "x": range(400)})
+    with pytest.warns(UserWarning, match="segments of 'shop' differ within `reference`"):
+        pm.drift(shops, shops, "x", by="shop")
+
+
+def test_a_distance_has_no_interval():
+    with pytest.raises(ValueError, match=r"Test it with pm\.drift"):
+        pm.evaluate(BOTH, None, "real", partial(pm.psi, is_reference="old"), ci=0.95)
