@@ -24,6 +24,7 @@ from polars_metrics._tables import on_dask
 from polars_metrics._tables.layout import Request, no_baseline
 from polars_metrics._tables.tidy import DETAILS, TidyTable, details, row_count
 from polars_metrics._tables.units import refuse
+from polars_metrics._uncertainty.intervals.interval import p_value
 from polars_metrics._uncertainty.intervals.methods import interval_of
 from polars_metrics._uncertainty.models import Model
 from polars_metrics._uncertainty.settings import DEFAULTS, Settings
@@ -99,7 +100,7 @@ def compare(
             "baseline": sample.values[1],
             "difference": sample.value,
             **interval.bounds(),
-            "p_value": interval.p_value(),
+            "p_value": p_value(**interval.test()),
             "n": row_count(estimate),
             **(details(sample, interval) if options["details"] else {}),
         }

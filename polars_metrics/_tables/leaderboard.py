@@ -23,6 +23,7 @@ from polars_metrics._pipeline.frames import Frame, lazy
 from polars_metrics._tables import units
 from polars_metrics._tables.layout import Layout, Request, lay_out
 from polars_metrics._tables.tidy import DETAILS, TidyTable, details, row_count
+from polars_metrics._uncertainty.intervals.interval import p_value
 from polars_metrics._uncertainty.intervals.methods import interval_of
 from polars_metrics._uncertainty.scorers import MetricLike, check_pair
 from polars_metrics._uncertainty.settings import DEFAULTS, Settings
@@ -81,7 +82,7 @@ def leaderboard(
 
     def tested(entry: Entry, estimate: Estimate) -> dict[str, pl.Expr]:
         sample = Sample(estimate, layout.settings, layout.dependence, absolute=best == "zero")
-        return {"p_value": interval_of(sample, layout.settings).p_value()}
+        return {"p_value": p_value(**interval_of(sample, layout.settings).test())}
 
     def within(expr: pl.Expr, *more: str) -> pl.Expr:
         return expr.over(*keys, *more) if keys or more else expr

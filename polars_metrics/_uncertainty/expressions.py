@@ -9,7 +9,7 @@ from polars_metrics._core.columns import Column, Input, computed_once, with_dtyp
 from polars_metrics._core.estimate import Estimate
 from polars_metrics._core.keywords import spelled_out
 from polars_metrics._core.scope import Scope, record
-from polars_metrics._uncertainty.intervals.interval import Interval
+from polars_metrics._uncertainty.intervals.interval import Interval, p_value
 from polars_metrics._uncertainty.intervals.methods import interval_of
 from polars_metrics._uncertainty.models import Model
 from polars_metrics._uncertainty.scorers import MetricLike, Scorer, check_pair
@@ -67,7 +67,9 @@ def difference(
     """
 
     def fields(interval: Interval) -> pl.Expr:
-        return record(value=interval.sample.value, **interval.bounds(), p_value=interval.p_value())
+        return record(
+            value=interval.sample.value, **interval.bounds(), p_value=p_value(**interval.test())
+        )
 
     settings = Settings.of("difference", level, options)
     models = {"y_pred": y_pred, "baseline": baseline}

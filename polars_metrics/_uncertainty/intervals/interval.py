@@ -48,19 +48,26 @@ class Interval(abc.ABC):
         lower, upper = self._bounds()
         return {"lower": self._if_defined(lower), "upper": self._if_defined(upper)}
 
-    def p_value(self) -> pl.Expr:
-        """Two-sided, against no difference."""
-        return self._if_defined(pl.when(self._is_zero()).then(1.0).otherwise(self._p_value()))
+    def test(self) -> dict[str, pl.Expr]:
+        """The arguments of `p_value`, for the test against no difference."""
+        t = pl.when(self._is_zero()).then(0.0).otherwise(self._t())
+        return {
+            "t": self.bind(self._if_defined(t)),
+            "df": self.bind(self._df()),
+            "df_of_signs": self.sample.degrees_of_freedom,
+            "least_p": self._least_p(),
+        }
+
+    def least_p_of_classes(self) -> pl.Expr:
+        """The lowest p-value that any two models could get, with so few of the rarer class."""
+        return ZERO
 
     def _bounds(self) -> tuple[pl.Expr, pl.Expr]:
         half = self.bind(self._quantile() * self.variance().sqrt())
         return self.sample.value - half, self.sample.value + half
 
-    def _p_value(self) -> pl.Expr:
-        t = self.bind(self._t())
-        # With no spread at all, the only evidence is that every observation agrees in sign.
-        by_sign = 0.5**self.sample.degrees_of_freedom
-        return pl.when(t > _NO_SPREAD).then(by_sign).otherwise(t_tails(t, self.bind(self._df())))
+    def _least_p(self) -> pl.Expr:
+        return ZERO
 
     def _t(self) -> pl.Expr:
         return self.sample.value.abs() / self.variance().sqrt()
@@ -79,3 +86,11 @@ class Interval(abc.ABC):
         value = self.sample.value
         defined = pl.when(value.is_finite()).then(self.bind(result).fill_nan(None))
         return pl.when(value.is_nan()).then(math.nan).otherwise(defined)
+
+
+def p_value(t: pl.Expr, df: pl.Expr, df_of_signs: pl.Expr, least_p: pl.Expr) -> pl.Expr:
+    """Two-sided. It is the same for every method, so a table plans it once for all its rows."""
+    # With no spread at all, the only evidence is that every observation agrees in sign.
+    p = pl.when(t > _NO_SPREAD).then(0.5**df_of_signs).otherwise(t_tails(t, df))
+    p = p.clip(least_p).fill_nan(None)
+    return pl.when(t.is_nan()).then(math.nan).when(t == 0).then(1.0).otherwise(p)

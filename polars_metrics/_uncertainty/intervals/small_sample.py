@@ -7,6 +7,7 @@ import math
 import polars as pl
 
 from polars_metrics._blocks.labels.call_labels import disagreeing_rows, label_inputs, positive_rows
+from polars_metrics._core.stat import ZERO
 from polars_metrics._uncertainty.intervals.interval import Interval
 from polars_metrics._uncertainty.intervals.normal import Normal
 from polars_metrics._uncertainty.student import normal_quantile
@@ -55,16 +56,25 @@ class SmallSample(Interval):
         half = self.bind(unseen * (size if sample.is_paired else size.replace(0.0, math.inf)))
         return value - half, value + half
 
-    def _p_value(self) -> pl.Expr:
-        sample, p = self.sample, super()._p_value()
-        call, baseline = sample.estimate.calls
-        if not self._is_of_classes or (differ := disagreeing_rows(call, baseline)) is None:
-            return p
-        fewest = [sample.units_with(differ)]
-        if not call.metric.takes("threshold") and (found := positive_rows(call, sample.rows)):
-            fewest += [sample.units_with(found[0]), sample.units_with(~found[0])]
-        least = self.bind((2 ** (1 - pl.min_horizontal(fewest))).clip(upper_bound=1.0))
-        return self.bind(p).clip(least)
+    def _least_p(self) -> pl.Expr:
+        if not self._is_of_classes:
+            return ZERO
+        if (differ := disagreeing_rows(*self.sample.estimate.calls)) is None:
+            return ZERO
+        return pl.max_horizontal(self._by_signs(differ), self.least_p_of_classes())
+
+    def least_p_of_classes(self) -> pl.Expr:
+        calls = self.sample.estimate.calls
+        if not self.sample.is_paired or calls[0].metric.takes("threshold"):
+            return ZERO
+        found = positive_rows(calls[0], self.sample.rows)
+        if found is None or disagreeing_rows(*calls) is None:
+            return ZERO
+        return pl.max_horizontal(self._by_signs(found[0]), self._by_signs(~found[0]))
+
+    def _by_signs(self, condition: pl.Expr) -> pl.Expr:
+        """The lowest p-value that flipping the signs of these rows' units could give."""
+        return self.bind((2 ** (1 - self.sample.units_with(condition))).clip(upper_bound=1.0))
 
     def _df(self) -> pl.Expr:
         return (self.sample.effective_units.round() - 1).clip(1)
