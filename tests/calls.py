@@ -12,6 +12,7 @@ from functools import cache, partial
 
 import numpy as np
 import polars as pl
+import pytest
 
 import polars_metrics as pm
 from polars_metrics import reference
@@ -176,6 +177,11 @@ def value(frame, expr, engine="streaming"):
     return only
 
 
+def unread(frame):
+    """A LazyFrame that fails if it is collected."""
+    return pl.defer(lambda: 1 / 0, schema=frame.schema)
+
+
 def falls_back(query):
     graph = query.show_graph(plan_stage="physical", engine="streaming", raw_output=True)
     return 'fillcolor="0.0 0.3 1.0"' in graph
@@ -313,3 +319,23 @@ UNWEIGHTED = [call for call in _ALL if call.metric.shape != "rows"]
 CALLS = UNWEIGHTED + [call.weighted() for call in UNWEIGHTED if call.takes_weights]
 # One call for each metric.
 FIRST = [_basic_calls(metric)[0] for metric in REGISTRY.values() if metric.shape != "rows"]
+
+
+def has_interval(call):
+    scored = call.metric.shape in ("number", "count") and call.metric.family != "ranking"
+    return scored and len(call.inputs) > 1 and call.metric.variance != "none"
+
+
+SCORED = list(filter(has_interval, UNWEIGHTED))
+
+
+def as_metric(call):
+    more = dict(zip(list(call.metric.signature.parameters)[1:], call.inputs[1:], strict=False))
+    more = {name: x for name, x in more.items() if name != call.metric.predictions[0]}
+    return partial(call.function, **more, **call.options)
+
+
+def grid(calls):
+    """The calls as a test's parameters, of which all but the first of each metric are slow."""
+    first = {call.name: call for call in reversed(calls)}
+    return [pytest.param(x, marks=[] if x is first[x.name] else pytest.mark.slow) for x in calls]

@@ -69,7 +69,7 @@ def test_an_interval_computes_each_input_once():
     assert of_y == of_p == [240]
 
 
-def test_a_shuffle_is_one_draw():
+def test_a_random_input_is_drawn_once():
     frame = pl.DataFrame({"g": 0, "y": [1.0, 9.0]})
     shuffled = pl.col("y").shuffle()
     seen = {round(by_group(frame, pm.smape("y", shuffled))[0], 9) for _ in range(40)}
@@ -95,7 +95,7 @@ def test_a_shuffle_is_one_draw():
         lambda frame, p: pm.worst_segments(frame, "flag", p, "brier", by=["g", "store"]),
     ],
 )
-def test_a_table_shows_a_model_each_row_once(table, is_elementwise, kind):
+def test_a_table_calls_a_python_model_once_on_each_row(table, is_elementwise, kind):
     model, sizes = counting("prob", is_elementwise=is_elementwise)
     got = table(FRAME if kind is pl.DataFrame else FRAME.lazy(), model).lazy().collect()
     assert sum(sizes) == len(FRAME)
@@ -119,7 +119,7 @@ def test_a_window_in_a_table_equals_a_column(table, window):
 
 
 @pytest.mark.parametrize("within", [REAL.shift(), REAL.rank(), REAL.mean(), REAL - REAL.mean()])
-def test_a_bare_input_keeps_its_meaning_in_each_segment(within):
+def test_an_input_without_over_is_computed_in_each_segment(within):
     table = pm.evaluate(FRAME, "real", within, "mae", by="g", total=True)
     want = by_group(FRAME, (REAL - within).abs().mean())
     assert_same(
@@ -128,7 +128,7 @@ def test_a_bare_input_keeps_its_meaning_in_each_segment(within):
     )
 
 
-def test_slices_refuse_a_bare_lag_and_take_an_aggregate():
+def test_worst_segments_refuses_shift_without_over_and_takes_an_aggregate():
     with pytest.raises(ValueError, match=r"^worst_segments: `y_pred` .*\.over\(series"):
         pm.worst_segments(FRAME, "real", REAL.shift(), "mae", by="g")
     frame = FRAME.with_columns(REAL * (1 + 3 * (pl.col("store") == 1)))
@@ -282,7 +282,7 @@ def test_decimals_subtract_exactly_and_come_back_as_thresholds():
     assert value(scores, pm.best_threshold("y", "p")) == {"threshold": 0.3, "value": 1}
 
 
-def test_a_series_to_look_values_up_in_is_no_window():
+def test_a_lookup_series_is_not_taken_for_a_window():
     assert not traits_of(REAL.replace([0, 1], [2, 3]).is_in(pl.Series("kept", [2.0]).implode()))
 
 

@@ -14,6 +14,7 @@ from calls import (
     Call,
     assert_same,
     by_group,
+    grid,
     make_frame,
     same,
     value,
@@ -63,7 +64,7 @@ def test_the_registry_yields_the_metrics_that_ignore_an_offset():
     assert {"r2", "qwk", "rmse", "crps", "roc_auc", "naive_mse"} <= {c.name for c in OFFSET_FREE}
 
 
-@pytest.mark.parametrize("call", OFFSET_FREE, ids=str)
+@pytest.mark.parametrize("call", grid(OFFSET_FREE), ids=str)
 def test_an_offset_leaves_six_digits(call):
     call = call.weighted("fraction") if "weights" in call.options else call
     want = by_group(FRAME, call.expr())
@@ -86,7 +87,7 @@ def _scaled(call, factor):
 IN_UNITS = [c for c in CALLS if c.inputs[0] in ("real", "amount") and c.metric.shape == "number"]
 
 
-@pytest.mark.parametrize("call", IN_UNITS, ids=str)
+@pytest.mark.parametrize("call", grid(IN_UNITS), ids=str)
 def test_an_overflow_is_right_or_refused_or_an_infinite_loss(call):
     power = _growth(call)
     for factor in (1e100, 1e160, 1e200, 1e307):
@@ -162,7 +163,7 @@ def test_the_scale_of_the_weights_does_not_matter(call):
         assert_same(by_group(scaled, expr), by_group(FRAME, expr))
 
 
-@pytest.mark.parametrize("call", SCALE_FREE, ids=str)
+@pytest.mark.parametrize("call", grid(SCALE_FREE), ids=str)
 def test_very_uneven_weights(call):
     exponents = np.random.default_rng(0).choice([-20, -8, 0, 0, 0], len(FRAME))
     frame = FRAME.with_columns(pl.col("fraction") * 10.0**exponents)

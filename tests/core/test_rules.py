@@ -19,6 +19,7 @@ from calls import (
     assert_same,
     by_group,
     falls_back,
+    grid,
     make_frame,
     value,
 )
@@ -33,7 +34,7 @@ def _needed(call):
     return next(name for name in call.inputs if name != call.may_be_missing)
 
 
-@pytest.mark.parametrize("call", CALLS, ids=str)
+@pytest.mark.parametrize("call", grid(CALLS), ids=str)
 def test_contexts_and_engines_agree(call):
     expr = call.expr()
     want = by_group(FRAME, expr)
@@ -56,20 +57,20 @@ def test_contexts_and_engines_agree(call):
             assert_same(dict(query.collect(engine=engine).iter_rows()), want)
 
 
-@pytest.mark.parametrize("call", CALLS, ids=str)
+@pytest.mark.parametrize("call", grid(CALLS), ids=str)
 def test_row_order_does_not_matter(call):
     shuffled = FRAME.sample(fraction=1, shuffle=True, seed=1)
     assert_same(by_group(shuffled, call.expr()), by_group(FRAME, call.expr()))
 
 
-@pytest.mark.parametrize("call", [c for c in WEIGHTABLE if c.name != "adjusted_r2"], ids=str)
+@pytest.mark.parametrize("call", grid([c for c in WEIGHTABLE if c.name != "adjusted_r2"]), ids=str)
 def test_weights_equal_repeats(call):
     frame = FRAME.filter(pl.col("w").sum().over("g") > 0)
     repeated = frame.with_columns(copy=pl.int_ranges("w")).explode("copy").drop_nulls("copy")
     assert_same(by_group(frame, call.weighted().expr()), by_group(repeated, call.expr()))
 
 
-@pytest.mark.parametrize("call", CALLS, ids=str)
+@pytest.mark.parametrize("call", grid(CALLS), ids=str)
 def test_no_counted_rows(call):
     want = 0 if call.metric.shape == "count" else None
     missing = WHOLE.with_columns(pl.when(False).then(_needed(call)).name.keep())
@@ -85,7 +86,7 @@ def test_a_column_of_dtype_null_is_missing(call):
     assert value(frame, call.expr()) == (0 if call.metric.shape == "count" else None)
 
 
-@pytest.mark.parametrize("call", CALLS, ids=str)
+@pytest.mark.parametrize("call", grid(CALLS), ids=str)
 def test_nan_is_contagious_unless_its_row_is_not_counted(call):
     shape = call.metric.shape
     if_nan = {"number": math.nan, "record": {"threshold": math.nan, "value": math.nan}}.get(shape)
@@ -108,7 +109,7 @@ def test_nan_is_contagious_unless_its_row_is_not_counted(call):
             assert_same(by_group(dropped, call.expr()), by_group(frame.remove(spot), call.expr()))
 
 
-@pytest.mark.parametrize("call", CALLS, ids=str)
+@pytest.mark.parametrize("call", grid(CALLS), ids=str)
 def test_result_dtype(call):
     query = FRAME.lazy().group_by("g").agg(call.expr())
     schema = query.collect_schema()
@@ -191,14 +192,14 @@ def _should_stream(call):
     return call.metric.streams and not undeclared and not binned
 
 
-@pytest.mark.parametrize("call", list(filter(_should_stream, CALLS)), ids=str)
+@pytest.mark.parametrize("call", grid(list(filter(_should_stream, CALLS))), ids=str)
 def test_streams_where_the_catalogue_says_so(call):
     query = FRAME.lazy().group_by("g").agg(call.expr())
     assert not falls_back(query)
     assert "implode" not in query.explain()
 
 
-def test_a_fallback_is_visible():
+def test_falls_back_detects_a_query_that_does_not_stream():
     median = Call("median_absolute_error", ("real", "real_hat"))
     assert falls_back(FRAME.lazy().group_by("g").agg(median.expr()))
 
@@ -206,16 +207,17 @@ def test_a_fallback_is_visible():
 TINY_BATCHES = """
 from calls import *
 frame = make_frame(3, holes=0.1)
-for call in CALLS:
+for call in {calls}:
     expr = call.expr()
     assert same(by_group(frame, expr), by_group(frame, expr, "in-memory")), call
     assert same(value(frame, expr), value(frame, expr, "in-memory")), call
 """
 
 
-def test_tiny_batches():
+@pytest.mark.parametrize("calls", ["FIRST", pytest.param("CALLS", marks=pytest.mark.slow)])
+def test_tiny_batches(calls):
     environment = {**os.environ, "POLARS_IDEAL_MORSEL_SIZE": "3"}
-    command = [sys.executable, "-c", TINY_BATCHES]
+    command = [sys.executable, "-c", TINY_BATCHES.format(calls=calls)]
     run = subprocess.run(
         command, cwd=Path(__file__).parents[1], env=environment, capture_output=True
     )
@@ -223,7 +225,7 @@ def test_tiny_batches():
 
 
 @pytest.mark.parametrize(
-    "call", [c for c in UNWEIGHTED if any(x is not None for x in c.metric.bounds)], ids=str
+    "call", grid([c for c in UNWEIGHTED if any(x is not None for x in c.metric.bounds)]), ids=str
 )
 def test_values_lie_in_the_declared_range(call):
     low, high = call.metric.bounds
@@ -233,7 +235,7 @@ def test_values_lie_in_the_declared_range(call):
 
 
 @pytest.mark.parametrize(
-    "call", [c for c in CALLS if {"probs", "samples"} & set(c.inputs)], ids=str
+    "call", grid([c for c in CALLS if {"probs", "samples"} & set(c.inputs)]), ids=str
 )
 def test_a_struct_and_an_array_equal_a_list_in_every_context(call):
     name = call.inputs[-1]

@@ -92,13 +92,13 @@ def test_links_lead_somewhere(page):
     ("example", "shows"),
     [
         ("quickstart", "UA      ┆ 58665"),
-        ("classifier", "very late"),
-        ("backtest", "could_be_best"),
-        ("recommend", "could_be_best"),
-        ("compare_models", "month=12"),
-        ("business_cost", "cost_per_flight"),
-        ("monthly_review", "review.html"),
-        ("on_dask", "roc_auc"),
+        pytest.param("classifier", "very late", marks=pytest.mark.slow),
+        pytest.param("backtest", "could_be_best", marks=pytest.mark.slow),
+        pytest.param("recommend", "could_be_best", marks=pytest.mark.slow),
+        pytest.param("compare_models", "month=12", marks=pytest.mark.slow),
+        pytest.param("business_cost", "cost_per_flight", marks=pytest.mark.slow),
+        pytest.param("monthly_review", "review.html", marks=pytest.mark.slow),
+        pytest.param("on_dask", "roc_auc", marks=pytest.mark.slow),
     ],
 )
 def test_example(example, shows, tmp_path):

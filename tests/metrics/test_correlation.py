@@ -222,7 +222,7 @@ def test_pearsons_interval_is_its_formula():
     assert_same(plain["upper"] - r, stats.t.ppf(0.975, n - 1) * stats.sem(pull), 1e-5)
 
 
-def test_two_points_say_nothing_of_a_correlation():
+def test_the_interval_of_a_correlation_of_two_points():
     found = value(draw(2), pm.confidence_interval("x", "y", "pearson"))
     assert (found["lower"], found["upper"]) == (-1, 1)
 

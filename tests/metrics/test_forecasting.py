@@ -41,7 +41,7 @@ def test_history_in_the_same_frame_or_another(metric, naive, engine):
         assert_same(got.collect(engine=engine).rows(), want)
 
 
-def test_a_gap_keeps_its_place():
+def test_a_null_in_a_series_keeps_its_time_step():
     frame = pl.DataFrame({"t": [1, 2, 3, 4, None], "y": [1, None, 10, 12, 99]})
     assert value(frame, pm.naive_mae("y", order_by="t")) == 2
     assert value(frame, pm.naive_mae("y", order_by="t", season=2)) == 9

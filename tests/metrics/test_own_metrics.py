@@ -115,7 +115,7 @@ def test_a_wrapper_is_not_taken_for_the_metric_that_it_wraps():
     assert_same(twice, 2 * once)
 
 
-def test_the_core_is_loud_about_wrong_uses():
+def test_misusing_the_core_raises():
     rows = Rows(Scope(), pl.col("y").is_not_null())
     with pytest.raises(TypeError, match="one value for a group"):
         rows.scope.reduce(pl.col("y").sort())

@@ -51,6 +51,7 @@ def assert_equals_local(frame, local, *arguments, **options):
     assert_frame_equal(pl.from_pandas(result.compute()), pm.evaluate(local, *arguments, **options))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by", ["g", ["tree", "g"], (pl.col("grade") > 0).alias("high")], ids=str)
 @pytest.mark.parametrize("options", [{}, {"dtype_backend": "pyarrow"}], ids=str)
 def test_equals_the_local_result(files, by, options):
@@ -91,7 +92,7 @@ def test_reads_only_the_columns_it_needs(files):
         ({"by": pl.col("prob") > pl.col("prob").median()}, "its own row alone"),
     ],
 )
-def test_what_cannot_be_split_is_refused(files, options, message):
+def test_keys_and_totals_that_need_the_whole_frame_raise(files, options, message):
     with pytest.raises(ValueError, match=message):
         pm.evaluate(dd.read_parquet(files), "flag", "prob", ["brier"], **options)
 
@@ -171,6 +172,7 @@ def test_units_and_long_rows():
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [

@@ -58,7 +58,7 @@ def test_a_baseline_has_its_own_inputs():
         assert 0 < found["lower"] < found["value"] < found["upper"]
 
 
-def test_whose_threshold_wins():
+def test_threshold_comes_from_the_partial_then_the_model_then_the_table():
     models = {"own": pm.Model("prob", threshold=0.2), "plain": "prob"}
     metrics = {"f1": "f1", "fixed": partial(pm.f1, threshold=0.9), "auc": "roc_auc"}
     table = pm.evaluate(FRAME, "flag", models, metrics, threshold=0.5)
@@ -119,7 +119,7 @@ def test_options_reach_the_metric_in_every_table(inputs, metric, options):
         (lambda: pm.Model(threshold=1), "pass `y_pred`"),
     ],
 )
-def test_what_does_not_fit_is_refused(table, message):
+def test_an_input_or_option_that_no_metric_can_use_raises(table, message):
     with pytest.raises(ValueError, match=message):
         table()
 
@@ -177,7 +177,7 @@ def test_details_of_the_other_tables_and_of_many_classes():
         partial(pm.worst_segments, metric="precision", by="u"),
     ],
 )
-def test_bad_data_is_one_sentence(table):
+def test_bad_data_raises_a_short_error(table):
     with pytest.raises(pl.exceptions.InvalidOperationError) as caught:
         table(SMALL, "y", "p")
     assert str(caught.value) == (

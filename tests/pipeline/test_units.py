@@ -1,17 +1,13 @@
-"""`per=`, `model_column=`, scores that are already computed, and the leaderboard."""
+"""`per=` and `model_column=`."""
 
-import math
 from functools import partial
 
 import numpy as np
 import polars as pl
 import pytest
-from calls import FIRST, assert_same, make_frame, value
+from answers import BY_QUESTION, LONG, MODELS, NAMED, WIDE
+from calls import FIRST, as_metric, assert_same, make_frame, unread
 from polars.testing import assert_frame_equal
-from scipy import stats
-from statsmodels.stats.proportion import proportion_confint
-from test_intervals import as_metric
-from test_tables import unread
 from utilsforecast import evaluation, losses
 
 import polars_metrics as pm
@@ -124,26 +120,6 @@ def test_a_backtest_equals_utilsforecast():
     assert_same(got["value"].to_list(), (want["m"] * pl.Series([1, 1, 1, 2])).to_list())
 
 
-def _evaluations():
-    rng = np.random.default_rng(3)
-    skills = pl.DataFrame({"model": ["weak", "good", "best"], "skill": [-1.5, 0.4, 0.5]})
-    questions = pl.DataFrame(
-        {
-            "benchmark": ["code", "maths"] * 60,
-            "question": range(120),
-            "ease": rng.normal(0, 1.5, 120),
-        }
-    )
-    rows = skills.join(questions, how="cross").join(pl.DataFrame({"sample": range(5)}), how="cross")
-    return rows.with_columns(passed=pl.col("skill") + pl.col("ease") > rng.logistic(size=len(rows)))
-
-
-LONG = _evaluations()
-WIDE = LONG.pivot("model", index=["benchmark", "question", "sample"], values="passed")
-MODELS, NAMED = ["best", "good", "weak"], {"model_column": "model"}
-BY_QUESTION = {"by": "benchmark", "per": "question"}
-
-
 def test_long_rows_equal_a_column_for_each_model():
     metrics, options = ["mean_score", "pass_at_k"], {**BY_QUESTION, "k": 2, "total": True}
     pairs = [
@@ -170,131 +146,6 @@ def test_long_rows_equal_a_column_for_each_model():
         assert of_wide(WIDE.clear(), None).schema == want.schema
         for engine in ("streaming", "in-memory"):
             assert_frame_equal(of_long(LONG.lazy(), None, **NAMED).collect(engine=engine), want)
-
-
-def test_a_mean_of_booleans_is_a_proportion_and_of_shares_stays_in_range():
-    frame = pl.DataFrame({"passed": [True] * 19 + [False]}).with_columns(
-        share=pl.col("passed") * 1.0
-    )
-    found = value(frame, pm.confidence_interval(None, "passed", "mean_score"))
-    assert_same([found["lower"], found["upper"]], proportion_confint(19, 20, method="wilson"))
-    for rows in (frame, frame[:19]):
-        found = value(rows, pm.confidence_interval(None, "share", "mean_score"))
-        assert 0.7 < found["lower"] < 0.9 and found["upper"] <= 1
-    assert (
-        value(frame, pm.confidence_interval(None, pl.col("share") * 100, "mean_score"))["upper"]
-        > 100
-    )
-
-
-def test_a_score_is_better_higher_unless_told():
-    frame = pl.DataFrame({"new": [0.9, 0.8, 0.95, 0.85] * 3, "old": [0.1, 0.2, 0.15, 0.1] * 3})
-    compare = partial(pm.compare, frame, None, "new", "old", "mean_score")
-    assert (compare()["verdict"].item(), compare(better="lower")["verdict"].item()) == (
-        "better",
-        "worse",
-    )
-
-
-def test_pass_at_k_does_not_overflow():
-    frame = pl.DataFrame({"passed": np.arange(5000) < 3})
-    assert_same(
-        value(frame, pm.pass_at_k("passed", k=2000)),
-        1 - math.comb(4997, 2000) / math.comb(5000, 2000),
-    )
-    assert value(frame, pm.pass_at_k("passed", k=5001)) is None
-
-
-def _race(n=80):
-    rng = np.random.default_rng(4)
-    errors = {name: rng.normal(0, size, 2 * n) for name, size in [("far", 3), ("a", 1), ("b", 1.1)]}
-    frame = pl.DataFrame({"g": np.repeat([0, None], n).tolist(), "y": 0.0, **errors})
-    return frame.with_columns(
-        pl.col("b") * pl.when(g=0).then(1.2).otherwise(0.5),
-        far=pl.when(pl.col("a") < 1).then("far"),
-    )
-
-
-def test_each_model_is_tested_against_its_segments_leader_on_the_common_rows():
-    frame = _race()
-    table = pm.leaderboard(frame, "y", ["far", "a", "b"], "mae", by="g")
-    assert table.columns == [
-        "g",
-        "rank",
-        "model",
-        "value",
-        "lower",
-        "upper",
-        "p_adjusted",
-        "could_be_best",
-        "n",
-    ]
-    assert table.select("g", "rank", "model").rows() == [
-        (0, 1, "a"),
-        (0, 2, "b"),
-        (0, 3, "far"),
-        (None, 1, "b"),
-        (None, 2, "a"),
-        (None, 3, "far"),
-    ]
-    for row in table.iter_rows(named=True):
-        rows = frame.filter(pl.col("g").eq_missing(row["g"])).drop_nulls("far")
-        own, leader = rows[row["model"]].abs(), rows["a" if row["g"] == 0 else "b"].abs()
-        p = (
-            1
-            if row["rank"] == 1
-            else 2 * stats.ttest_rel(own, leader, alternative="greater").pvalue
-        )
-        assert_same(row["p_adjusted"], p, 1e-3)
-        assert (row["n"], row["could_be_best"]) == (len(rows), p >= 0.05)
-        assert_same(
-            {k: row[k] for k in ("value", "lower", "upper")},
-            value(rows, pm.confidence_interval("y", row["model"], "mae")),
-        )
-
-
-def test_ties_nans_directions_and_models_with_their_own_inputs():
-    frame = _race().with_columns(copy="a", broken=math.nan)
-    table = pm.leaderboard(frame.filter(g=0), "y", ["broken", "a", "copy"], "mae")
-    assert table.select("rank", "model", "p_adjusted").rows() == [
-        (1, "a", 1),
-        (1, "copy", 1),
-        (None, "broken", None),
-    ]
-    biased = {"high": pl.col("a") + 1, "near": "a", "low": pl.col("a") - 2}
-    assert pm.leaderboard(frame, "y", biased, "mean_error")["model"].to_list() == [
-        "near",
-        "high",
-        "low",
-    ]
-    cuts = {str(cut): pm.Model("a", threshold=cut) for cut in (1, 0, -0.05)}
-    table = pm.leaderboard(frame, pl.col("a") > 0, cuts, "accuracy", details=True)
-    assert table.select("model", "could_be_best", "method").rows() == [
-        ("0", True, "wilson"),
-        ("-0.05", True, "wilson"),
-        ("1", False, "wilson"),
-    ]
-
-
-def test_a_unit_that_one_model_lacks_counts_for_none():
-    rows = LONG.remove(pl.col("model") == "weak", pl.col("question") < 20)
-    table = pm.leaderboard(rows, None, "passed", "mean_score", **BY_QUESTION, **NAMED)
-    common = LONG.filter(pl.col("question") >= 20)
-    assert_frame_equal(
-        table, pm.leaderboard(common, None, "passed", "mean_score", **BY_QUESTION, **NAMED)
-    )
-    spec = pm.plot.leaderboard(table).to_dict()
-    [marks] = spec["datasets"].values() if "datasets" in spec else [spec["data"]["values"]]
-    assert [mark["standing"] for mark in marks[:3]] == ["could be best"] * 2 + ["behind the leader"]
-
-
-def test_the_best_of_equal_models_is_seldom_ruled_out():
-    rng, models = np.random.default_rng(0), list("abcdefhi")
-    frame = pl.DataFrame(
-        {"g": np.arange(50_000) // 50, **{x: rng.normal(size=50_000) for x in models}}
-    )
-    table = pm.leaderboard(frame, None, models, "mean_score", by="g")
-    assert 0.95 <= table.filter(model="a")["could_be_best"].mean() < 0.99
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import inspect
 import numpy as np
 import polars as pl
 import pytest
-from calls import CALLS, FIRST, REGISTRY, ROWWISE, assert_same, by_group, make_frame, value
+from calls import CALLS, FIRST, REGISTRY, ROWWISE, assert_same, by_group, grid, make_frame, value
 from hypothesis import given, settings, strategies as st
 
 import polars_metrics as pm
@@ -22,7 +22,7 @@ def twins_by_group(call, frame):
     return {key: call.twin(group) for (key,), group in frame.group_by("g")}
 
 
-@pytest.mark.parametrize("call", CALLS, ids=str)
+@pytest.mark.parametrize("call", grid(CALLS), ids=str)
 @settings(max_examples=3)
 @given(
     seed=st.integers(0, 2**32),

@@ -8,7 +8,19 @@ import polars as pl
 import polars.selectors as cs
 import pytest
 import statsmodels.api as sm
-from calls import FIRST, UNWEIGHTED, assert_same, by_group, falls_back, make_frame, value
+from calls import (
+    FIRST,
+    SCORED,
+    as_metric,
+    assert_same,
+    by_group,
+    falls_back,
+    grid,
+    has_interval,
+    make_frame,
+    value,
+)
+from sampled import FRAME, LOSS, OLD_LOSS, N, bounds, interval
 from scipy import stats
 from statsmodels.stats.inter_rater import cohens_kappa
 from statsmodels.stats.proportion import proportion_confint
@@ -17,50 +29,6 @@ import polars_metrics as pm
 from polars_metrics import reference
 from polars_metrics._uncertainty.intervals import bootstrap
 from polars_metrics._uncertainty.student import t_quantile, t_tails
-
-RNG = np.random.default_rng(5)
-N = 400
-FRAME = pl.DataFrame(
-    {
-        "y": RNG.gamma(2, 3, N),
-        "label": RNG.integers(0, 2, N),
-        "grade": RNG.integers(0, 4, N),
-        "w": RNG.uniform(0.2, 3, N),
-        "repeats": RNG.integers(0, 5, N),
-        "user": RNG.integers(0, 25, N),
-    }
-).with_columns(
-    new=pl.col("y") + RNG.normal(0, 2, N),
-    old=pl.col("y") + RNG.normal(0, 2.2, N),
-    score=(pl.col("label") + RNG.normal(0, 1, N)).round(1),
-    old_score=(pl.col("label") + RNG.normal(0, 1.5, N)).round(1),
-    grade_hat=(pl.col("grade") + RNG.integers(-1, 2, N)).clip(0, 3),
-)
-LOSS = (FRAME["y"] - FRAME["new"]).abs().to_numpy()
-OLD_LOSS = (FRAME["y"] - FRAME["old"]).abs().to_numpy()
-
-
-def _has_interval(call):
-    scored = call.metric.shape in ("number", "count") and call.metric.family != "ranking"
-    return scored and len(call.inputs) > 1 and call.metric.variance != "none"
-
-
-SCORED = list(filter(_has_interval, UNWEIGHTED))
-
-
-def as_metric(call):
-    more = dict(zip(list(call.metric.signature.parameters)[1:], call.inputs[1:], strict=False))
-    more = {name: x for name, x in more.items() if name != call.metric.predictions[0]}
-    return partial(call.function, **more, **call.options)
-
-
-def interval(call, **options):
-    return pm.confidence_interval(*call.inputs[:2], as_metric(call), n_resamples=10, **options)
-
-
-def bounds(expr, frame=FRAME):
-    found = value(frame, expr)
-    return [found["lower"], found["upper"]]
 
 
 @pytest.mark.parametrize("df", [*range(1, 12), 29, 40, 41, 300, 10**7, math.inf])
@@ -87,7 +55,7 @@ def test_a_mean_loss_has_the_t_interval_and_the_paired_t_test(n):
     assert_same(list(got.values()), [(loss - old).mean(), *test.confidence_interval(), test.pvalue])
 
 
-def test_a_root_is_tested_by_its_square():
+def test_rmse_has_the_p_value_of_mse():
     got = value(FRAME, pm.difference("y", "new", "old", "rmse"))["p_value"]
     assert_same(got, stats.ttest_rel(LOSS**2, OLD_LOSS**2).pvalue)
 
@@ -139,7 +107,7 @@ def test_delong():
     assert_same(bounds(worse, few), [-1, -7 / 9 + z * 2 * reference.delong(few["y"], few["s"])[1]])
 
 
-@pytest.mark.parametrize("call", SCORED, ids=str)
+@pytest.mark.parametrize("call", grid(SCORED), ids=str)
 def test_the_value_is_the_metric_and_row_order_and_engine_do_not_matter(call):
     frame = make_frame(7, holes=0.08)
     got = by_group(frame, interval(call))
@@ -161,7 +129,7 @@ def _is_tallied(call):
 SMOOTH = list(filter(_has_gradient, SCORED))
 
 
-@pytest.mark.parametrize("call", SMOOTH, ids=str)
+@pytest.mark.parametrize("call", grid(SMOOTH), ids=str)
 def test_the_delta_method_equals_numeric_derivatives_of_the_twin_and_streams(call):
     frame = make_frame(11, n=40).with_columns(pl.col("real").replace(0, 0.25))
     frame = frame.with_columns(pl.col("prob") * 0.9 + np.linspace(0.01, 0.09, 40))
@@ -183,14 +151,14 @@ def test_the_delta_method_equals_numeric_derivatives_of_the_twin_and_streams(cal
         assert "implode" not in query.explain()
 
 
-@pytest.mark.parametrize("call", [c for c in SMOOTH if c.metric.family == "labels"], ids=str)
+@pytest.mark.parametrize("call", grid([c for c in SMOOTH if c.metric.family == "labels"]), ids=str)
 def test_counts_give_the_interval_that_equal_sampling_weights_give(call):
     frame = make_frame(11, n=60).with_columns(one=1.0)
     weighted = interval(call, method="normal", weights="one", weight_kind="sampling")
     assert_same(bounds(interval(call, method="normal"), frame), bounds(weighted, frame), rel=1e-7)
 
 
-CLOSED_FORMS = [c for c in FIRST if _has_interval(c) and c.metric.variance != "resampling"]
+CLOSED_FORMS = [c for c in FIRST if has_interval(c) and c.metric.variance != "resampling"]
 
 
 @pytest.mark.parametrize(
@@ -203,7 +171,7 @@ def test_frequency_weights_equal_repeats(call):
     assert_same(got, by_group(repeated, interval(call)), rel=1e-7)
 
 
-@pytest.mark.parametrize("call", [c for c in FIRST if _has_interval(c)], ids=str)
+@pytest.mark.parametrize("call", [c for c in FIRST if has_interval(c)], ids=str)
 def test_identical_predictions_give_p_of_one(call):
     frame = make_frame(2, n=80).with_columns(pl.col("real").replace(0, 1), copy=call.inputs[1])
     expr = pm.difference(*call.inputs[:2], "copy", as_metric(call), n_resamples=10)
@@ -234,7 +202,7 @@ def test_clusters_undo_the_false_precision_of_copies(metric, method):
     assert np.ptp(copies) == pytest.approx(np.ptp(once), rel=0.15)
 
 
-def test_many_sums_are_held_and_give_the_same_interval():
+def test_unused_labels_do_not_change_the_interval():
     few, many = (partial(pm.mcc, labels=range(classes)) for classes in (4, 12))
     want = bounds(pm.confidence_interval("grade", "grade_hat", few))
     assert_same(bounds(pm.confidence_interval("grade", "grade_hat", many)), want)

@@ -6,10 +6,21 @@ from functools import partial
 import numpy as np
 import polars as pl
 import pytest
-from calls import FIRST, OF_PAIRS, UNWEIGHTED, assert_same, by_group, make_frame, value
+from calls import (
+    FIRST,
+    OF_PAIRS,
+    SCORED,
+    UNWEIGHTED,
+    as_metric,
+    assert_same,
+    by_group,
+    grid,
+    make_frame,
+    value,
+)
+from sampled import FRAME, LOSS, OLD_LOSS, bounds, interval
 from scipy import stats
 from statsmodels.stats.proportion import proportion_confint
-from test_intervals import FRAME, LOSS, OLD_LOSS, SCORED, as_metric, bounds, interval
 
 import polars_metrics as pm
 from polars_metrics import reference
@@ -49,7 +60,7 @@ def test_bounds_are_in_range_hold_the_value_and_have_a_width(call):
         assert high is None or table["upper"].max() <= high + 1e-12
 
 
-@pytest.mark.parametrize("call", SCORED, ids=str)
+@pytest.mark.parametrize("call", grid(SCORED), ids=str)
 def test_only_a_metric_that_says_so_is_resampled(call):
     table = pm.evaluate(
         make_frame(1), *call.inputs[:2], as_metric(call), ci=0.9, details=True, n_resamples=2
@@ -64,7 +75,7 @@ def test_only_a_metric_that_says_so_is_resampled(call):
 MANY_CLASSES = [c for c in UNWEIGHTED if c.inputs == ("grade", "grade_hat") and c in SCORED]
 
 
-@pytest.mark.parametrize("call", MANY_CLASSES, ids=str)
+@pytest.mark.parametrize("call", grid(MANY_CLASSES), ids=str)
 def test_the_dtype_of_the_labels_does_not_matter(call):
     frame = make_frame(5, n=90, groups=6).select(
         "g", "w", "fraction", y="flag", a="flag_hat", b="train"
@@ -111,7 +122,7 @@ def test_r2_is_on_the_log_scale_of_what_it_leaves_unexplained():
     assert_same(bounds(pm.confidence_interval("y", "new", "r2"), FRAME[:40]), want, 1e-6)
 
 
-def test_errors_that_are_all_alike():
+def test_constant_errors_still_give_an_interval_with_a_width():
     frame, unseen = pl.DataFrame({"y": [0] * 10, "p": 2}), 1.959964**2 / (10 + 1.959964**2)
     assert_same(
         bounds(pm.confidence_interval("y", "p", "mae"), frame),
@@ -167,7 +178,7 @@ def test_average_precision_under_ties_follows_each_rows_influence():
     assert_same(bounds(pm.confidence_interval("y", "p", "average_precision"), frame), want, 1e-6)
 
 
-def test_a_macro_average_steps_by_its_rarest_class():
+def test_macro_average_prior_uses_the_rarest_class():
     y, p = np.repeat([0, 1, 2], [20, 17, 3]), np.repeat([0, 1, 0, 2], [15, 18, 4, 3])
     variance = influence_variance(reference.balanced_accuracy, y, p)
     want = score_bounds(reference.balanced_accuracy(y, p), variance, 1 / 9, 39)
@@ -177,7 +188,7 @@ def test_a_macro_average_steps_by_its_rarest_class():
 
 
 @pytest.mark.parametrize("metric", ["mcc", "cohen_kappa", "qwk"])
-def test_a_perfect_agreement_is_as_sure_as_its_rare_class(metric):
+def test_width_of_a_perfect_agreement_follows_the_rare_class(metric):
     frame = pl.DataFrame({"y": [1] * 4 + [0] * 36})
     by_chance = 2 * 0.1 * 0.9
     trials = 2 * 40 * by_chance / (2 - 2 * by_chance)
@@ -185,7 +196,7 @@ def test_a_perfect_agreement_is_as_sure_as_its_rare_class(metric):
     assert_same(bounds(pm.confidence_interval("y", "y", metric), frame), want, 1e-6)
 
 
-def test_a_perfect_score_in_few_clusters_is_as_sure_as_they_are():
+def test_width_of_a_perfect_score_follows_the_number_of_clusters():
     frame = pl.DataFrame({"y": [0, 1] * 100, "user": np.arange(200) // 25})
     ci = pm.confidence_interval("y", "y", "accuracy", cluster="user")
     assert_same(bounds(ci, frame), wilson(1, 8, t_of(7)), 1e-6)
@@ -213,7 +224,7 @@ def test_a_p_value_is_no_lower_than_flipping_signs_could_make_it(metric):
 
 
 @pytest.mark.parametrize("metric", ["roc_auc", "gini", "ks"])
-def test_few_positives_prove_nothing(metric):
+def test_p_value_has_a_floor_set_by_the_number_of_positives(metric):
     y = np.repeat([0, 1], [500, 4])
     frame = pl.DataFrame(
         {"y": y, "new": np.arange(504), "old": np.where(y, 250, np.arange(504) + 0.5)}
@@ -292,6 +303,7 @@ def test_a_list_of_keys_is_one_cluster_key():
     assert_same(list(table.select("lower", "upper").row(0)), want)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("metric", "rate"), [("cohen_kappa", 0.1), ("roc_auc", 0.02), ("f1", 0.1)])
 def test_equally_good_models_get_no_verdict_in_many_small_segments(metric, rate):
     rng, n = np.random.default_rng(0), 40_000
@@ -303,7 +315,7 @@ def test_equally_good_models_get_no_verdict_in_many_small_segments(metric, rate)
     assert table["p_value"].count() > 400 and set(table["verdict"]) == {"unclear"}
 
 
-def test_a_difference_steps_by_the_model_with_the_fewer_trials():
+def test_paired_prior_uses_the_smaller_denominator():
     row = pl.int_range(60)
     frame = pl.select(y=1, new=row < 4, old=row < 40)
     half = t_of(2) / 4

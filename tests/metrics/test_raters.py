@@ -1,4 +1,4 @@
-"""Raters and clustering, against the libraries that their users trust."""
+"""Agreement among raters: Krippendorff's alpha and Fleiss' kappa."""
 
 import math
 from functools import partial
@@ -8,22 +8,11 @@ import numpy as np
 import polars as pl
 import pytest
 from calls import assert_same, by_group, falls_back, value
-from sklearn import metrics
 from statsmodels.stats import inter_rater
 
 import polars_metrics as pm
 from polars_metrics import reference
 
-PEERS = {
-    "rand_index": metrics.rand_score,
-    "adjusted_rand_index": metrics.adjusted_rand_score,
-    "fowlkes_mallows": metrics.fowlkes_mallows_score,
-    "mutual_information": metrics.mutual_info_score,
-    "normalized_mutual_information": metrics.normalized_mutual_info_score,
-    "homogeneity": metrics.homogeneity_score,
-    "completeness": metrics.completeness_score,
-    "v_measure": metrics.v_measure_score,
-}
 LEVELS = ["nominal", "ordinal", "interval"]
 ENGINES = ["streaming", "in-memory"]
 GRADES = ["poor", "fair", "good", "great"]
@@ -31,13 +20,6 @@ GRADES = ["poor", "fair", "good", "great"]
 
 def noisy(rng, truth, classes, kept=0.6):
     return np.where(rng.random(len(truth)) < kept, truth, rng.integers(0, classes, len(truth)))
-
-
-def clustered(n, classes):
-    rng = np.random.default_rng(0)
-    y = rng.integers(0, classes, n)
-    models = {name: noisy(rng, y, classes) for name in ("a", "b")}
-    return pl.DataFrame({"y": y, **models, "w": rng.integers(0, 4, n)})
 
 
 def rated(raters, holes=0.0, n=80):
@@ -60,81 +42,6 @@ def first_line(frame, expr):
     with pytest.raises(pl.exceptions.InvalidOperationError) as caught:
         value(frame, expr)
     return str(caught.value).splitlines()[0]
-
-
-@pytest.mark.parametrize("name", PEERS)
-@pytest.mark.parametrize(("n", "classes"), [(200, 5), (60_000, 10_000), (200_000, 2)])
-def test_clustering_equals_scikit_learn(name, n, classes):
-    """With 10,000 clusters on each side, and with more pairs than 32 bits hold."""
-    frame = clustered(n, classes)
-    want = PEERS[name](frame["y"], frame["a"])
-    assert_same(value(frame, getattr(pm, name)("y", "a")), want)
-    counts = frame.group_by("y", "a").len()
-    assert_same(value(counts, getattr(pm, name)("y", "a", weights="len")), want)
-
-
-def test_pair_counts_past_64_bits():
-    counts = pl.DataFrame({"y": [0, 0, 1, 1], "a": [0, 1, 0, 1], "w": [3, 1, 1, 3]})
-    assert_same(value(counts, pm.adjusted_rand_index("y", "a", weights=pl.col("w") * 2**50)), 0.25)
-
-
-@pytest.mark.parametrize("name", PEERS)
-def test_the_names_of_clusters_do_not_matter(name):
-    frame, score = clustered(100, 4), getattr(pm, name)
-    text = pl.format("c{}", "a")
-    enum = pl.Enum(["c3", "c9", "c2", "c1", "c0"])
-    renamed = [text, text.cast(pl.Categorical), text.cast(enum), pl.col("a") + 2**62]
-    want = value(frame, score("y", "a"))
-    for labels in renamed:
-        assert_same(value(frame, score("y", labels)), want)
-        assert_same(
-            value(frame, score("y", labels, weights=2)),
-            value(pl.concat([frame] * 2), score("y", "a")),
-        )
-
-
-@pytest.mark.parametrize(
-    ("y", "cluster", "want"),
-    [
-        ([0], [0], [None, None, None, 0, None, None, None, None]),
-        ([0, 0, 0], [1, 1, 1], [1, None, 1, 0, None, None, None, None]),
-        ([0, 1, 2], [5, 4, 3], [1, None, None, math.log(3), 1, 1, 1, 1]),
-        ([0, 0, 0], [0, 1, 2], [0, 0, None, 0, 0, None, 0, 0]),
-        ([0, 1, 2], [0, 0, 0], [0, 0, None, 0, 0, 0, None, 0]),
-    ],
-)
-@pytest.mark.parametrize("weights", [None, 0.1])
-def test_zero_over_zero_is_null(y, cluster, want, weights):
-    frame = pl.DataFrame({"y": y, "a": cluster})
-    got = frame.select(getattr(pm, name)("y", "a", weights=weights) for name in PEERS)
-    assert_same(got.row(0), want)
-
-
-@pytest.mark.parametrize("name", [name for name in PEERS if name != "mutual_information"])
-def test_the_same_clustering_scores_exactly_one(name):
-    assert value(clustered(999, 37), getattr(pm, name)("y", -pl.col("y"))) == 1
-
-
-@pytest.mark.parametrize("name", ["rand_index", "adjusted_rand_index", "fowlkes_mallows"])
-def test_the_scale_of_weights_up_to_one_does_not_matter(name):
-    frame = clustered(50, 3)
-    light, lighter = (pl.col("w") / x for x in (3, 1e9))
-    want = value(frame, getattr(pm, name)("y", "a", weights=light))
-    assert_same(value(frame, getattr(pm, name)("y", "a", weights=lighter)), want)
-
-
-def test_a_measurement_is_no_cluster():
-    assert "not a whole number" in first_line(clustered(20, 3), pm.v_measure("y", pl.col("a") / 7))
-
-
-@pytest.mark.filterwarnings("error")
-def test_tables_take_unlike_labels_without_a_warning():
-    frame = clustered(200, 4).with_columns(pl.format("c{}", "a"), pl.col("b") + 100)
-    table = pm.evaluate(frame, "y", "a", list(PEERS), ci=0.95)
-    assert_same(table["value"].to_list(), [f(frame["y"], frame["a"]) for f in PEERS.values()])
-    assert ((table["lower"] < table["value"]) & (table["value"] < table["upper"])).all()
-    frame = frame.with_columns(b=pl.col("w") + 100)
-    assert pm.compare(frame, "y", "a", "b", list(PEERS))["p_value"].max() < 0.001
 
 
 @pytest.mark.parametrize("level", LEVELS)
@@ -248,23 +155,3 @@ def test_the_variance_of_raters_equals_numeric_derivatives(name, options):
         frame, pm.confidence_interval(None, pl.struct(frame.columns), metric, method="normal")
     )
     assert_same((found["upper"] - found["lower"]) / 2 / 1.961151, error, rel=1e-5)
-
-
-@pytest.mark.parametrize("name", ["mutual_information", "v_measure"])
-def test_the_interval_of_unrelated_clusterings_reaches_zero(name):
-    rng = np.random.default_rng(0)
-    frame = pl.DataFrame(rng.integers(0, 4, (20_000, 2)), schema=["y", "a"])
-    frame = frame.with_columns(g=pl.int_range(20_000) % 100)
-    table = pm.evaluate(frame, "y", "a", name, by="g", ci=0.95)
-    assert table["value"].min() > 0
-    assert (table["lower"] == 0).mean() >= 0.95
-
-
-def test_the_interval_of_information_allows_for_cells_that_a_small_sample_lacks():
-    rng = np.random.default_rng(0)
-    y = rng.integers(0, 10, 6000)
-    cluster = np.where(rng.random(len(y)) < 0.6, y, rng.integers(0, 10, len(y)))
-    frame = pl.DataFrame({"y": y, "cluster": cluster, "g": np.arange(len(y)) // 30})
-    truth = np.log(10) + 0.64 * np.log(0.64) + 0.36 * np.log(0.04)
-    table = pm.evaluate(frame, "y", "cluster", "mutual_information", by="g", ci=0.95)
-    assert 0.92 <= (table["lower"] <= truth).mean() <= 0.99

@@ -1,15 +1,13 @@
-"""`compare_groups` and the parity metrics."""
+"""`compare_groups`."""
 
 import math
 from functools import partial
 
-import fairlearn.metrics
 import numpy as np
 import polars as pl
 import pytest
-from calls import FIRST, assert_same, make_frame, value
+from calls import FIRST, SCORED, as_metric, assert_same, make_frame, value
 from scipy import stats
-from test_intervals import SCORED, as_metric
 
 import polars_metrics as pm
 
@@ -29,9 +27,6 @@ FRAME = pl.DataFrame(
 )
 LAUNCH = pl.col("month") <= 2
 by_month = partial(pm.compare_groups, y_true="y", y_pred="p", metrics="mae", by="month")
-PARITY = [
-    f"{a}_{b}" for a in ("demographic_parity", "equalized_odds") for b in ("difference", "ratio")
-]
 
 
 def test_the_columns_and_the_rows():
@@ -61,7 +56,7 @@ def test_the_reference_of_a_rate_is_its_pooled_value(metric, weights):
     assert_same(groups(weight_kind="frequency")["reference"].to_list(), want)
 
 
-def test_the_reference_of_an_auc_is_not_flattered_by_pooling():
+def test_the_reference_of_an_auc_is_the_weighted_mean_of_its_segments():
     own = FRAME.filter(LAUNCH).group_by("month").agg(pm.roc_auc("label", "score"), pl.sum("label"))
     table = pm.compare_groups(FRAME, "label", "score", "roc_auc", by="month", reference=LAUNCH)
     assert_same(table["reference"][0], np.average(own["roc_auc"], weights=own["label"]))
@@ -96,7 +91,7 @@ def test_a_verdict_needs_holms_significance_and_the_tolerance():
     assert by_month(FRAME, reference=LAUNCH, better="higher")["verdict"][-1] == "better"
 
 
-def test_a_bias_is_compared_by_its_size():
+def test_a_bias_is_compared_by_its_absolute_value():
     table = by_month(FRAME, metrics="mean_error", reference=LAUNCH)
     flipped = by_month(FRAME, y_pred=-pl.col("p"), metrics="mean_error", reference=LAUNCH)
     assert table["value"].max() < 0 and table["verdict"][-1] == "worse"
@@ -149,7 +144,7 @@ def test_alike_segments_get_no_verdict_and_bounds_that_agree_with_the_test(call)
     assert ((tested["lower"] > 0) | (tested["upper"] < 0)).equals(tested["p_value"] < 0.05)
 
 
-def test_noise_in_a_small_segments_ece_is_no_verdict():
+def test_small_calibrated_segments_get_no_ece_verdict():
     rng = np.random.default_rng(0)
     p, sizes = rng.random(22_000), [20_000] + [40] * 50
     frame = pl.DataFrame({"y": rng.random(len(p)) < p, "p": p, "g": np.repeat(range(51), sizes)})
@@ -176,41 +171,3 @@ def test_noise_in_a_small_segments_ece_is_no_verdict():
 def test_bad_input(options, error, says):
     with pytest.raises(error, match=f"^compare_groups: .*{says}"):
         by_month(FRAME, **options)
-
-
-@pytest.mark.parametrize("weights", [None, "w"])
-@pytest.mark.parametrize("keys", [["sex"], ["sex", "month"]])
-@pytest.mark.parametrize("name", PARITY)
-def test_parity_equals_fairlearn(name, keys, weights):
-    want = getattr(fairlearn.metrics, name)(
-        FRAME["label"].to_numpy(),
-        (FRAME["score"] >= 1).to_numpy(),
-        sensitive_features=FRAME[keys].to_pandas(),
-        sample_weight=None if weights is None else FRAME["w"].to_numpy(),
-    )
-    group = pl.struct(keys) if len(keys) > 1 else keys[0]
-    got = getattr(pm, name)("label", "score", group=group, threshold=1, weights=weights)
-    assert_same(value(FRAME, got), want)
-
-
-def test_a_group_with_an_undefined_rate_makes_the_odds_null():
-    frame = pl.DataFrame({"y": [1, 0, 0, 0], "p": [1, 0, 1, 0], "g": [*"aabb"]})
-    assert [value(frame, getattr(pm, x)("y", "p", group="g")) for x in PARITY] == [0, 1, None, None]
-
-
-def test_the_interval_of_a_parity_is_that_of_wilsons_for_all_groups_at_once():
-    frame = pl.DataFrame({"y": 1, "p": [1] * 80 + [0] * 100 + [1] * 20, "g": [0] * 100 + [1] * 100})
-    level = 2 * stats.norm.cdf(math.sqrt(stats.norm.ppf(0.975) ** 2 + 2 * math.log(2))) - 1
-    low, high = stats.binomtest(80, 100).proportion_ci(level, "wilson")
-    metrics = [partial(getattr(pm, name), group="g") for name in PARITY[:2]]
-    got = pm.evaluate(frame, "y", "p", metrics, ci=0.95)["lower", "upper"].rows()
-    assert_same(got, [(2 * low - 1, 2 * high - 1), ((1 - high) / high, (1 - low) / low)])
-
-
-def test_the_interval_of_a_fair_model_reaches_parity():
-    rng = np.random.default_rng(0)
-    frame = pl.DataFrame(rng.integers(0, [2, 2, 6, 100], (30_000, 4)), schema=[*"ypgk"])
-    table = pm.evaluate(
-        frame, "y", "p", partial(pm.equalized_odds_difference, group="g"), by="k", ci=0.95
-    )
-    assert table["value"].min() > 0.1 and (table["lower"] == 0).mean() >= 0.95
