@@ -24,8 +24,9 @@ def psi(
 ) -> Formula:
     """Population stability index: the sum over bins of (share - reference) ln(share / reference).
 
-    Numbers are binned at the reference's quantiles. Text and Booleans are their own bins, with one
-    for all that the reference lacks. Null and NaN share a bin. Null if either side has no rows.
+    Numbers are binned at the reference's quantiles, and a repeated value that fills a bin's share
+    has a bin to itself. Text and Booleans are their own bins, with one for all that the reference
+    lacks. Null and NaN share a bin. Null if either side has no rows.
     Noise alone gives about (bins - 1) / rows, so prefer `pm.drift`, which tests it and streams.
 
     Parameters

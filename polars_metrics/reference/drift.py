@@ -73,12 +73,24 @@ def _shares(
         bins: list[object] = [x if x in known else ("new",) for x in rows]
     else:
         edges = _quantiles(sorted(old), n_bins) if old else []
-        bins = [None if x is None else sum(x > edge for edge in edges) for x in rows]
+        common = _common(old, n_bins) if old else []
+        bins = [
+            None if x is None else (sum(x > edge for edge in [*edges, *common]), x in common)
+            for x in rows
+        ]
     totals = [dict.fromkeys(bins, 0.0) for _ in sides]
     for side, total in zip(sides, totals, strict=True):
         for key, weight in zip(bins, side, strict=True):
             total[key] += weight
     return [np.array(list(total.values())) / sum(total.values()) for total in totals]
+
+
+def _common(rows: list[tuple[float, float]], n_bins: int) -> list[float]:
+    """The values that repeat and fill a bin's share, each of which has a bin to itself."""
+    values, weights = (np.array(x, dtype=float) for x in zip(*rows, strict=True))
+    distinct, place = np.unique(values, return_inverse=True)
+    repeats = np.bincount(place, weights / min(weights.min(), 1))
+    return list(distinct[repeats >= max(repeats.sum() / n_bins, 2) * (1 - 1e-9)])
 
 
 def _quantiles(rows: list[tuple[float, float]], n_bins: int) -> list[float]:

@@ -5,6 +5,7 @@ from datetime import date
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import polars.selectors as cs
 import pytest
@@ -186,7 +187,7 @@ def test_the_frame_is_not_read_at_the_call_and_a_selector_passes_over_the_keys()
 
 def test_the_rows_stream_into_their_bins():
     real = Column("columns", pl.col("real"), pl.Float64())
-    bins, _ = Reference("drift", "real", OLD.lazy(), real, real).bins(10)
+    bins, _ = Reference("drift", "real", OLD.lazy(), real, NEW.lazy(), real).bins(10)
     assert not falls_back(NEW.lazy().group_by("month", bin=bins).len())
 
 
@@ -222,10 +223,42 @@ def test_bad_input(arguments, error, says):
         pm.drift(*arguments)
 
 
-def test_warnings_of_a_blind_bin_and_of_segments_that_always_differed():
-    ones = pl.DataFrame({"x": [0] + [1] * 99})
-    with pytest.warns(UserWarning, match="a fall would go unseen"):
-        pm.drift(ones * 0, ones, "x")
+@pytest.mark.parametrize(
+    ("old", "new", "then", "now"),
+    [
+        ([0] * 200, [-5] * 200, [0, 1], [1, 0]),
+        ([0] * 200, [5] * 200, [1, 0], [0, 1]),
+        ([0] * 4 + [1] * 196, [0, 1] * 100, [0.02, 0.98], [0.5, 0.5]),
+        ([0] * 180 + [1] * 20, [-999] * 180 + [1] * 20, [0, 0.9, 0.1], [0.9, 0, 0.1]),
+        # Exactly a bin's share, on which no quantile falls.
+        ([0] * 20 + [9] * 180, [0.5] * 20 + [9] * 180, [0.1, 0, 0.9], [0, 0.1, 0.9]),
+    ],
+)
+def test_a_common_value_has_a_bin_to_itself(old, new, then, now):
+    p, q = np.maximum(now, 1e-4), np.maximum(then, 1e-4)
+    want = [np.sum((p - q) * np.log(p / q)), spatial.distance.jensenshannon(now, then, base=2)]
+    both = pl.DataFrame({"x": np.r_[old, new], "old": np.arange(400) < 200})
+    table = pm.drift(both.remove("old"), both.filter("old"), "x", METRICS[:2])
+    assert table["drifted"].all()
+    counted = both.group_by("x", "old").agg(w=pl.len())
+    for name, found, right in zip(METRICS, table["value"], want, strict=False):
+        assert_same(found, right)
+        assert_same(value(both, getattr(pm, name)("x", "old")), right)
+        assert_same(value(counted, getattr(pm, name)("x", "old", weights="w")), right)
+        assert_same(getattr(reference, name)(both["x"], both["old"]), right)
+
+
+@pytest.mark.parametrize("values", [["a", "b"], [True, False], [1.5, 2.5]])
+@pytest.mark.parametrize("nothing", [np.nan, None, pd.NaT])
+def test_a_column_with_no_values_is_all_missing(values, nothing):
+    full = pd.DataFrame({"x": values * 100, "shop": ["p"] * 100 + ["q"] * 100})
+    empty = full.assign(x=nothing)
+    for pair in [(empty, full), (full, empty)]:
+        table = pm.drift(*pair, "x", "jensen_shannon", by="shop")
+        assert table["value", "drifted", "n"].rows() == [(pytest.approx(1), True, 100)] * 2
+
+
+def test_a_warning_of_segments_that_always_differed():
     shops = pl.DataFrame({"shop": ["a"] * 200 + ["b"] * 200, "x": range(400)})
     with pytest.warns(UserWarning, match="segments of 'shop' differ within `reference`"):
         pm.drift(shops, shops, "x", by="shop")

@@ -20,6 +20,19 @@ from polars_metrics._core.scope import item, record
 from polars_metrics._core.stat import Stat
 
 INFINITE = "holds an infinite value, which is at no finite distance. Replace it with null."
+# A sum of weights this close to a bin's share fills it.
+_ROUNDING = 1e-9
+
+
+def common_values(values: pl.Expr, weights: pl.Expr, n_bins: int) -> pl.Expr:
+    """Of sorted values, those that repeat and fill a bin's share. Each gets a bin to itself."""
+    # As for the quantiles, the lightest row counts as one where weights are below 1.
+    running = (weights / weights.min().clip(upper_bound=1)).cum_sum()
+    is_last = values.ne_missing(values.shift(-1))
+    ends = running.filter(is_last)
+    repeats = ends - ends.shift(fill_value=0.0)
+    least = (running.last() / n_bins).clip(2) * (1 - _ROUNDING)
+    return values.filter(is_last).filter(repeats >= least)
 
 
 def is_categorical(dtype: pl.DataType) -> bool:
@@ -60,8 +73,12 @@ class OfBins(Selective):
             steps = pl.int_range(1, self.n_bins).cast(pl.Float64)
             edges = linear_quantiles(value.filter(known), weight.filter(known), steps, self.n_bins)
             edges = edges.fill_null(math.inf)  # A reference with no numbers gives one bin.
-            place = pl.when(value.is_not_null()).then(edges.search_sorted(value, "left"))
-            bins = record(bin=place, **_weights())
+            common = common_values(value.filter(known), weight.filter(known), self.n_bins)
+            # A common value is an edge on both of its sides. NaN, which sorts last, is on neither.
+            common = common.append(math.nan)
+            place = edges.search_sorted(value, "left")
+            place += common.search_sorted(value, "left") + common.search_sorted(value, "right")
+            bins = record(bin=pl.when(value.is_not_null()).then(place), **_weights())
             counts = tally(records.list.eval(bins), ["bin"], ["now", "then"])
         else:
             raise inputs.type_error("values", "must be numbers, text or Booleans. Cast it first.")

@@ -1,24 +1,35 @@
 """One column of the reference in `pm.drift`, summarised for its distances."""
 
+import copy
 import functools
 
+import numpy as np
 import polars as pl
 
 from polars_metrics._blocks.orderings.quantiles import between
-from polars_metrics._blocks.pairs.two_samples import INFINITE, is_categorical
+from polars_metrics._blocks.pairs.two_samples import INFINITE, common_values, is_categorical
 from polars_metrics._core.columns import Column
 from polars_metrics._core.inputs import is_number
-from polars_metrics._pipeline.frames import warn
 
 MAX_CATEGORIES = 10_000
 
 
 class Reference:
     def __init__(
-        self, caller: str, name: str, rows: pl.LazyFrame, own: Column, of_frame: Column
+        self,
+        caller: str,
+        name: str,
+        rows: pl.LazyFrame,
+        own: Column,
+        frame: pl.LazyFrame,
+        of_frame: Column,
     ) -> None:
         self._caller, self.name, self._rows = caller, name, rows
-        kinds = [_kind(x.dtype) for x in (of_frame, own) if x.dtype != pl.Null]
+        dtypes = [own.dtype, of_frame.dtype]
+        if _kind(own.dtype) is None or _kind(own.dtype) != _kind(of_frame.dtype):
+            # A column with no values has no kind: pandas stores text that is all missing as floats.
+            dtypes = [_dtype_of_values(rows, own), _dtype_of_values(frame, of_frame)]
+        kinds = [_kind(dtype) for dtype in dtypes if dtype != pl.Null]
         if None in kinds:
             raise TypeError(
                 f"{caller}: {name!r} is {of_frame.dtype.base_type()} in the frame and "
@@ -30,17 +41,23 @@ class Reference:
                 f"{caller}: {name!r} is {of_frame.dtype.base_type()} in the frame and "
                 f"{own.dtype.base_type()} in `reference`. Cast one of them."
             )
-        self.is_categorical = is_categorical(own.dtype) or is_categorical(of_frame.dtype)
+        self.is_categorical = any(map(is_categorical, dtypes))
         # In the narrowest float, so that a Float32 0.7 stays on an edge of 0.7.
-        narrow = next(
-            (t for t in (pl.Float16, pl.Float32) if t in (own.dtype, of_frame.dtype)), None
+        narrow = next((t for t in (pl.Float16, pl.Float32) if t in dtypes), pl.Float64)
+        sides = (
+            pl.when(x.expr.is_null()).then(None) if dtype == pl.Null else x.expr
+            for x, dtype in zip((own, of_frame), dtypes, strict=True)
         )
         self._own, self.of_frame = (
-            x.expr.cast(pl.String)
-            if self.is_categorical
-            else x.expr.cast(narrow or pl.Float64).cast(pl.Float64)
-            for x in (own, of_frame)
+            x.cast(pl.String) if self.is_categorical else x.cast(narrow).cast(pl.Float64)
+            for x in sides
         )
+
+    def against_itself(self) -> "Reference":
+        """For when the frame that is compared with the reference is the reference."""
+        same = copy.copy(self)
+        same.of_frame = self._own
+        return same
 
     def bins(self, n_bins: int) -> tuple[pl.Expr, pl.DataFrame]:
         """The bin of each of the frame's rows, and {bin, then} with the reference's counts.
@@ -54,12 +71,6 @@ class Reference:
         ends = pl.concat(
             [values.search_sorted(edges, "right").cast(pl.Int64), pl.Series([len(values)])]
         )
-        if len(edges) and ends[0] == len(values) and values[0] < values[-1]:
-            warn(
-                f"{self._caller}: so much of {self.name!r} in `reference` is its highest value "
-                "that all of it is in one bin, and a fall would go unseen. Cast it to text or "
-                "Boolean, or use 'wasserstein'."
-            )
         places = pl.Series([*range(len(ends)), None], dtype=pl.UInt32)
         counts = pl.DataFrame({"bin": places, "then": [*ends.diff().fill_null(ends[0]), missing]})
         place = self.of_frame.bin_intervals(edges, labels=False, right_closed=True)
@@ -110,8 +121,17 @@ def _kind(dtype: pl.DataType) -> str | None:
     return "text" if is_categorical(dtype) else "number" if is_number(dtype) else None
 
 
+def _dtype_of_values(rows: pl.LazyFrame, x: Column) -> pl.DataType:
+    """Null if the column holds no value. The rows are read only as far as the first one."""
+    if x.dtype == pl.Null:
+        return x.dtype
+    is_present = x.expr.is_not_nan() if x.dtype.is_float() else x.expr.is_not_null()
+    first = rows.select(is_present=is_present).filter("is_present").head(1).collect()
+    return pl.Null() if first.is_empty() else x.dtype
+
+
 def _edges(values: pl.Series, n_bins: int) -> pl.Series:
-    """The distinct inner quantiles of sorted values."""
+    """The distinct inner quantiles of sorted values, and an edge on each side of a common one."""
     if values.is_empty():
         return values
     place = pl.int_range(1, n_bins, eager=True) * (len(values) - 1)
@@ -119,4 +139,7 @@ def _edges(values: pl.Series, n_bins: int) -> pl.Series:
     sides = {"below": values[first], "above": values[(first + 1).clip(0, len(values) - 1)]}
     edge = between(pl.col("below"), pl.col("above"), pl.col("part"), n_bins)
     parts = pl.DataFrame({**sides, "part": (place % n_bins).cast(pl.Float64)})
-    return parts.select(edge).to_series().unique().sort()
+    ones = pl.repeat(1.0, pl.len())
+    common = values.to_frame("x").select(common_values(pl.col("x"), ones, n_bins)).to_series()
+    just_below = pl.Series(np.nextafter(common.to_numpy(), -np.inf))
+    return pl.concat([parts.select(edge).to_series(), common, just_below]).unique().sort()

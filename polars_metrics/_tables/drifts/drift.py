@@ -77,22 +77,24 @@ def drift(
         if not theirs.has(given.expr):
             held = theirs.schema.names()[:30]
             raise ValueError(f"drift: `reference` lacks the column {name!r}. It has {held}.")
-        references.append(Reference(caller, name, old, theirs.one("columns", given.expr), given))
+        own = theirs.one("columns", given.expr)
+        references.append(Reference(caller, name, old, own, rows, given))
 
-    def table(of: pl.LazyFrame, keys: Mapping[str, Column]) -> pl.LazyFrame:
+    def table(of: pl.LazyFrame, keys: Mapping[str, Column], past: list[Reference]) -> pl.LazyFrame:
         is_drift = pl.col("p_adjusted") < 1 - level
         is_drift &= pl.col("value") >= tolerance * pl.col("unit")
         return (
-            _tested(of, keys, references, formulas)
+            _tested(of, keys, past, formulas)
             .with_columns(p_adjusted=holm(pl.col("p_value")))
             .with_columns(drifted=is_drift)
             .select(*(pl.col(f"key{i}").alias(name) for i, name in enumerate(keys)), *_OUTPUTS)
         )
 
-    result = table(rows, keys)
+    result = table(rows, keys, references)
     # Such a key is a kind of row and no time, so its segments may always have differed.
     kinds = {k: x for k, x in keys.items() if is_categorical(x.dtype) and theirs.has(x.expr)}
-    if kinds and table(old, kinds).select(pl.col("drifted").any()).collect().item():
+    itself = [x.against_itself() for x in references]
+    if kinds and table(old, kinds, itself).select(pl.col("drifted").any()).collect().item():
         warn(
             f"drift: the segments of {min(kinds)!r} differ within `reference` too, and each is "
             "compared with the whole of it. To test a segment against its own past, filter both "
