@@ -164,6 +164,7 @@ from polars_metrics._metrics.scores import (
     roc_auc as roc_auc,
 )
 from polars_metrics._metrics.survival import concordance_index as concordance_index
+from polars_metrics._pipeline.frames import MetricsWarning as MetricsWarning
 from polars_metrics._report.report import Report as Report, report as report
 from polars_metrics._tables.compare import compare as compare
 from polars_metrics._tables.compare_groups import compare_groups as compare_groups

@@ -30,14 +30,14 @@ class Estimate:
         self.metric = calls[0].metric
         self._inputs = [Inputs(self.metric.name, call.inputs) for call in calls]
         sides = list(zip((call.formula for call in calls), self._inputs, strict=True))
-        self._complete = all_of(complete_rows(formula, inputs) for formula, inputs in sides)
+        self.complete = all_of(complete_rows(formula, inputs) for formula, inputs in sides)
         if all(x.is_literal or x.is_of_group for call in calls for x in call.inputs.values()):
-            self._complete &= pl.repeat(True, pl.len())
+            self.complete &= pl.repeat(True, pl.len())
         weight = self._inputs[0].bounded("weights") if "weights" in calls[0].inputs else None
         conditions = (f.condition(inputs) for f, inputs in sides if isinstance(f, Selective))
         kept = [condition for condition in conditions if condition is not None]
         kept += [] if weight is None else [weight != 0]
-        self.rows = Rows(scope, all_of([self._complete, *kept]), weight)
+        self.rows = Rows(scope, all_of([self.complete, *kept]), weight)
         if for_interval:  # A variance takes a product for each pair of sums.
             self.rows = replace(self.rows, most_streamed_classes=_MOST_WITH_VARIANCE // len(calls))
         # Before the rules, which `values` adds.
@@ -46,7 +46,7 @@ class Estimate:
     @property
     def missing(self) -> pl.Expr:
         """The number of rows with a null in some input."""
-        return self.rows.how_many(~self._complete)
+        return self.rows.how_many(~self.complete)
 
     @functools.cached_property
     def values(self) -> list[pl.Expr]:

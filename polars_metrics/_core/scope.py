@@ -9,10 +9,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from typing import TypeAlias
 
 import polars as pl
 
 from polars_metrics._core.traits import surely
+
+Stage: TypeAlias = dict[str, pl.Expr]
 
 # Polars has no call that lists the fields an expression reads, so they are read from its text.
 _REFERENCE = re.compile(r'\.field\(\["(v\d+)"\]\)')
@@ -35,7 +38,7 @@ class Scope:
             raise TypeError(f"A reduction must give one value for a group, unlike {aggregate}.")
         name = self._name(aggregate)
         self._reductions[name] = aggregate
-        return pl.field(name)
+        return self._reference(name)
 
     def hold(self, aggregate: pl.Expr) -> pl.Expr:
         """Like `reduce`, for an aggregate that keeps the group's rows in memory."""
@@ -48,7 +51,7 @@ class Scope:
         """A reference to a value computed from earlier references."""
         name = self._name(value)
         self._bound.setdefault(name, value)
-        return pl.field(name)
+        return self._reference(name)
 
     def bind_all(self, values: Iterable[pl.Expr]) -> list[pl.Expr]:
         return [self.bind(value) for value in values]
@@ -69,25 +72,45 @@ class Scope:
         return reductions, through(first, later) if later else first
 
     def _plan(self, result: pl.Expr) -> tuple[dict[str, pl.Expr], list[pl.Expr]]:
-        needed, reads = set(_REFERENCE.findall(str(result))), {}
+        reductions, stages, reads = self.stages({"result": result})
+        return reductions, _steps(stages, reads, list(reductions))
+
+    def stages(self, results: Stage) -> tuple[Stage, list[Stage], dict[str, list[str]]]:
+        """The reductions, the stages that lead from them to the results, and what each reads."""
+        of_results = {name: self._reads(result) for name, result in results.items()}
+        needed, reads = {name for names in of_results.values() for name in names}, {}
         for name, value in reversed(self._bound.items()):
             if name in needed:
-                reads[name] = _REFERENCE.findall(str(value))
+                reads[name] = self._reads(value)
                 needed.update(reads[name])
         # A value is computed in the first stage after all those that it reads.
         depths: dict[str, int] = {}
-        stages: dict[int, dict[str, pl.Expr]] = {}
+        stages: dict[int, Stage] = {}
         for name in reversed(reads):
             depths[name] = 1 + max((depths.get(other, 0) for other in reads[name]), default=0)
             stages.setdefault(depths[name], {})[name] = self._bound[name]
-        reads["result"] = _REFERENCE.findall(str(result))
-        in_order = [*(stages[depth] for depth in sorted(stages)), {"result": result}]
         reductions = {name: x for name, x in self._reductions.items() if name in needed}
-        reductions = reductions or {"size": pl.len()}
-        return reductions, _steps(in_order, reads, list(reductions))
+        in_order = [*(stages[depth] for depth in sorted(stages)), results]
+        return reductions or {"size": pl.len()}, in_order, reads | of_results
+
+    def _reference(self, name: str) -> pl.Expr:
+        return pl.field(name)
+
+    def _reads(self, value: pl.Expr) -> list[str]:
+        return _REFERENCE.findall(str(value))
 
     def _name(self, expr: pl.Expr) -> str:
         return self._names.setdefault(expr.meta, f"v{len(self._names)}")
+
+
+class ColumnScope(Scope):
+    """For a query of our own, in which references are columns. It plans several times as fast."""
+
+    def _reference(self, name: str) -> pl.Expr:
+        return pl.col(name)
+
+    def _reads(self, value: pl.Expr) -> list[str]:
+        return value.meta.root_names()
 
 
 def through(fields: pl.Expr, steps: list[pl.Expr]) -> pl.Expr:

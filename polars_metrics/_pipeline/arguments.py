@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -55,6 +56,10 @@ class Entry:
         return [column for call in self.calls for column in call.inputs.values()]
 
 
+def by_model(entries: Sequence[Entry]) -> list[list[Entry]]:
+    return [list(group) for _, group in groupby(entries, key=lambda entry: entry.model)]
+
+
 class Arguments:
     """An input that is given once resolves to one `Column.expr`, however many metrics read it."""
 
@@ -78,15 +83,15 @@ class Arguments:
         return keys
 
     def columns(self, argument: str, value: object, unless: Collection[str]) -> dict[str, Column]:
-        """At least one column, by name. A selector passes over those in `unless`."""
+        """At least one column, by name. A selector skips those in `unless`."""
         if not as_list(value):
             raise ValueError(f"{self._caller}: `{argument}` names no column.")
         return self._distinct(
             argument, (self._matches(argument, x, unless) for x in as_list(value))
         )
 
-    def models(self, y_pred: Models, unless: Collection[str] = ()) -> dict[str, Column | Model]:
-        """The predictions by name. A selector passes over the columns in `unless`."""
+    def models(self, y_pred: object, unless: Collection[str] = ()) -> dict[str, Column | Model]:
+        """The predictions by name. A selector skips the columns in `unless`."""
         found: list[Mapping[str, Column | Model]]
         if isinstance(y_pred, Mapping):
             found = [{name: self.model("y_pred", value)} for name, value in y_pred.items()]
@@ -133,18 +138,18 @@ class Arguments:
                     "Give each its own, with pm.Model(lower=..., upper=...)."
                 )
         rivals = {
-            metric: [self._call(scorer, y_true, baseline, weights, None)]
+            metric: [self.call(scorer, y_true, baseline, weights, None)]
             for metric, scorer in scorers.items()
             if baseline is not None
         }
         for name, model in models.items():
             for metric, scorer in scorers.items():
-                calls = [self._call(scorer, y_true, model, weights, name), *rivals.get(metric, ())]
+                calls = [self.call(scorer, y_true, model, weights, name), *rivals.get(metric, ())]
                 check_pair(self._caller, calls[0], calls[-1])
                 entries.append(Entry(name, metric, calls))
         return entries
 
-    def _call(
+    def call(
         self, scorer: Scorer, y_true: object, model: object, weights: object, name: str | None
     ) -> Call[Column]:
         """A model's call, or with no name the baseline's."""

@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+from collections.abc import Container, Iterable
 from typing import Any, TypeVar, cast
 
 import polars as pl
@@ -15,16 +16,26 @@ def is_a(value: object, module: str, *classes: str) -> bool:
     return found is not None and isinstance(value, tuple(getattr(found, x) for x in classes))
 
 
-def as_polars(frame: T) -> T:
-    """A pandas DataFrame or a PyArrow Table as a Polars DataFrame, and anything else as it is."""
+def as_polars(frame: T, wanted: Container[str] | None = None) -> T:
+    """A pandas DataFrame or a PyArrow Table as a Polars DataFrame, and anything else as it is.
+
+    Only the `wanted` columns are converted, or all if that is None.
+    """
+    table = cast(Any, frame)
+
+    def places(names: Iterable[object]) -> list[int]:
+        found = [i for i, name in enumerate(names) if wanted is None or str(name) in wanted]
+        return found or [0][: table.shape[1]]  # With no column at all, the rows would be lost.
+
     if is_a(frame, "pyarrow", "Table", "RecordBatch"):
-        return cast(T, pl.DataFrame(cast(Any, frame)))
+        return cast(T, pl.DataFrame(table.select(places(table.schema.names))))
     if not is_a(frame, "pandas", "DataFrame"):
         return frame
-    table = cast(Any, frame)
     # As in pandas' own `groupby`, a named index can be a key.
     levels = [name for name in table.index.names if name is not None and name not in table]
-    columns = [*((x, table.index.get_level_values(x)) for x in levels), *table.items()]
+    levels = [name for name in levels if wanted is None or str(name) in wanted]
+    columns = [(name, table.index.get_level_values(name)) for name in levels]
+    columns += table.iloc[:, places(table.columns)].items()
     return cast(T, pl.DataFrame([from_pandas(values).alias(str(name)) for name, values in columns]))
 
 

@@ -19,6 +19,13 @@ Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 _QUOTED = re.compile(r'conversion from `str` to `f64` failed[^\n]*?: \["([^\n]*?: [^\n]*?\.)"[,\]]')
 
 
+class MetricsWarning(UserWarning):
+    """The class of every warning from this library, such as that a segment could not be tested.
+
+    To make them errors, call `warnings.simplefilter("error", pm.MetricsWarning)`.
+    """
+
+
 def lazy(caller: str, frame: object, argument: str = "frame") -> pl.LazyFrame:
     frame = as_polars(frame)
     if is_a(frame, "dask.dataframe", "DataFrame"):
@@ -57,4 +64,4 @@ def warn(message: str) -> None:
     """Warn at the user's own line, however deep in this package the cause is found."""
     callers = (frame.frame.f_globals.get("__name__", "") for frame in inspect.stack(0))
     own = takewhile(lambda module: module.startswith("polars_metrics."), callers)
-    warnings.warn(message, stacklevel=len(list(own)) + 1)
+    warnings.warn(message, MetricsWarning, stacklevel=len(list(own)) + 1)

@@ -137,6 +137,10 @@ def report(
     notes = list(dict.fromkeys(str(x.message).partition(": ")[2] or str(x.message) for x in caught))
     for note in notes:
         warn(f"report: {note}")
+    notes += [
+        f"{counted(count, 'comparison')} got no full test: {cause}."
+        for cause, count in review.doubts.items()
+    ]
 
     sections = Sections(review)
     template = files("polars_metrics._report").joinpath("page.html").read_text(encoding="utf-8")

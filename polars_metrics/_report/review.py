@@ -1,8 +1,9 @@
 """The tables of a report, in full."""
 
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import polars as pl
@@ -10,15 +11,19 @@ import polars as pl
 from polars_metrics._core.columns import to_expr
 from polars_metrics._metrics import curves
 from polars_metrics._metrics.reports import confusion_matrix
+from polars_metrics._pipeline.decide.doubts import DOUBT
 from polars_metrics._pipeline.decide.holm import holm
 from polars_metrics._pipeline.decide.verdicts import with_verdicts
 from polars_metrics._pipeline.frames import plain_errors, warn
+from polars_metrics._pipeline.observe.observe import observe
 from polars_metrics._pipeline.progress import Bar
+from polars_metrics._pipeline.run import tabulate
+from polars_metrics._pipeline.study import Study
+from polars_metrics._pipeline.summarise.summariser import summarise
 from polars_metrics._report.subject import Subject
-from polars_metrics._tables.compare import compare
-from polars_metrics._tables.compare_groups import compare_groups
+from polars_metrics._tables import compare, compare_groups
 from polars_metrics._tables.drifts.drift import drift
-from polars_metrics._tables.evaluate import evaluate
+from polars_metrics._tables.evaluate import scores
 from polars_metrics._tables.slices.worst_segments import worst_segments
 from polars_metrics._uncertainty.models import Model
 
@@ -40,6 +45,8 @@ class Review:
     tables: dict[Name, pl.DataFrame] = field(default_factory=dict)
     # For each key, how many of its segments are too small to show.
     too_small: dict[str, int] = field(default_factory=dict)
+    # How many comparisons got no full test, by cause.
+    doubts: Counter[str] = field(default_factory=Counter)
 
 
 def review_of(subject: Subject, bar: Bar) -> Review:
@@ -54,6 +61,9 @@ def review_of(subject: Subject, bar: Bar) -> Review:
             table = table.filter(
                 pl.col("n") >= FEWEST_ROWS if kind != "scores" else size >= FEWEST_ROWS
             )
+        if DOUBT in table:
+            review.doubts.update(table[DOUBT].drop_nulls())
+            table = table.drop(DOUBT)
         if not table.is_empty() or kind == "worst_segments":
             review.tables[kind, key] = table
     review.tables.update(_corrected_together(review))
@@ -89,32 +99,29 @@ def _splits(subject: Subject) -> dict[str, pl.Expr]:
 
 
 def _scores(subject: Subject) -> Iterator[Step]:
-    table = functools.partial(
-        evaluate, subject.rows, subject.y_true, subject.all_models, subject.metrics
-    )
-    for key, by in [(None, None), *_splits(subject).items()]:
-        yield ("scores", key), functools.partial(table, by=by, ci=subject.level, **subject.options)
+    for key in [None, *_splits(subject)]:
+        yield ("scores", key), functools.partial(scores, subject.study.narrowed(_listed(key)))
+
+
+def _listed(key: str | None) -> list[str]:
+    return [] if key is None else [key]
 
 
 def _tests(subject: Subject) -> Iterator[Step]:
-    def arguments(names: Sequence[str]) -> dict[str, Any]:
-        return {
-            "y_true": subject.y_true,
-            "y_pred": subject.models,
-            "metrics": {name: subject.metrics[name] for name in names},
-            "better": {name: subject.best[name] for name in names},
-            "level": subject.level,
-            **_options(subject, names),
-        }
-
     if subject.baseline is not None and subject.best:
-        paired = functools.partial(compare, subject.rows, baseline=subject.baseline[1])
-        for key, by in [(None, None), *subject.keys.items()]:
-            yield ("baseline", key), functools.partial(paired, by=by, **arguments([*subject.best]))
+        study = replace(subject.study, baseline=subject.study.models[subject.baseline[0]])
+        for key in [None, *subject.keys]:
+            paired = study.narrowed(_listed(key), subject.best, subject.models)
+            yield (
+                ("baseline", key),
+                functools.partial(
+                    compare.comparison, paired, subject.best, None, (*compare.OUTPUTS, DOUBT)
+                ),
+            )
     # A count grows with its segment.
     rates = [x for x in subject.best if subject.scorers[x].metric.shape == "number"]
     if rates:
-        yield from _group_tests(subject, arguments(rates))
+        yield from _group_tests(subject, rates)
     if rates and subject.keys:
         yield ("worst_segments", None), functools.partial(_worst, subject, rates[0])
     if subject.features and subject.reference is not None:
@@ -123,29 +130,36 @@ def _tests(subject: Subject) -> Iterator[Step]:
         yield ("drift", name), lambda: drift(*frames, columns, by=period, level=subject.level)
 
 
-def _group_tests(subject: Subject, arguments: Mapping[str, Any]) -> Iterator[Step]:
-    test: Callable[..., pl.DataFrame] = functools.partial(compare_groups, **arguments)
-    old = subject.reference if subject.can_score_reference else None
-    for key, by in (_splits(subject) if old is None else subject.keys).items():
-        yield ("groups", key), functools.partial(test, subject.rows, by=by)
-    if old is None:
-        return
-    flag = "_" * (1 + max(map(len, [*subject.rows.columns, *_splits(subject)])))
-    sides = (
-        subject.current.with_columns(pl.lit(False).alias(flag)),
-        old.with_columns(pl.lit(True).alias(flag)),
-    )
-    both = pl.concat(sides, how="diagonal_relaxed")
+def _group_tests(subject: Subject, metrics: Sequence[str]) -> Iterator[Step]:
+    before, time = subject.before, _listed(subject.time[0] if subject.time else None)
 
-    def changes(by: list[pl.Expr], within: list[str]) -> pl.DataFrame:
-        return test(both, by=[*by, flag], reference=pl.col(flag), within=within).drop(flag)
+    outputs = (*compare_groups.OUTPUTS, DOUBT)
 
-    yield ("changes", None), functools.partial(changes, [], [])
-    if subject.time is not None:
-        yield ("changes", subject.time[0]), functools.partial(changes, [subject.time[1]], [])
-    for key, by in subject.keys.items():
-        if set(by.meta.root_names()) <= set(old.columns):
-            yield ("changes", key), functools.partial(changes, [by], [key])
+    def groups(key: str) -> Any:
+        study = subject.study.narrowed([key], metrics, subject.models)
+        decide = functools.partial(compare_groups.tested, study, best=subject.best)
+        return tabulate(study, compare_groups.FIELDS, outputs, decide)
+
+    def changes(before: Study, keys: Sequence[str]) -> Any:
+        """The two sides meet as summaries, so each keeps its own dtypes."""
+        now = subject.now.narrowed(keys, metrics, subject.models)
+        old = before.narrowed([x for x in keys if x in before.keys], metrics, subject.models)
+        theirs = summarise(observe(old, old.bound()), compare_groups.FIELDS)
+        theirs = theirs.rename({stored: now.keys[name] for name, stored in old.keys.items()})
+        within = [now.keys[name] for name in keys if name not in time]
+
+        def decide(own: pl.LazyFrame) -> pl.LazyFrame:
+            sides = own.with_columns(is_reference=False), theirs.with_columns(is_reference=True)
+            both = pl.concat(sides, how="diagonal_relaxed")
+            return compare_groups.tested(now, both, subject.best, within)
+
+        return tabulate(now, compare_groups.FIELDS, outputs, decide)
+
+    for key in _splits(subject) if before is None else subject.keys:
+        yield ("groups", key), functools.partial(groups, key)
+    if before is not None:
+        for split in [None, *time, *(key for key in subject.keys if key in before.keys)]:
+            yield ("changes", split), functools.partial(changes, before, _listed(split))
 
 
 def _worst(subject: Subject, name: str) -> pl.DataFrame | None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
@@ -20,11 +20,12 @@ from polars_metrics._pipeline.arguments import (
 )
 from polars_metrics._pipeline.decide.verdicts import directions
 from polars_metrics._pipeline.frames import lazy
+from polars_metrics._pipeline.parse import parse
+from polars_metrics._pipeline.study import Study
 from polars_metrics._report.task import Task, task_of
-from polars_metrics._tables.layout import Request, lay_out
+from polars_metrics._tables import compare, compare_groups, evaluate
 from polars_metrics._uncertainty.models import Model
 from polars_metrics._uncertainty.scorers import Scorer
-from polars_metrics._uncertainty.settings import Settings
 
 MAX_SCORES, MAX_KEYS = 200, 20
 # With more distinct times than this, they are rounded down to at most as many periods.
@@ -55,10 +56,17 @@ class Subject:
     # The rows under review, and those of the reference.
     current: pl.DataFrame
     reference: pl.DataFrame | None
-    # Whether the reference holds all that the metrics read.
-    can_score_reference: bool
+    # Of every model and key, bound once: all the rows, those under review, and the reference's
+    # if it holds all that the metrics read.
+    study: Study
+    now: Study
+    before: Study | None
     level: float
     options: Mapping[str, Any]
+
+    @property
+    def can_score_reference(self) -> bool:
+        return self.before is not None
 
     @property
     def all_models(self) -> dict[str, pl.Expr | Model]:
@@ -132,24 +140,35 @@ def subject_of(
         )
 
     scored = {name: plain(x) for name, x in {**models, **rival}.items()}
-    unset = {"judgments": None, "item": None, "details": False}
-    settings = Settings.of("report", level, options)
-    request = Request(settings, plain(truth), scored, scorers, None, {**options, **unset})
-    needed = lay_out(request, source.collect_schema()).source.columns_read
+    splits = {name: x.expr.alias(name) for name, x in {**keys, **times}.items()}
+
+    def study_of(rows: object, by: Mapping[str, pl.Expr]) -> Study:
+        outputs = {*evaluate.OUTPUTS, *compare.OUTPUTS, *compare_groups.OUTPUTS}
+        given = plain(truth), scored, chosen, options
+        return parse("report", rows, *given, level=level, by=[*by.values()], outputs=outputs)
+
+    needed = study_of(source, {}).binding.columns_read
     others = [x.expr for x in [*keys.values(), *times.values(), *watched.values()]]
     others += [reference] if isinstance(reference, pl.Expr) else []
     rows = _holding(source, [*map(column, needed), *others])
     if rows.is_empty():
         raise ValueError("report: `frame` has no rows.")
-    current, old = _split(
-        rows, reference, [*needed, *_names([x.expr for x in [*keys.values(), *watched.values()]])]
-    )
+    splits |= {name: _period(rows, x).alias(name) for name, x in times.items()}
+    wanted = [*needed, *_names([x.expr for x in [*keys.values(), *watched.values()]])]
+    flags, old = _split(rows, reference, wanted)
     can_score = old is not None and set(needed) <= set(old.columns)
     if old is not None and not can_score and not watched:
         raise ValueError(
             f"report: `reference` lacks {min(set(needed) - set(old.columns))!r}, so it cannot be "
             "scored. To test it for drift, pass features=."
         )
+    study = study_of(rows, splits).held()
+    now, before = study, None
+    if flags is not None:
+        now, before = (replace(study, frame=study.frame.filter(x)) for x in (~flags, flags))
+    elif old is not None and can_score:
+        held = {k: x for k, x in splits.items() if set(x.meta.root_names()) <= set(old.columns)}
+        before = study_of(old, held).held()
     has_direction = {
         name: scorer
         for name, scorer in scorers.items()
@@ -165,12 +184,14 @@ def subject_of(
         directions("report", has_direction, better),
         task,
         metrics is None,
-        {name: x.expr.alias(name) for name, x in keys.items() if name not in times},
-        next(((name, _period(rows, x).alias(name)) for name, x in times.items()), None),
+        {name: x for name, x in splits.items() if name not in times},
+        next(((name, splits[name]) for name in times), None),
         {name: x.expr.alias(name) for name, x in watched.items()},
-        current,
+        rows if flags is None else rows.filter(~flags),
         old,
-        can_score,
+        study,
+        now,
+        before,
         level,
         options,
     )
@@ -191,10 +212,10 @@ def _holding(source: pl.LazyFrame, exprs: list[pl.Expr]) -> pl.DataFrame:
 
 def _split(
     rows: pl.DataFrame, reference: object, wanted: list[str]
-) -> tuple[pl.DataFrame, pl.DataFrame | None]:
-    """The rows under review, and the reference's."""
+) -> tuple[pl.Series | None, pl.DataFrame | None]:
+    """Which of the rows are the reference, if it is among them, and the reference's rows."""
     if reference is None:
-        return rows, None
+        return None, None
     if isinstance(reference, pl.Expr):
         flags = rows.with_columns(reference.alias("flag"))["flag"]
         if flags.dtype != pl.Boolean:
@@ -202,11 +223,11 @@ def _split(
         flags = flags.fill_null(False)
         if flags.all() or not flags.any():
             raise ValueError(f"report: `reference` matches {'every' if flags.any() else 'no'} row.")
-        return rows.filter(~flags), rows.filter(flags)
+        return flags, rows.filter(flags)
     other = lazy("report", reference, "reference")
     if other.head(1).collect().is_empty():
         raise ValueError("report: `reference` has no rows. Check its filter.")
-    return rows, _holding(other, [column(x) for x in wanted if x in other.collect_schema()])
+    return None, _holding(other, [column(x) for x in wanted if x in other.collect_schema()])
 
 
 def _period(rows: pl.DataFrame, time: Column) -> pl.Expr:

@@ -1,44 +1,33 @@
 """Is a model better than a baseline, and in which segments?"""
 
-from collections.abc import Mapping
-from typing import Literal, Unpack
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, Unpack, cast
 
 import polars as pl
 
-from polars_metrics._core import options as check
-from polars_metrics._core.columns import Input, column
-from polars_metrics._core.estimate import Estimate
+from polars_metrics._core.columns import Input
 from polars_metrics._core.keywords import spelled_out
 from polars_metrics._core.metric import Better
-from polars_metrics._pipeline.arguments import (
-    Entry,
-    Keys,
-    ManyModelOptions,
-    Metrics,
-    Models,
-    scorers_by_name,
-)
-from polars_metrics._pipeline.decide.verdicts import adjusted_p, directions, with_verdicts
-from polars_metrics._pipeline.foreign import as_polars
-from polars_metrics._tables import on_dask
-from polars_metrics._tables.layout import Request, no_baseline
-from polars_metrics._tables.tidy import DETAILS, TidyTable, details, row_count
-from polars_metrics._tables.units import refuse
-from polars_metrics._uncertainty.intervals.interval import p_value
-from polars_metrics._uncertainty.intervals.methods import interval_of
+from polars_metrics._pipeline.arguments import Keys, ManyModelOptions, Metrics, Models
+from polars_metrics._pipeline.dask_frames import AnyFrame
+from polars_metrics._pipeline.decide import doubts, paired
+from polars_metrics._pipeline.decide.verdicts import IS_CLEAR, adjusted_p, directions, with_verdicts
+from polars_metrics._pipeline.parse import parse
+from polars_metrics._pipeline.run import tabulate
+from polars_metrics._pipeline.study import Study
 from polars_metrics._uncertainty.models import Model
-from polars_metrics._uncertainty.settings import DEFAULTS, Settings
-from polars_metrics._uncertainty.variances.sample import Sample
+from polars_metrics._uncertainty.settings import DEFAULTS
 
-_OUTPUTS = (
+OUTPUTS = (
     *("model", "metric", "value", "baseline", "difference", "lower", "upper"),
     *("p_value", "p_adjusted", "verdict", "n"),
 )
+_FIELDS = ("baseline", "lower", "upper", *paired.FIELDS, *doubts.FIELDS, *doubts.OF_PAIRS)
 
 
 @spelled_out(DEFAULTS)
 def compare(
-    frame: on_dask.AnyFrame,
+    frame: AnyFrame,
     y_true: Input | None,
     y_pred: Models,
     baseline: Input | Model,
@@ -50,7 +39,7 @@ def compare(
     better: Better | Mapping[str, Better] | None = None,
     level: float = 0.95,
     **options: Unpack[ManyModelOptions],
-) -> on_dask.AnyFrame:
+) -> AnyFrame:
     """Test models against a baseline in each segment, paired, on the rows that both score.
 
     The table has `*by`, `model`, `metric`, `value`, `baseline`, `difference`, `lower`, `upper`,
@@ -63,7 +52,7 @@ def compare(
         As in `pm.evaluate`, so with `by` it may be a Dask DataFrame.
     y_pred
         A column, a selector, a `pm.Model`, a list of these, or a mapping from model names. A
-        selector passes over the baseline's column.
+        selector skips the baseline column.
     baseline
         The model to compare with: a column, an expression, a number or a `pm.Model`. With
         `model_column`, its name.
@@ -78,47 +67,36 @@ def compare(
     >>> pm.compare(df, "y", "new", "old", ["mae"]).select("difference", "verdict").row(0)
     (-2.25, 'better')
     """
-    adjusted = adjusted_p("compare", adjust)
-    check.flag("compare", "total", total)
-    settings = Settings.of("compare", level, options)
-    scorers = scorers_by_name("compare", metrics, options)
-    best = directions("compare", scorers, better)
-    outputs = [*_OUTPUTS, *[*DETAILS] * options["details"], *["is_total"] * total]
-
     if baseline is None:
         raise TypeError("compare: `baseline` must be a model to compare with, not None.")
-    request = Request(settings, y_true, y_pred, scorers, by, options, outputs, baseline)
-    frame, is_dask = as_polars(frame), on_dask.is_dask(frame)
-    layout = on_dask.lay_out_any(request, frame)
+    study = parse(
+        "compare",
+        frame,
+        y_true,
+        y_pred,
+        metrics,
+        options,
+        level=level,
+        by=by,
+        baseline=baseline,
+        total=total,
+        outputs=OUTPUTS,
+    )
+    return cast(AnyFrame, comparison(study, directions("compare", study.scorers, better), adjust))
 
-    def fields(entry: Entry, estimate: Estimate) -> dict[str, pl.Expr]:
-        absolute = best[entry.metric] == "zero"
-        sample = Sample(estimate, layout.settings, layout.dependence, absolute)
-        interval = interval_of(sample, layout.settings)
-        return {
-            "value": sample.values[0],
-            "baseline": sample.values[1],
-            "difference": sample.value,
-            **interval.bounds(),
-            "p_value": p_value(**interval.test()),
-            "n": row_count(estimate),
-            **(details(sample, interval) if options["details"] else {}),
-        }
 
-    tidy = TidyTable(layout.entries, fields, for_interval=True)
+def comparison(
+    study: Study, best: Mapping[str, Better], adjust: str | None, outputs: Sequence[str] = OUTPUTS
+) -> Any:
+    adjusted, level = adjusted_p(study.caller, adjust), study.settings.level
+    doubt = pl.coalesce(
+        doubts.of_test(study, IS_CLEAR),
+        doubts.of_lacking(pl.max_horizontal("n_of_model", "n_of_baseline")),
+        doubts.of_rare_class(level),
+    )
 
-    def tested(prepared: pl.LazyFrame) -> pl.LazyFrame:
-        of_segment = [name for name in outputs if name not in ("p_adjusted", "verdict")]
-        return layout.named(layout.tabulate(tidy, prepared, total=total), of_segment)
+    def decide(summaries: pl.LazyFrame) -> pl.LazyFrame:
+        tested = paired.with_p_value(summaries)
+        return with_verdicts(tested, best, adjusted, level).with_columns(doubt=doubt)
 
-    def judged(table: pl.LazyFrame) -> pl.LazyFrame:
-        """The correction needs all the segments."""
-        if is_dask and options["model_column"] is not None:
-            table = refuse(table, pl.col("n").max() == 0, no_baseline(request))
-        return with_verdicts(table, best, adjusted, level).select(
-            *map(column, layout.keys), *outputs
-        )
-
-    if is_dask:
-        return on_dask.by_partition(frame, layout, tested, judged, total=total)
-    return layout.run(frame, lambda prepared: judged(tested(prepared)))
+    return tabulate(study, _FIELDS, outputs, decide, best)

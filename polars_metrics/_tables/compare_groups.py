@@ -1,48 +1,45 @@
 """Does a model do worse in some segment than in the others, or than it did at first?"""
 
 from collections.abc import Mapping, Sequence
-from typing import Literal, Unpack
+from typing import Literal, Unpack, cast
 
 import polars as pl
 
 from polars_metrics._core import options as check
 from polars_metrics._core.columns import Input
-from polars_metrics._core.estimate import Estimate
 from polars_metrics._core.keywords import spelled_out
 from polars_metrics._core.metric import Better
 from polars_metrics._core.stat import nonzero
 from polars_metrics._pipeline.arguments import (
     Arguments,
-    Entry,
     Keys,
     ManyModelOptions,
     Metrics,
     Models,
     as_list,
-    scorers_by_name,
 )
-from polars_metrics._pipeline.decide import unpaired
+from polars_metrics._pipeline.decide import doubts, unpaired
 from polars_metrics._pipeline.decide.verdicts import (
+    IS_CLEAR,
     adjusted_p,
     by_name,
     check_comparable,
     directions,
     with_verdicts,
 )
-from polars_metrics._pipeline.foreign import as_polars
-from polars_metrics._pipeline.frames import Frame, lazy, warn
-from polars_metrics._tables.layout import Layout, Request, lay_out
-from polars_metrics._tables.tidy import DETAILS, TidyTable, details, row_count
-from polars_metrics._tables.units import refuse
-from polars_metrics._uncertainty.intervals.methods import interval_of
-from polars_metrics._uncertainty.settings import DEFAULTS, Settings
-from polars_metrics._uncertainty.variances.sample import Sample
+from polars_metrics._pipeline.frames import Frame, warn
+from polars_metrics._pipeline.guards import refuse
+from polars_metrics._pipeline.parse import parse
+from polars_metrics._pipeline.run import tabulate
+from polars_metrics._pipeline.study import MODEL, Study
+from polars_metrics._uncertainty.settings import DEFAULTS
 
 _CALLER = "compare_groups"
-_OUTPUTS = (
+OUTPUTS = (
     *("model", "metric", "value", "reference", "difference", "ratio", "lower", "upper"),
     *("p_value", "p_adjusted", "verdict", "n"),
 )
+FIELDS = (*unpaired.FIELDS, *doubts.FIELDS)
 _IS_REFERENCE = pl.col("is_reference")
 
 
@@ -90,55 +87,58 @@ def compare_groups(
     (3, 6.0, 2.0, 'worse')
     """
     adjusted = adjusted_p(_CALLER, adjust)
-    settings = Settings.of(_CALLER, level, options)
-    scorers = scorers_by_name(_CALLER, metrics, options)
-    best = directions(_CALLER, scorers, better)
-    least = by_name(_CALLER, "tolerance", tolerance, scorers)
-    least = {k: check.real(_CALLER, "tolerance", least.get(k, 0), 0, ends="[)") for k in scorers}
-    outputs = [*_OUTPUTS, *[*DETAILS] * options["details"]]
-    request = Request(settings, y_true, y_pred, scorers, by, options, outputs)
-    frame = as_polars(frame)
-    layout: Layout = lay_out(request, lazy(_CALLER, frame).collect_schema())
-    if not layout.keys:
+    study = parse(
+        _CALLER, frame, y_true, y_pred, metrics, options, level=level, by=by, outputs=OUTPUTS
+    )
+    best = directions(_CALLER, study.scorers, better)
+    least = by_name(_CALLER, "tolerance", tolerance, study.scorers)
+    least = {k: check.real(_CALLER, "tolerance", least.get(k, 0), 0, ends="[)") for k in best}
+    if not study.keys:
         raise ValueError("compare_groups: `by` names no column, so there are no groups to compare.")
-    for scorer in scorers.values():
-        check_comparable(scorer, of_units=bool(layout.per))
-    peers: list[str] = ["place", *layout.model_keys, *_stored(layout, within)]
+    for scorer in study.scorers.values():
+        check_comparable(scorer, of_units=study.unit is not None)
+    peers = _stored(study, within)
 
-    def fields(entry: Entry, estimate: Estimate) -> dict[str, pl.Expr]:
-        sample = Sample(estimate, layout.settings, layout.dependence)
-        interval = interval_of(sample, layout.settings)
-        more = details(sample, interval) if options["details"] else {}
-        return {**unpaired.summary(interval), "n": row_count(estimate), **more}
+    def decide(summaries: pl.LazyFrame) -> pl.LazyFrame:
+        if reference is not None:
+            summaries = _with_reference(
+                study, summaries, reference, is_pooling_meant=within is not None
+            )
+        return tested(study, summaries, best, peers, adjusted, least)
+
+    return cast(Frame, tabulate(study, FIELDS, OUTPUTS, decide))
+
+
+def tested(
+    study: Study,
+    summaries: pl.LazyFrame,
+    best: Mapping[str, Better],
+    within: Sequence[str] = (),
+    adjusted: pl.Expr | None = None,
+    tolerances: Mapping[str, float] | None = None,
+) -> pl.LazyFrame:
+    """Each segment against those marked `is_reference`, or with no such column against the rest."""
+    peers, level = [MODEL, "place", *within], study.settings.level
+    has_reference = "is_reference" in summaries.collect_schema()
 
     def over_reference(term: pl.Expr) -> pl.Expr:
-        if reference is not None:
+        if has_reference:
             return pl.when(_IS_REFERENCE).then(term).sum().over(peers)
         # Not the whole less its own, which a far larger segment would leave no digits of.
         before, after = (term.fill_null(0.0).shift(by, fill_value=0.0) for by in (1, -1))
         return (before.cum_sum() + after.cum_sum(reverse=True)).over(peers)
 
-    tidy = TidyTable(layout.entries, fields, for_interval=True)
     is_absolute = pl.col("metric").replace_strict(best) == "zero"
-    reach = {x.metric: _reach(*x.calls[0].metric.bounds) for x in layout.entries}
+    reach = {name: _reach(*scorer.metric.bounds) for name, scorer in study.scorers.items()}
     farthest = pl.col("metric").replace_strict(reach, return_dtype=pl.Float64)
-
-    def table(prepared: pl.LazyFrame) -> pl.LazyFrame:
-        summaries = layout.tabulate(tidy, prepared, total=False)
-        summaries = _with_reference(
-            layout, summaries, reference, is_pooling_meant=within is not None
-        )
-        tested = (
-            unpaired.against_reference(summaries, over_reference, is_absolute, level)
-            .remove(_IS_REFERENCE)
-            .with_columns(
-                pl.col("lower", "upper").clip(-farthest, farthest),
-                ratio=pl.col("value") / nonzero(pl.col("reference")),
-            )
-        )
-        return layout.named(with_verdicts(tested, best, adjusted, level, least), outputs)
-
-    return layout.run(frame, table)
+    table = unpaired.against_reference(summaries, over_reference, is_absolute, level).with_columns(
+        pl.col("lower", "upper").clip(-farthest, farthest),
+        ratio=pl.col("value") / nonzero(pl.col("reference")),
+    )
+    table = table.remove(_IS_REFERENCE) if has_reference else table
+    adjusted = pl.col("p_value") if adjusted is None else adjusted
+    doubt = doubts.of_test(study, IS_CLEAR, pl.min_horizontal("units", "their_units"))
+    return with_verdicts(table, best, adjusted, level, tolerances).with_columns(doubt=doubt)
 
 
 def _reach(low: float | None, high: float | None) -> float:
@@ -146,22 +146,19 @@ def _reach(low: float | None, high: float | None) -> float:
     return float("inf") if low is None or high is None else float(high - low)
 
 
-def _stored(layout: Layout, within: object) -> list[str]:
+def _stored(study: Study, within: object) -> list[str]:
     names = as_list(within)
-    if not all(isinstance(name, str) and name in layout.keys for name in names):
-        raise check.invalid(_CALLER, "within", within, f"some of the keys, {list(layout.keys)}")
-    if layout.keys.keys() <= set(names):
+    if not all(isinstance(name, str) and name in study.keys for name in names):
+        raise check.invalid(_CALLER, "within", within, f"some of the keys, {list(study.keys)}")
+    if study.keys.keys() <= set(names):
         raise ValueError("compare_groups: `within` names every key, which leaves none to compare.")
-    return [layout.keys[str(name)] for name in names]
+    return [study.keys[str(name)] for name in names]
 
 
 def _with_reference(
-    layout: Layout, summaries: pl.LazyFrame, reference: object, *, is_pooling_meant: bool
+    study: Study, summaries: pl.LazyFrame, reference: object, *, is_pooling_meant: bool
 ) -> pl.LazyFrame:
-    """With `is_reference`, which is False throughout where each segment has the others."""
-    if reference is None:
-        return summaries.with_columns(is_reference=False)
-    keys, example = list(layout.keys), "such as pl.col('month') <= 3"
+    keys, example = list(study.keys), "such as pl.col('month') <= 3"
     if not isinstance(reference, pl.Expr):
         raise TypeError(
             f"compare_groups: `reference` must be a Boolean expression on the keys, {example}, "
@@ -174,7 +171,7 @@ def _with_reference(
             f"{keys}. Add it to `by`."
         )
     summaries = summaries.cache()
-    named = summaries.select(pl.col(stored).alias(name) for name, stored in layout.keys.items())
+    named = summaries.select(pl.col(stored).alias(name) for name, stored in study.keys.items())
     if Arguments(_CALLER, named.collect_schema()).one("reference", reference).dtype != pl.Boolean:
         raise TypeError(f"compare_groups: `reference` must be Boolean, {example}.")
     if read and not is_pooling_meant and (pooled := [name for name in keys if name not in read]):

@@ -1,33 +1,29 @@
 """Models by metrics by segments, as one tidy table."""
 
-from typing import Unpack
-
-import polars as pl
+from collections.abc import Sequence
+from typing import Any, Unpack, cast
 
 from polars_metrics._core import options as check
 from polars_metrics._core.columns import Input
-from polars_metrics._core.estimate import Estimate
 from polars_metrics._core.keywords import spelled_out
 from polars_metrics._pipeline.arguments import (
-    Entry,
     Keys,
     ManyModelOptions,
     Metrics,
     Models,
-    scorers_by_name,
 )
-from polars_metrics._pipeline.foreign import as_polars
-from polars_metrics._tables import on_dask
-from polars_metrics._tables.layout import Request
-from polars_metrics._tables.tidy import DETAILS, TidyTable, details, row_count
-from polars_metrics._uncertainty.intervals.methods import interval_of
-from polars_metrics._uncertainty.settings import DEFAULTS, Settings
-from polars_metrics._uncertainty.variances.sample import Sample
+from polars_metrics._pipeline.dask_frames import AnyFrame
+from polars_metrics._pipeline.parse import parse
+from polars_metrics._pipeline.run import tabulate
+from polars_metrics._pipeline.study import Study
+from polars_metrics._uncertainty.settings import DEFAULTS
+
+OUTPUTS = ("model", "metric", "value", "n", "n_missing", "lower", "upper")
 
 
 @spelled_out(DEFAULTS)
 def evaluate(
-    frame: on_dask.AnyFrame,
+    frame: AnyFrame,
     y_true: Input | None,
     y_pred: Models,
     metrics: Metrics,
@@ -36,7 +32,7 @@ def evaluate(
     total: bool = False,
     ci: float | None = None,
     **options: Unpack[ManyModelOptions],
-) -> on_dask.AnyFrame:
+) -> AnyFrame:
     """Score models by segment: a table of `*by`, `model`, `metric`, `value`, `n`, `n_missing`.
 
     `n` counts the rows that were scored, and `n_missing` those with a null in some input. With
@@ -59,36 +55,22 @@ def evaluate(
     >>> pm.evaluate(df, "y", "p", ["mae"], by="os").rows()
     [('ios', 'p', 'mae', 1.0, 1, 1), ('web', 'p', 'mae', 3.0, 1, 0)]
     """
-    check.flag("evaluate", "total", total)
-    level = 0.95 if ci is None else check.real("evaluate", "ci", ci, 0, 1)
-    settings = Settings.of("evaluate", level, options)
-    scorers = scorers_by_name("evaluate", metrics, options)
-    outputs = ["model", "metric", "value", "n", "n_missing"]
-    outputs += ["lower", "upper"] * (ci is not None) + [*DETAILS] * options["details"]
-    outputs += ["is_total"] * total
-
-    request = Request(
-        settings, y_true, y_pred, scorers, by, options, outputs, has_interval=ci is not None
+    level = None if ci is None else check.real("evaluate", "ci", ci, 0, 1)
+    outputs = OUTPUTS[:-2] if ci is None else OUTPUTS
+    study = parse(
+        "evaluate",
+        frame,
+        y_true,
+        y_pred,
+        metrics,
+        options,
+        level=level,
+        by=by,
+        total=total,
+        outputs=outputs,
     )
-    frame = as_polars(frame)
-    layout = on_dask.lay_out_any(request, frame)
+    return cast(AnyFrame, scores(study, outputs))
 
-    def fields(entry: Entry, estimate: Estimate) -> dict[str, pl.Expr]:
-        sample = Sample(estimate, layout.settings, layout.dependence)
-        interval = None if ci is None else interval_of(sample, layout.settings)
-        return {
-            "value": sample.value,
-            "n": row_count(estimate),
-            "n_missing": estimate.missing.cast(pl.Int64),
-            **({} if interval is None else interval.bounds()),
-            **(details(sample, interval) if options["details"] else {}),
-        }
 
-    tidy = TidyTable(layout.entries, fields, for_interval=ci is not None)
-
-    def table(prepared: pl.LazyFrame) -> pl.LazyFrame:
-        return layout.named(layout.tabulate(tidy, prepared, total=total), outputs)
-
-    if on_dask.is_dask(frame):
-        return on_dask.by_partition(frame, layout, table, total=total)
-    return layout.run(frame, table)
+def scores(study: Study, outputs: Sequence[str] = OUTPUTS) -> Any:
+    return tabulate(study, [name for name in outputs if name not in ("model", "metric")], outputs)

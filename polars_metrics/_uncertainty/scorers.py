@@ -60,8 +60,8 @@ class Scorer:
             given = {**self.with_defaults({**self.defaults, **own}).defaults, **self.options}
             given |= self._from_model(model, name)
         else:
-            given = {**self.defaults, **self.options, metric.predictions[0]: model}
-        if metric.truth is not None:
+            given = {metric.predictions[0]: model, **self.defaults, **self.options}
+        if metric.truth is not None and metric.truth not in given:
             if y_true is None:
                 raise ValueError(
                     f"{self.caller}: `{metric.name}` needs `y_true`. For a score that is already "
@@ -95,6 +95,8 @@ class Scorer:
         for parameter in self.metric.predictions:
             field = _FIELDS.get(self.metric.roles[parameter], "y_pred")
             value = getattr(model, field)
+            if value is None and parameter in self.options:
+                continue
             if value is None:
                 raise ValueError(
                     f"{self.caller}: `{self.metric.name}` needs `{field}`, which {name} lacks. "

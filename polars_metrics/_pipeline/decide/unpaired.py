@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 import polars as pl
 
-from polars_metrics._uncertainty.intervals.interval import Interval
 from polars_metrics._uncertainty.student import t_quantile, t_tails
 
+# What `against_reference` needs to know of a segment.
+FIELDS = ("value", "lower", "upper", "variance", "inflation", "weight", "relevant", "units")
 # A gap below this share of the value is rounding error.
 ROUNDING = 1e-12
 # Keeps t finite where there is no variance.
@@ -25,20 +26,6 @@ def pooled_variance(own: pl.Expr, m: pl.Expr, other: pl.Expr, n: pl.Expr) -> pl.
 
 def squares(variance_of_mean: pl.Expr, size: pl.Expr) -> pl.Expr:
     return variance_of_mean * size * (size - 1)
-
-
-def summary(interval: Interval) -> dict[str, pl.Expr]:
-    """What `against_reference` needs to know of a segment."""
-    sample = interval.sample
-    return {
-        "value": sample.value,
-        **{f"own_{side}": bound for side, bound in interval.bounds().items()},
-        "variance": interval.variance().fill_nan(None),
-        "inflation": interval.inflation(),
-        "weight": sample.bearing,
-        "relevant": interval.relevant(),
-        "units": sample.units,
-    }
 
 
 def against_reference(
@@ -63,7 +50,7 @@ def against_reference(
             pl.when(is_turned).then(b).otherwise(a) for a, b in ((lower, upper), (upper, lower))
         ]
 
-    own = gaps(value, value - pl.col("own_lower"), pl.col("own_upper") - value)
+    own = gaps(value, value - pl.col("lower"), pl.col("upper") - value)
     theirs = gaps(reference, pl.col("their_below"), pl.col("their_above"))
     m, n = pl.col("relevant"), pl.col("their_relevant")
     a, b = pl.col("variance"), pl.col("their_variance")
@@ -120,8 +107,8 @@ def _reference(add_up: Callable[[pl.Expr], pl.Expr]) -> dict[str, pl.Expr]:
     return {
         "reference": add_up(weight * value) / whole,
         "their_variance": of_mean(pl.col("variance")),
-        "their_below": of_mean((value - pl.col("own_lower")) ** 2).sqrt().fill_null(float("inf")),
-        "their_above": of_mean((pl.col("own_upper") - value) ** 2).sqrt().fill_null(float("inf")),
+        "their_below": of_mean((value - pl.col("lower")) ** 2).sqrt().fill_null(float("inf")),
+        "their_above": of_mean((pl.col("upper") - value) ** 2).sqrt().fill_null(float("inf")),
         "their_inflation": add_up(weight * pl.col("inflation")) / whole,
         **{f"their_{x}": add_up(pl.when(weight > 0).then(x)) for x in ("relevant", "units")},
     }

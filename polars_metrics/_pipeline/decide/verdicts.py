@@ -17,6 +17,9 @@ def adjusted_p(caller: str, adjust: str | None) -> pl.Expr:
     return pl.col("p_value") if adjust is None else holm(pl.col("p_value"))
 
 
+IS_CLEAR = pl.col("verdict") != "unclear"
+
+
 def with_verdicts(
     tested: pl.LazyFrame,
     best: Mapping[str, Better],

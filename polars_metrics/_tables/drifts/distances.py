@@ -10,8 +10,8 @@ import polars as pl
 
 from polars_metrics._blocks.pairs.two_samples import INFINITE, OfBins, OfGaps
 from polars_metrics._core.estimate import passes
+from polars_metrics._pipeline.guards import refuse
 from polars_metrics._tables.drifts.before import MAX_CATEGORIES, Reference, too_many_categories
-from polars_metrics._tables.units import refuse
 from polars_metrics._uncertainty.tails import chi_square_tail, kolmogorov_tail
 
 # The chi-square distribution needs about this many expected rows in a bin, on each side.

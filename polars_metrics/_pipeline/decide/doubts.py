@@ -1,0 +1,105 @@
+"""Why a row got no test, or a poor one. "Unclear" must not read as "fine" there."""
+
+import polars as pl
+
+from polars_metrics._pipeline.frames import warn
+from polars_metrics._pipeline.study import Study
+
+# The column with the cause that an eager table warns of.
+DOUBT = "doubt"
+FIELDS = ("value", "n", "units")
+OF_PAIRS = ("n_of_model", "n_of_baseline", "n_shared")
+
+NO_ROWS = "no rows to score"
+_NAN = "a NaN or an infinite value"
+_UNDEFINED = "the metric is undefined"
+_NO_RIVAL = "nothing to compare with"
+_NO_VARIANCE = "no variance to go by"
+_RARE_CLASS = "too few rows of one class"
+_LACKING = "a model lacks over a twentieth of the rows that another scores"
+_TOO_FEW = {
+    "row": "too few observations",
+    "cluster": "too few clusters",
+    "order_by": "too few stretches of time",
+}
+_CURES = {
+    NO_ROWS: "Look for nulls in the truth and the predictions.",
+    _NAN: "If NaN means missing, use fill_nan(None).",
+    _UNDEFINED: "That happens with one class, a constant truth or a zero denominator. Use larger "
+    "segments or another metric.",
+    _NO_RIVAL: "The other side has no rows there, or its metric is undefined.",
+    _NO_VARIANCE: "That happens with one member of a class, or a truth that lies very far from 0.",
+    _RARE_CLASS: "No difference could earn a verdict. Use larger segments.",
+    _LACKING: "Only the rows that all score were compared. Fill in the missing predictions, or "
+    "leave that model out.",
+    _TOO_FEW["row"]: "Use larger segments.",
+    _TOO_FEW["cluster"]: "Use larger segments, or smaller clusters.",
+    _TOO_FEW["order_by"]: "Use longer segments. To watch each period for a change, use pm.monitor.",
+}
+_MOST_LACKING = 1 / 20
+_MOST_NAMED = 3
+
+
+def why_untested(study: Study, difference: pl.Expr, units: pl.Expr | None = None) -> pl.Expr:
+    """The cause, for a row that has no test of its `difference`."""
+    value = pl.col("value")
+    return pl.coalesce(
+        _if(pl.col("n") == 0, NO_ROWS),
+        _if(~value.is_finite() | ~difference.is_finite(), _NAN),
+        _if(value.is_null(), _UNDEFINED),
+        _if(difference.is_null(), _NO_RIVAL),
+        _if((pl.col("units") if units is None else units) <= 1, _too_few(study)),
+        pl.lit(_NO_VARIANCE),
+    )
+
+
+def of_test(study: Study, is_clear: pl.Expr, units: pl.Expr | None = None) -> pl.Expr:
+    """The doubt about `p_value`: that there is none, or that hardly any difference could show."""
+    units = pl.col("units") if units is None else units
+    return (
+        pl.when(pl.col("p_value").fill_nan(None).is_null())
+        .then(why_untested(study, pl.col("difference"), units))
+        .otherwise(_if(~is_clear & (units <= 2), _too_few(study)))
+    )
+
+
+def of_rare_class(level: float) -> pl.Expr:
+    return _if(pl.col("least_p_of_classes") >= 1 - level, _RARE_CLASS)
+
+
+def of_lacking(most_scored: pl.Expr) -> pl.Expr:
+    return _if(pl.col("n_shared") < (1 - _MOST_LACKING) * most_scored, _LACKING)
+
+
+def warn_of_doubts(study: Study, table: pl.DataFrame) -> None:
+    if table.is_empty():
+        warn(f"{study.caller}: the frame has no rows, so nothing was tested.")
+    doubted = table.drop_nulls(DOUBT)
+    causes = [
+        f"For {_places(study, rows)}: {cause}. {_CURES[str(cause)]}"
+        for (cause,), rows in doubted.group_by(DOUBT, maintain_order=True)
+    ]
+    if causes:
+        count = f"{len(doubted):,} of {len(table):,} rows"
+        warn(f"{study.caller}: {count} got no full test, which is no all-clear. {' '.join(causes)}")
+
+
+def _places(study: Study, rows: pl.DataFrame) -> str:
+    named = dict(study.keys)
+    named |= {"model": "model"} if study.is_long or len(study.models) > 1 else {}
+    named |= {"metric": "metric"} if len(study.scorers) > 1 else {}
+    places = []
+    for row in rows.head(_MOST_NAMED).iter_rows(named=True):
+        shown = {k: x for k, x in named.items() if not (row["is_total"] and k in study.keys)}
+        parts = [f"{name}={'null' if row[x] is None else row[x]}" for name, x in shown.items()]
+        places.append(" & ".join(parts) or "the whole frame")
+    others = f", and {len(rows) - _MOST_NAMED:,} more" * (len(rows) > _MOST_NAMED)
+    return ", ".join(places) + others
+
+
+def _too_few(study: Study) -> str:
+    return _TOO_FEW["row" if study.dependence is None else study.settings.depends_by]
+
+
+def _if(condition: pl.Expr, cause: str) -> pl.Expr:
+    return pl.when(condition).then(pl.lit(cause))

@@ -1,0 +1,38 @@
+"""Which columns a call's arguments name, before anything is known of the frame."""
+
+import functools
+from collections.abc import Iterator, Mapping
+
+import polars as pl
+
+from polars_metrics._core.columns import Column, Receiver, to_expr
+from polars_metrics._uncertainty.models import Model
+
+
+def mentioned(*arguments: object) -> set[str] | None:
+    """Every name that may be a column's. None if a selector may read any column."""
+    names: set[str] = set()
+    for found in _leaves(arguments):
+        if isinstance(found, str):
+            names.add(found)
+        elif found.meta.has_multiple_outputs():
+            return None
+        else:
+            names.update(found.meta.root_names())
+    return names
+
+
+def _leaves(value: object) -> Iterator[str | pl.Expr]:
+    if isinstance(value, str | pl.Expr):
+        yield value
+    elif isinstance(value, Receiver):
+        yield to_expr("", "", value)
+    elif isinstance(value, Column):
+        yield value.expr
+    elif isinstance(value, functools.partial):
+        yield from _leaves(value.keywords)
+    elif isinstance(value, Model):
+        yield from _leaves(vars(value))
+    elif isinstance(value, Mapping | list | tuple):
+        for each in value.values() if isinstance(value, Mapping) else value:
+            yield from _leaves(each)

@@ -1,0 +1,123 @@
+"""`per=`: a metric's value for each unit, and the mean of those values as a metric itself.
+
+A frame of units has the keys, the unit's keys and attributes, MODEL, and a `value{i}` (and
+`baseline{i}`) for the i-th metric.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import polars as pl
+
+from polars_metrics._core.columns import Column, Input
+from polars_metrics._core.estimate import Estimate
+from polars_metrics._core.evidence import Evidence
+from polars_metrics._core.inputs import Inputs
+from polars_metrics._core.metric import Call, Formula, Metric
+from polars_metrics._core.roles import Prediction, Role
+from polars_metrics._core.rows import Rows
+from polars_metrics._core.scope import ColumnScope, Scope, Stage
+from polars_metrics._core.stat import Stat
+from polars_metrics._pipeline.arguments import Entry, by_model
+from polars_metrics._pipeline.guards import checked
+from polars_metrics._pipeline.observe.observations import COMMON, RIVAL, Observations
+from polars_metrics._pipeline.observe.roster import checked_constants, constants, for_every_model
+from polars_metrics._pipeline.study import MODEL, Study, Unit
+from polars_metrics._pipeline.summarise.aggregation import Aggregation, reduce
+
+SIDES = ("value", "baseline")
+_DISCRETE = (Role.LABEL, Role.SCORE, Role.RANKING)
+
+
+@dataclass(frozen=True, eq=False)
+class UnitObservations(Observations):
+    unit_keys: Sequence[str]
+
+    def shared_by_all(self) -> Self:
+        is_scored = pl.col("value0").is_not_null()
+        allows = is_scored | ~self.in_segment(is_scored.any(), MODEL)
+        is_common = self.in_segment(pl.col("common").all(), *self.unit_keys)
+        frame = self.frame.with_columns(common=allows)
+        frame = frame.with_columns(common=pl.when(is_common).then(True))
+        return replace(self, frame=frame.cache(), common=COMMON)
+
+    def against(self, rivals: pl.LazyFrame) -> Sequence[Self]:
+        is_rival, unit = pl.col(MODEL).eq_missing(pl.col(RIVAL)), [*self.keys, *self.unit_keys]
+        frame = beside_baseline(self.with_rivals(rivals), is_rival, unit, len(self.entries))
+        return [replace(self, frame=frame, entries=paired(self.entries))]
+
+
+def scored_units(
+    study: Study, unit: Unit, rows: pl.LazyFrame, keys: Sequence[str], models: pl.LazyFrame
+) -> pl.LazyFrame:
+    query = Aggregation()
+    for number, entries in enumerate(by_model(study.entries)):
+        scope, failures, values = ColumnScope(), [pl.lit(None, pl.String)], Stage()
+        for i, entry in enumerate(entries):
+            estimate = Estimate(entry.calls, scope)
+            sides = zip(SIDES, estimate.values, strict=False)
+            values |= {f"{side}{i}": value.cast(pl.Float64) for side, value in sides}
+            failures += [] if estimate.failure is None else [estimate.failure]
+        dtypes = (column.dtype for entry in entries for column in entry.columns)
+        query.add(number, scope, {"failure": pl.coalesce(failures), **values}, dtypes)
+    groups = [*keys, *study.grouping]
+    reduced = reduce(rows, groups, query.reductions | constants(study.caller, unit.attributes))
+    units = query.finish(checked_constants(reduced, unit.attributes), [*groups, *unit.attributes])
+    units = checked(units, ["failure"])
+    if not study.is_long:
+        return units.rename({"number": MODEL})
+    return for_every_model(units.drop("number"), [*keys, *unit.keys], unit.attributes, models)
+
+
+def beside_baseline(
+    units: pl.LazyFrame, is_baseline: pl.Expr, keys: Sequence[str], count: int
+) -> pl.LazyFrame:
+    """Each unit of each model, with the baseline's values for that unit beside its own."""
+    units, theirs = units.cache(), {f"baseline{i}": pl.col(f"value{i}") for i in range(count)}
+    baseline = units.filter(is_baseline).select(*keys, **theirs)
+    return units.join(baseline, on=keys, how="left", nulls_equal=True)
+
+
+def mean_entries(entries: Sequence[Entry], weights: Column | None) -> list[Entry]:
+    """For each of one model's entries, the entry of its mean over the units."""
+    weighed = {} if weights is None else {"weights": weights}
+    calls = (_mean_of(entry.calls[0]) for entry in entries)
+    return [
+        Entry("", entry.metric, [call.reading({"score": _score("value", i), **weighed})])
+        for i, (entry, call) in enumerate(zip(entries, calls, strict=True))
+    ]
+
+
+def paired(means: Sequence[Entry]) -> list[Entry]:
+    """The same means, each with that of the baseline's values."""
+    found = []
+    for i, entry in enumerate(means):
+        [call] = entry.calls
+        baseline = call.reading({**call.inputs, "score": _score("baseline", i)})
+        found.append(replace(entry, calls=[call, baseline]))
+    return found
+
+
+def _score(side: str, place: int) -> Column:
+    return Column("per", pl.col(f"{side}{place}"), pl.Float64())
+
+
+def _mean_of(call: Call[Column]) -> Call[object]:
+    """It has the name, direction and range of the metric."""
+    # A ranking of rows has none, and takes milliseconds to build.
+    own = Evidence() if call.unit() == "query" else Estimate([call], Scope()).stats[0].evidence
+    is_discrete = own.is_discrete or call.metric.roles[call.metric.predictions[0]] in _DISCRETE
+    # The formula keeps these alone, as Dask could not pickle the whole of the evidence.
+    bounds, may_be_share = own.bounds or call.metric.bounds, own.is_share is not None
+
+    def mean(score: Prediction, *, weights: Input | None = None) -> Formula:
+        def formula(inputs: Inputs, rows: Rows) -> Stat:
+            values = inputs.number("score")
+            is_share = (lambda: ~rows.any(~values.is_between(0, 1))) if may_be_share else None
+            return rows.mean(values).told(is_discrete=is_discrete, is_share=is_share)
+
+        return formula
+
+    metric = Metric(call.metric.name, mean, "units", call.metric.better, bounds, streams=True)
+    return metric.call(0)

@@ -1,0 +1,195 @@
+"""From a table's arguments to a Study. No later stage reads the options that the tables share."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any
+
+from polars_metrics._core import options as check
+from polars_metrics._core.columns import Column, Input
+from polars_metrics._pipeline.arguments import (
+    Arguments,
+    Keys,
+    Metrics,
+    Models,
+    as_list,
+    scorers_by_name,
+)
+from polars_metrics._pipeline.bind import Binding
+from polars_metrics._pipeline.dask_frames import dask_schema, is_dask
+from polars_metrics._pipeline.foreign import as_polars
+from polars_metrics._pipeline.frames import lazy, warn
+from polars_metrics._pipeline.mentions import mentioned
+from polars_metrics._pipeline.parse_judgments import JudgedArguments
+from polars_metrics._pipeline.study import DETAILS, MODEL, Calls, Study, Unit
+from polars_metrics._uncertainty.models import Model
+from polars_metrics._uncertainty.scorers import Scorer, check_pair
+from polars_metrics._uncertainty.settings import Settings
+
+_NEEDS = [
+    ("per_weights", "per"),
+    ("judgments", "per"),
+    ("judgments", "item"),
+    ("item", "judgments"),
+]
+
+
+def parse(
+    caller: str,
+    frame: object,
+    y_true: Input | None,
+    y_pred: Models,
+    metrics: Metrics,
+    options: Mapping[str, Any],
+    *,
+    level: float | None,
+    by: Keys | None = None,
+    baseline: object = None,
+    total: bool = False,
+    outputs: Collection[str] = (),
+) -> Study:
+    """`level` is None for a table with no interval or test. No key may be named as an output."""
+    check.flag(caller, "total", total)
+    settings = Settings.of(caller, 0.95 if level is None else level, options)
+    scorers = scorers_by_name(caller, metrics, options)
+    # As lists, since an iterator can be read only once.
+    options, segments = {**options, "per": as_list(options["per"]) or None}, as_list(by)
+    predictions = y_pred if isinstance(y_pred, Mapping) else as_list(y_pred)
+    is_long, has_details = options.get("model_column") is not None, options.get("details", False)
+    _check_together(caller, options, baseline)
+    if outputs:
+        outputs = [*outputs, *[*DETAILS] * has_details, *["is_total"] * total]
+
+    of_metrics = [scorer.options for scorer in scorers.values()]
+    wanted = mentioned(y_true, predictions, baseline, segments, options, of_metrics)
+    frame = as_polars(frame, wanted)
+    schema = dask_schema(frame, wanted) if is_dask(frame) else lazy(caller, frame).collect_schema()
+    arguments, binding = Arguments(caller, schema), Binding()
+    if is_long:
+        binding.key(MODEL, arguments.one("model_column", options["model_column"]))
+    per = arguments.keys(options["per"], argument="per")
+    unit_keys = [f"per{i}" for i in range(len(per))]
+    for name, key in zip(unit_keys, per.values(), strict=True):
+        binding.key(name, key)
+
+    dependence = settings.dependence if level is not None or has_details else None
+    attributes = {"per_weights": options["per_weights"], settings.depends_by: dependence}
+    attributes = {name: value for name, value in attributes.items() if value is not None}
+    judged = None
+    if options.get("judgments") is not None:
+        if is_dask(frame):
+            raise ValueError(
+                f"{caller}: a Dask DataFrame takes no `judgments`. Make a full join with them, and "
+                "give the metrics nulls='keep'."
+            )
+        judged = JudgedArguments(caller, arguments, binding, options, y_true, unit_keys)
+        keys, y_true = judged.keys(segments, outputs), 0
+        bound = {name: judged.attribute(name, value) for name, value in attributes.items()}
+    else:
+        given = arguments.keys(segments, outputs)
+        keys = {name: f"key{i}" for i, name in enumerate(given)}
+        for name, key in given.items():
+            binding.key(keys[name], key)
+        found = {name: arguments.one(name, value) for name, value in attributes.items()}
+        bound = {
+            name: binding.key(name, x) if per else binding.input(x) for name, x in found.items()
+        }
+    unit = Unit(unit_keys, bound.get("per_weights"), {x: x for x in bound if x in binding.of_frame})
+
+    models, rival = _models(arguments, predictions, None if is_long else baseline, [*keys, *per])
+    if is_long and len(models) > 1:
+        raise ValueError(
+            f"{caller}: `model_column` names the models, so `y_pred` must be one column, "
+            f"not {list(models)}."
+        )
+    _warn_of_shared_inputs(caller, scorers, [*models.values(), rival])
+
+    def calls(model: Column | Model, name: str | None) -> Calls:
+        found = {
+            k: arguments.call(x, y_true, model, options["weights"], name)
+            for k, x in scorers.items()
+        }
+        return {
+            metric: call.reading({k: binding.input(x) for k, x in call.inputs.items()})
+            for metric, call in found.items()
+        }
+
+    study = Study(
+        caller=caller,
+        frame=frame,
+        schema=schema,
+        binding=binding,
+        keys=keys,
+        scorers=scorers,
+        baseline=calls(rival, None) if rival else None if baseline is None else str(baseline),
+        models={name: calls(model, name) for name, model in models.items()},
+        is_long=is_long,
+        unit=replace(unit, judgments=judged.judgments() if judged else None) if per else None,
+        settings=settings,
+        dependence=bound.get(settings.depends_by),
+        has_total=total,
+        has_details=has_details,
+    )
+    _check_calls(study, has_interval=level is not None)
+    named = {name: options[name] for name in ("cluster", "order_by", "threshold")}
+    named |= {"y_pred": [x for x in models.values() if isinstance(x, Model)]}
+    named |= {"baseline": rival if isinstance(rival, Model) else None}
+    _warn_of_unknown_columns(caller, named, [*schema, *(judged.names if judged else ())])
+    return study
+
+
+def _models(
+    arguments: Arguments, y_pred: object, baseline: object, keys: list[str]
+) -> tuple[dict[str, Column | Model], Column | Model | None]:
+    """The models and their baseline. A selector skips the keys and the baseline column."""
+    if baseline is None:
+        return arguments.models(y_pred, unless=keys), None
+    rival = arguments.model("baseline", baseline)
+    point = rival if isinstance(rival, Column) else arguments.optional("baseline", rival.y_pred)
+    skipped = point.expr.meta.root_names() if point and point.expr.meta.is_column() else []
+    return arguments.models(y_pred, unless=[*keys, *skipped]), rival
+
+
+def _check_together(caller: str, options: Mapping[str, Any], baseline: object) -> None:
+    for option, other in _NEEDS:
+        if options.get(option) is not None and options.get(other) is None:
+            raise ValueError(f"{caller}: `{option}` needs `{other}` too.")
+    if options.get("model_column") is not None and not isinstance(baseline, str | int | None):
+        raise TypeError(f"{caller}: with `model_column`, `baseline` must be a model's name.")
+
+
+def _check_calls(study: Study, *, has_interval: bool) -> None:
+    caller = study.caller
+    for entry in study.entries:
+        check_pair(caller, entry.calls[0], entry.calls[-1])
+    if study.unit is not None:
+        return
+    for name, unit in {x.metric: x.calls[0].unit() for x in study.entries}.items():
+        problem = (
+            f"would score all the rows as one {unit}. Name it with per=, for the mean over them."
+        )
+        if unit != "row" and study.keys and study.has_total:
+            raise ValueError(f"{caller}: the `total` of `{name}` {problem}")
+        if unit != "row" and not study.keys and not has_interval:
+            warn(f"{caller}: with neither `by` nor `per`, `{name}` {problem}")
+
+
+def _warn_of_shared_inputs(
+    caller: str, scorers: Mapping[str, Scorer], models: list[Column | Model | None]
+) -> None:
+    for metric, scorer in scorers.items():
+        shared = scorer.options.keys() & set(scorer.metric.predictions)
+        if shared and sum(isinstance(model, Column) for model in models) > 1:
+            warn(
+                f"{caller}: `{metric}` reads the same `{min(shared)}` for every model. "
+                "Give each its own, with pm.Model(lower=..., upper=...)."
+            )
+
+
+def _warn_of_unknown_columns(caller: str, options: Mapping[str, object], known: list[str]) -> None:
+    """An option that is used has raised already. One that is not would hide its slip."""
+    for option, value in options.items():
+        if unknown := (mentioned(value) or set()) - set(known):
+            warn(
+                f"{caller}: `{option}` names {min(unknown)!r}, which is no column. This call has "
+                "no use for it, but one with an interval or another metric would fail."
+            )

@@ -1,0 +1,105 @@
+"""All that a table may ask about one metric of one model in a segment."""
+
+import functools
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+import polars as pl
+
+from polars_metrics._blocks.labels.call_labels import positive_rows
+from polars_metrics._core.estimate import Estimate, complete_rows
+from polars_metrics._core.inputs import Inputs
+from polars_metrics._core.scope import Scope
+from polars_metrics._pipeline.arguments import Entry
+from polars_metrics._pipeline.observe.observations import Observations
+from polars_metrics._uncertainty.intervals.interval import Interval
+from polars_metrics._uncertainty.intervals.methods import interval_of
+from polars_metrics._uncertainty.variances.sample import Sample
+
+
+class Summary:
+    """References into a scope. Nothing is built that no field asks for."""
+
+    def __init__(
+        self,
+        entry: Entry,
+        observations: Observations,
+        scope: Scope,
+        fields: Collection[str],
+        is_absolute: bool,
+    ) -> None:
+        self._entry, self._settings = entry, observations.settings
+        self.has_interval = any(FIELDS[name].needs_interval for name in fields)
+        only = {} if observations.common is None else {"common": observations.common}
+        calls = [call.reading({**call.inputs, **only}) for call in entry.calls]
+        self.estimate = Estimate(calls, scope, for_interval=self.has_interval)
+        self.sample = Sample(self.estimate, self._settings, observations.dependence, is_absolute)
+
+    @functools.cached_property
+    def interval(self) -> Interval:
+        return interval_of(self.sample, self._settings)
+
+    @functools.cached_property
+    def bounds(self) -> dict[str, pl.Expr]:
+        return self.interval.bounds()
+
+    @functools.cached_property
+    def test(self) -> dict[str, pl.Expr]:
+        return self.interval.test()
+
+    def scored_by(self, side: int) -> pl.Expr:
+        """The rows that one of the calls could score, whatever the others lack."""
+        call = self._entry.calls[side]
+        complete = complete_rows(call.formula, Inputs(call.metric.name, call.inputs))
+        return self.sample.rows.how_many(complete)
+
+    def positives(self) -> pl.Expr:
+        rows = self.sample.rows if self.sample.has_repeats else self.sample.rows.unweighted
+        if (found := positive_rows(self.estimate.calls[0], rows)) is None:
+            return pl.lit(None)
+        positive, is_binary = found
+        return pl.when(is_binary).then(rows.count(positive).expr.round())
+
+
+@dataclass(frozen=True)
+class Field:
+    of: Callable[[Summary], pl.Expr]
+    dtype: type[pl.DataType] = pl.Float64
+    needs_interval: bool = False
+
+
+def _of_interval(of: Callable[[Summary], pl.Expr]) -> Field:
+    return Field(of, needs_interval=True)
+
+
+# For a pair of models, all but `value` and `baseline` are about their difference.
+FIELDS: dict[str, Field] = {
+    "value": Field(lambda x: x.sample.values[0]),
+    "baseline": Field(lambda x: x.sample.values[1]),
+    "difference": Field(lambda x: x.sample.value),
+    "n": Field(lambda x: x.sample.rows.size, pl.Int64),
+    "n_missing": Field(lambda x: x.estimate.missing, pl.Int64),
+    # The rows with no null for the model, for its baseline, and for all that are compared.
+    "n_of_model": Field(lambda x: x.scored_by(0)),
+    "n_of_baseline": Field(lambda x: x.scored_by(-1)),
+    "n_shared": Field(lambda x: x.sample.rows.how_many(x.estimate.complete)),
+    # The observations, the independent ones, and those that bear on the metric.
+    "size": Field(lambda x: x.sample.size),
+    "units": Field(lambda x: x.sample.units),
+    "relevant": _of_interval(lambda x: x.interval.relevant()),
+    # The weight of the rows that bear on the metric, and of all rows.
+    "weight": Field(lambda x: x.sample.bearing),
+    "total_weight": Field(lambda x: x.sample.rows.total.expr),
+    "lower": _of_interval(lambda x: x.bounds["lower"]),
+    "upper": _of_interval(lambda x: x.bounds["upper"]),
+    "variance": _of_interval(lambda x: x.interval.variance().fill_nan(None)),
+    "inflation": _of_interval(lambda x: x.interval.inflation()),
+    "t": _of_interval(lambda x: x.test["t"]),
+    "df": _of_interval(lambda x: x.test["df"]),
+    "df_of_signs": _of_interval(lambda x: x.test["df_of_signs"]),
+    "least_p": _of_interval(lambda x: x.test["least_p"]),
+    "least_p_of_classes": _of_interval(lambda x: x.interval.least_p_of_classes()),
+    "method": Field(lambda x: pl.lit(x.interval.name if x.has_interval else None), pl.String),
+    "n_units": Field(lambda x: x.sample.units.round(), pl.Int64),
+    "n_positive": Field(Summary.positives, pl.Int64),
+}

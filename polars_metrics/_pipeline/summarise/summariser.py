@@ -1,0 +1,109 @@
+"""Summaries: the keys, MODEL, `model`, `metric`, its `place`, and the fields asked for."""
+
+import functools
+from collections.abc import Iterable, Mapping, Sequence
+
+import polars as pl
+
+from polars_metrics._core.metric import Better
+from polars_metrics._core.scope import ColumnScope, Stage, record
+from polars_metrics._pipeline.arguments import Entry, by_model
+from polars_metrics._pipeline.guards import checked
+from polars_metrics._pipeline.observe.observations import Observations
+from polars_metrics._pipeline.study import MODEL
+from polars_metrics._pipeline.summarise.aggregation import Aggregation, reduce
+from polars_metrics._pipeline.summarise.fields import FIELDS, Summary
+from polars_metrics._pipeline.summarise.merging import merged
+
+
+def summarise(
+    observations: Observations, fields: Iterable[str], best: Mapping[str, Better] | None = None
+) -> pl.LazyFrame:
+    """The summaries of each segment, and of the whole if that is observed too, in no order."""
+    summariser = Summariser(observations, fields, best)
+    parts = [summariser.of(observations.frame, observations.keys).with_columns(is_total=False)]
+    if observations.whole is not None:
+        parts.append(summariser.of(observations.whole, []).with_columns(is_total=True))
+    return pl.concat(parts, how="diagonal")
+
+
+def in_order(summaries: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
+    """By key, with the total last, and then by model and metric."""
+    return summaries.sort("is_total", *keys, MODEL, "place", nulls_last=True)
+
+
+class Summariser:
+    """One query for the metrics that stream, and one for those that hold rows.
+
+    They are apart, since one aggregate that cannot stream takes all the others into memory.
+    A model's metrics share a scope, and so their sums, class counts and sorts.
+    """
+
+    def __init__(
+        self,
+        observations: Observations,
+        fields: Iterable[str],
+        best: Mapping[str, Better] | None = None,
+    ) -> None:
+        self._observations, self._best = observations, best or {}
+        self._fields = list(dict.fromkeys(fields))
+        self._models = [MODEL] * observations.is_stacked
+        self._queries: dict[bool, Aggregation] = {}
+        for number, entries in enumerate(by_model(observations.entries)):
+            self._add(number, entries)
+
+    def of(self, frame: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
+        groups = [*keys, *self._models]
+        queries = self._queries.values()
+        return self._rows(x.finish(reduce(frame, groups, x.reductions), groups) for x in queries)
+
+    # Where the metrics stream, the parts of a group can be summed apart.
+
+    @property
+    def can_merge(self) -> bool:
+        return False not in self._queries and all(x is not None for x in self._merging[1].values())
+
+    def sums(self, frame: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
+        return reduce(frame, [*keys, *self._models], self._merging[0])
+
+    def merge(self, sums: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
+        """The sums of coarser groups. They can be merged again."""
+        ways = {name: way for name, way in self._merging[1].items() if way is not None}
+        return reduce(sums, [*keys, *self._models], ways)
+
+    def of_sums(self, sums: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
+        return self._rows([self._queries[True].finish(sums, [*keys, *self._models])])
+
+    @functools.cached_property
+    def _merging(self) -> tuple[Stage, dict[str, pl.Expr | None]]:
+        """The reductions, with those that merging them takes, and the way to merge each."""
+        query, ways = self._queries[True], dict[str, pl.Expr | None]()
+        while new := {name: x for name, x in query.reductions.items() if name not in ways}:
+            ways |= {name: merged(x, query.column_of) for name, x in new.items()}
+        return query.reductions, ways
+
+    def _add(self, number: int, entries: Sequence[Entry]) -> None:
+        names = ColumnScope()
+        branches: dict[bool, tuple[ColumnScope, list[pl.Expr]]] = {}
+        for place, entry in enumerate(entries):
+            own, is_absolute = ColumnScope(names), self._best.get(entry.metric) == "zero"
+            summary = Summary(entry, self._observations, own, self._fields, is_absolute)
+            fields = {x: FIELDS[x].of(summary).cast(FIELDS[x].dtype) for x in self._fields}
+            failure = summary.estimate.failure
+            fields["failure"] = pl.lit(None, pl.String) if failure is None else failure
+            scope, rows = branches.setdefault(own.streams, (ColumnScope(names), []))
+            scope.absorb(own)
+            rows.append(record(place=pl.lit(place, pl.UInt32), **fields))
+        dtypes = [column.dtype for entry in entries for column in entry.columns]
+        for streams, (scope, rows) in branches.items():
+            query = self._queries.setdefault(streams, Aggregation())
+            query.add(number, scope, {"rows": pl.list(rows)}, dtypes)
+
+    def _rows(self, parts: Iterable[pl.LazyFrame]) -> pl.LazyFrame:
+        rows = pl.concat(parts).explode("rows").unnest("rows")
+        rows = rows.drop("number") if self._models else rows.rename({"number": MODEL})
+        metrics = [entry.metric for entry in by_model(self._observations.entries)[0]]
+        # Bad data fails here, since Polars would append a whole aggregate to the error.
+        return checked(rows, ["failure"]).with_columns(
+            model=self._observations.model_name, metric=pl.lit(metrics).list.get(pl.col("place"))
+        )
