@@ -335,7 +335,9 @@ def as_metric(call):
     return partial(call.function, **more, **call.options)
 
 
-def grid(calls):
+def grid(calls, one_for=lambda call: call.name):
     """The calls as a test's parameters, of which all but the first of each metric are slow."""
-    first = {call.name: call for call in reversed(calls)}
-    return [pytest.param(x, marks=[] if x is first[x.name] else pytest.mark.slow) for x in calls]
+    first = {one_for(call): call for call in reversed(calls)}
+    return [
+        pytest.param(x, marks=[] if x is first[one_for(x)] else pytest.mark.slow) for x in calls
+    ]

@@ -213,6 +213,21 @@ def test_units_and_weights():
     assert_same(report.tables["overall"].rows(), want.rows())
 
 
+def test_the_level_reaches_the_intervals_and_the_tests():
+    scored = SMALL, "amount", "new"
+    tables = pm.report(*scored, "mae", by="region", baseline="old", level=0.6).tables
+    both = SMALL, "amount", ["new", "old"], "mae"
+    want = [
+        pm.evaluate(*both, ci=0.6),
+        pm.evaluate(*both, by="region", ci=0.6),
+        pm.compare(*scored, "old", "mae", level=0.6),
+        pm.compare_groups(*scored, "mae", by="region", level=0.6),
+    ]
+    names = ["overall", "scores by region", "baseline", "groups by region"]
+    for name, table in zip(names, want, strict=True):
+        assert_same(tables[name]["lower", "upper"].rows(), table["lower", "upper"].rows())
+
+
 def test_progress(capsys):
     pm.report(SMALL, None, "risk", "mean_score")
     assert capsys.readouterr().err == ""

@@ -99,6 +99,19 @@ def test_a_bias_is_compared_by_its_absolute_value():
     assert_same(table[shown].rows(), flipped[shown].rows())
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(("month", "first"), [(6, 1), (1, 6)])
+def test_the_outer_bound_of_a_bias_adds_up_the_right_ends_of_skewed_intervals(month, first, sign):
+    rows = FRAME.filter(pl.col("month").is_in([1, 6])).with_columns(pl.col("p") * sign)
+    [row] = by_month(rows, metrics="mean_error", reference=pl.col("month") == first).to_dicts()
+    scores = pm.evaluate(rows, "y", "p", "mean_error", by="month", ci=0.95)
+    # Month 6 has the larger bias. The gap is widest if that is larger still, and the other smaller.
+    small, large = (sorted(map(abs, x)) for x in scores["lower", "value", "upper"].rows())
+    assert large[2] - large[1] > 1.05 * (large[1] - large[0])
+    widest = large[1] - small[1] + math.hypot(large[2] - large[1], small[1] - small[0])
+    assert_same(row["upper"] if month == 6 else -row["lower"], widest)
+
+
 def test_within_compares_each_segment_with_its_own_reference():
     frame = FRAME.with_columns(pl.col("p") + 3 * (pl.col("sex") == "x"))
     keys = {"by": ["sex", "month"], "reference": LAUNCH}

@@ -208,6 +208,7 @@ def test_unused_labels_do_not_change_the_interval():
     assert_same(bounds(pm.confidence_interval("grade", "grade_hat", many)), want)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [

@@ -75,7 +75,9 @@ def test_only_a_metric_that_says_so_is_resampled(call):
 MANY_CLASSES = [c for c in UNWEIGHTED if c.inputs == ("grade", "grade_hat") and c in SCORED]
 
 
-@pytest.mark.parametrize("call", grid(MANY_CLASSES), ids=str)
+@pytest.mark.parametrize(
+    "call", grid(MANY_CLASSES, lambda call: call.options.get("average")), ids=str
+)
 def test_the_dtype_of_the_labels_does_not_matter(call):
     frame = make_frame(5, n=90, groups=6).select(
         "g", "w", "fraction", y="flag", a="flag_hat", b="train"
