@@ -9,12 +9,13 @@ import enum
 import io
 import json
 import operator
-import re
 from collections.abc import Callable, Iterable
 from functools import reduce
 from typing import Any
 
 import polars as pl
+
+from polars_metrics._core.steps import Step
 
 
 class Trait(enum.Flag):
@@ -27,29 +28,18 @@ class Trait(enum.Flag):
     RANDOM = enum.auto()  # y.shuffle()
 
 
-_QUOTED = re.compile(r'"[^"]*"')
-_PYTHON = re.compile(r"\.(python_udf|fold|reduce|cum_fold|cum_reduce|rolling_map)\(")
-_RANDOM = re.compile(r"\.(shuffle|sample\w*)\(")
-_LOOKUP = re.compile(r"\.(is_in|replace|replace_strict)\(\[(Series(\[\w*\])?(, )?)+\]\)$")
+_RANDOM = ("shuffle", "sample", "sample_n", "sample_fraction")
+_LOOKUPS = ("is_in", "replace", "replace_strict")
 _ROW_STEPS = ("Alias", "BinaryExpr", "Cast", "StructEval", "Ternary")
 
 
 def traits_of(expr: pl.Expr) -> Trait:
-    if expr.meta.is_column():
-        return Trait.NONE
-    return _walk(expr, aggregated=False) | (
-        Trait.RANDOM if _mentions(_RANDOM, expr) else Trait.NONE
-    )
+    return Trait.NONE if expr.meta.is_column() else _traits(Step.of(expr))
 
 
 def is_one_value(expr: pl.Expr) -> bool:
-    """Whether an expression without Python in it gives one value for a whole group."""
-    if not (operands := expr.meta.pop()):
-        return expr.meta.is_scalar()
-    kind, body = _step(expr)
-    own = _own_trait(kind, body, aggregated=False)
-    operands = operands[-1:] if kind == "Eval" else operands
-    return Trait.AGGREGATE in own or (not own and all(map(is_one_value, operands)))
+    """Whether an expression gives one value for a whole group."""
+    return _is_one_value(Step.of(expr))
 
 
 def surely(question: Callable[[], bool], answer: bool) -> bool:
@@ -62,48 +52,72 @@ def surely(question: Callable[[], bool], answer: bool) -> bool:
 
 def stays_within(expr: pl.Expr, keys: Iterable[str]) -> bool:
     """Whether each window is inside one value of the key columns, whatever the rows' order."""
-    if not _walk(expr, aggregated=False) & Trait.WINDOW:
-        return True
-    operands = expr.meta.pop()
-    if not operands:  # A Series, which is tied to the rows by their places.
+    return _stays_within(Step.of(expr), [pl.col(key) for key in keys])
+
+
+def _traits(step: Step) -> Trait:
+    python = Trait.PYTHON if step.holds_python else Trait.NONE
+    random = Trait.RANDOM if _is_random(step) else Trait.NONE
+    return _walk(step, aggregated=False) | python | random
+
+
+def _is_random(step: Step) -> bool:
+    return step.method.rpartition(".")[2] in _RANDOM or any(map(_is_random, step.operands))
+
+
+def _is_one_value(step: Step) -> bool:
+    if not step.operands:
+        return step.expr.meta.is_scalar()
+    if step.is_python or step.method == "over":
         return False
-    kind, body = ("", {}) if _mentions(_PYTHON, expr) else _step(expr)
-    if kind != "Over":
-        return all(stays_within(operand, keys) for operand in operands)
-    inner = traits_of(operands[-1])
-    is_ordered = body["order_by"] or not inner & (Trait.NEIGHBOURS | Trait.ROW_ORDER)
-    return bool(is_ordered) and all({"Column": key} in body["partition_by"] for key in keys)
+    kind, body = step.structure()
+    own = _own_trait(kind, body, aggregated=False)
+    operands = step.operands[-1:] if kind == "Eval" else step.operands
+    return Trait.AGGREGATE in own or (not own and all(map(_is_one_value, operands)))
 
 
-def _walk(expr: pl.Expr, *, aggregated: bool) -> Trait:
-    operands = expr.meta.pop()
+def _stays_within(step: Step, keys: list[pl.Expr]) -> bool:
+    if not _walk(step, aggregated=False) & Trait.WINDOW:
+        return True
+    if not step.operands:  # A Series, which is tied to the rows by their places.
+        return False
+    if step.method != "over":
+        return all(_stays_within(operand, keys) for operand in step.operands)
+    has_order = step.call.startswith(".over(partition_by:")  # Printed only beside `order_by`.
+    *partition, inner = step.operands[1:] if has_order else step.operands
+    is_ordered = has_order or not _traits(inner) & (Trait.NEIGHBOURS | Trait.ROW_ORDER)
+    return is_ordered and all(any(x.expr.meta.eq(key) for x in partition) for key in keys)
+
+
+def _walk(step: Step, *, aggregated: bool) -> Trait:
+    """Which other rows a step and those below it read."""
+    meta, operands = step.expr.meta, step.operands
     if not operands:
-        if surely(expr.meta.is_row_separable, False):  # pl.len(), or a Series.
-            return Trait.AGGREGATE if expr.meta.is_scalar() else Trait.WINDOW
+        if surely(meta.is_row_separable, False):  # pl.len(), or a Series.
+            return Trait.AGGREGATE if meta.is_scalar() else Trait.WINDOW
         return Trait.NONE
-    if _mentions(_LOOKUP, expr):  # The Series is a table, and no column.
-        return _walk(operands[-1], aggregated=aggregated)
-    if _mentions(_PYTHON, expr):  # Serializing it would pickle the function.
-        return Trait.PYTHON | _union(_walk(x, aggregated=aggregated) for x in operands)
-    if surely(expr.meta.is_row_separable, True):
-        return _union(_walk(x, aggregated=aggregated) for x in operands)
-    if any(x.meta.is_literal() and not x.meta.is_scalar() for x in operands) and not aggregated:
+    if step.method == "over":
         return Trait.WINDOW
 
-    kind, body = _step(expr)
-    own = _own_trait(kind, body, aggregated)
-    if own == Trait.WINDOW:
-        return own
-    if kind == "Eval":  # What it does inside each list stays in that row.
-        operands = operands[-1:]
+    if step.method in _LOOKUPS and all(x.expr.meta.is_literal() for x in operands[-3:-1]):
+        own, operands = Trait.NONE, [*operands[:-3], operands[-1]]  # A Series there is a table.
+    elif step.is_python:
+        own = Trait.NEIGHBOURS if step.method == "rolling_map" else Trait.NONE
+    elif surely(meta.is_row_separable, True):
+        own = Trait.NONE
+    elif any(x.is_series for x in operands) and not aggregated:
+        return Trait.WINDOW
+    else:
+        kind, body = step.structure()
+        own = _own_trait(kind, body, aggregated)
+        if kind == "Eval":  # What it does inside each list stays in that row.
+            operands = operands[-1:]
     aggregated |= Trait.AGGREGATE in own
     return own | _union(_walk(x, aggregated=aggregated) for x in operands)
 
 
 def _own_trait(kind: str, body: Any, aggregated: bool) -> Trait:
     """The trait of an expression's last step, whatever its operands are."""
-    if kind == "Over":
-        return Trait.WINDOW
     if kind in _ROW_STEPS:
         return Trait.NONE
     if kind == "Eval":
@@ -128,15 +142,6 @@ def _own_trait(kind: str, body: Any, aggregated: bool) -> Trait:
     if aggregated:
         return Trait.ROW_ORDER if kind == "Slice" else Trait.NONE
     return Trait.NEIGHBOURS
-
-
-def _step(expr: pl.Expr) -> tuple[str, Any]:
-    [(kind, body)] = json.loads(expr.meta.serialize(format="json")).items()
-    return kind, body
-
-
-def _mentions(pattern: re.Pattern[str], expr: pl.Expr) -> bool:
-    return pattern.search(_QUOTED.sub("", str(expr))) is not None
 
 
 def _union(traits: Iterable[Trait]) -> Trait:
