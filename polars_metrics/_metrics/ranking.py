@@ -7,7 +7,7 @@ from typing import Literal, ParamSpec
 
 import polars as pl
 
-from polars_metrics._blocks.orderings.hits import ALL_RANKS, Hit, Nulls, Query, Ranking
+from polars_metrics._blocks.orderings.hits import ALL_RANKS, Gains, Hit, Nulls, Ranking
 from polars_metrics._core import options
 from polars_metrics._core.columns import Input
 from polars_metrics._core.metric import Formula
@@ -47,15 +47,15 @@ def _depth(caller: str, k: int | None, nulls: Nulls) -> int:
 
 
 def _discounted(
-    caller: str, k: int | None, gain: Gain, nulls: Nulls, divisor: Callable[[Query], pl.Expr]
+    caller: str, k: int | None, gain: Gain, nulls: Nulls, *, normalized: bool
 ) -> Formula:
     depth = _depth(caller, k, nulls)
     options.one_of(caller, "gain", gain, ("linear", "exponential"))
     return Ranking(
         lambda hit: hit.expected(lambda rank: 1 / (rank + 1).log(2), depth),
-        divisor,
+        lambda query: query.ideal() if normalized else ONE,
         nulls,
-        gain=lambda relevance: relevance if gain == "linear" else 2**relevance - 1,
+        gain=Gains(is_exponential=gain == "exponential", is_relative=normalized),
         depth=depth,
     )
 
@@ -80,7 +80,7 @@ def dcg(
     >>> df.select(pm.dcg("y", "score", k=2)).item()
     1.262
     """
-    return _discounted("dcg", k, gain, nulls, lambda query: ONE)
+    return _discounted("dcg", k, gain, nulls, normalized=False)
 
 
 @_ranking(highest=1)
@@ -103,7 +103,7 @@ def ndcg(
     >>> df.select(pm.ndcg("y", "score", k=2)).item()
     0.480
     """
-    return _discounted("ndcg", k, gain, nulls, lambda query: query.ideal())
+    return _discounted("ndcg", k, gain, nulls, normalized=True)
 
 
 @_ranking(highest=1)

@@ -64,8 +64,12 @@ def _first_hit(blocks: list[Array]) -> Array:
     return np.array(chances)
 
 
-def _dcg(blocks: list[Array], k: int | None, gain: str) -> float:
-    gains = _expected([b if gain == "linear" else 2**b - 1 for b in blocks])[:k]
+def _dcg(blocks: list[Array], k: int | None, gain: str, top: float | None = None) -> float:
+    """With `top`, the gains are scaled so that this relevance is worth about 1, and not inf."""
+    if gain == "linear":
+        gains = _expected([b / (top or 1) for b in blocks])[:k]
+    else:
+        gains = _expected([2 ** (b - (top or 0)) * (1 - 2**-b) for b in blocks])[:k]
     return total(gains / np.log2(np.arange(len(gains)) + 2))
 
 
@@ -100,7 +104,8 @@ def ndcg(
     """DCG over that of the best order."""
 
     def of_query(blocks: list[Array], y: Array) -> float:
-        return _dcg(blocks, k, gain) / _dcg(list(np.sort(y)[::-1, None]), k, gain)
+        best = list(np.sort(y)[::-1, None])
+        return _dcg(blocks, k, gain, y.max()) / _dcg(best, k, gain, y.max())
 
     return _score(of_query, y_true, y_pred, nulls, weights)
 

@@ -121,8 +121,8 @@ def test_an_infinite_input_is_no_overflow_but_a_huge_gain_is():
     frame = pl.DataFrame({"y": [1.0, 2000.0], "p": [1.0, math.inf], "w": [1, 2]})
     for weights in (None, "w"):
         assert value(frame, pm.rmse("y", "p", weights=weights)) == math.inf
-    with pytest.raises(pl.exceptions.InvalidOperationError, match=r"ndcg: .* overflows"):
-        value(frame, pm.ndcg("y", "p", gain="exponential"))
+    with pytest.raises(pl.exceptions.InvalidOperationError, match=r"dcg: .* overflows"):
+        value(frame, pm.dcg("y", "p", gain="exponential"))
 
 
 def _exact_deviance(y, mu, power):

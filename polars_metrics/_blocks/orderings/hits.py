@@ -26,6 +26,8 @@ OfRank: TypeAlias = Callable[[pl.Expr], pl.Expr]
 
 ALL_RANKS = 10**18
 _WORTH_PRUNING = 1000
+# No sum of gains up to 2 to this power overflows.
+_HUGE_POWER = 512
 # The items before a hit's tie and up to its end, and the same of the relevant ones.
 _PLACES = ("ahead", "through", "found_ahead", "found")
 ENDS: tuple[Tie, Tie] = ("left", "right")
@@ -83,6 +85,33 @@ class Query:
     ideal: Callable[[], pl.Expr]
 
 
+@dataclass(frozen=True)
+class Gains:
+    """What an item of some relevance is worth."""
+
+    is_exponential: bool
+    # Whether only the ratios of a query's gains matter, so that huge ones can all be scaled down.
+    is_relative: bool
+
+    def of(self, relevance: pl.Expr, highest: pl.Expr) -> pl.Expr:
+        """`highest` is the query's highest relevance."""
+        return self._of(relevance, highest, lambda power: 2**power)
+
+    def of_list(self, relevances: pl.Expr, highest: pl.Expr) -> pl.Expr:
+        return self._of(relevances, highest, lambda powers: powers.list.eval(2 ** pl.element()))
+
+    def _of(
+        self, relevance: pl.Expr, highest: pl.Expr, two_to: Callable[[pl.Expr], pl.Expr]
+    ) -> pl.Expr:
+        if not self.is_relative:
+            return two_to(relevance) - 1 if self.is_exponential else relevance
+        is_huge = highest > (_HUGE_POWER if self.is_exponential else 2.0**_HUGE_POWER)
+        if not self.is_exponential:
+            return relevance * pl.when(is_huge).then(2.0**-_HUGE_POWER).otherwise(1.0)
+        shift = pl.when(is_huge).then(highest).otherwise(0.0)
+        return two_to(relevance - shift) - 2**-shift
+
+
 @dataclass(frozen=True, eq=False)
 class Ranking(Selective):
     """The sum of a term over the hits, divided by something of the query. Null if that is 0."""
@@ -93,7 +122,7 @@ class Ranking(Selective):
     # Whether only the first hit counts.
     is_of_first: bool = False
     # For graded relevance: what multiplies a hit's term, and the last rank that has a term.
-    gain: Callable[[pl.Expr], pl.Expr] | None = None
+    gain: Gains | None = None
     depth: int = ALL_RANKS
 
     def complete(self, inputs: Inputs) -> pl.Expr:
@@ -124,7 +153,7 @@ class Ranking(Selective):
         best, ahead = relevances.list.sort(descending=True).list.head(self.depth), pl.element()
         places = pl.int_ranges(relevances.list.len().cast(pl.Int64).clip(upper_bound=self.depth))
         terms = places.list.eval(self.term(Hit(ahead, ONE, ahead, ONE, ZERO)))
-        return (best.list.eval(self.gain(pl.element())) * terms).list.sum()
+        return (self.gain.of_list(best, relevances.list.max()) * terms).list.sum()
 
     def _of_lists(self, relevant: pl.Expr, ranked: pl.Expr) -> pl.Expr:
         count, length = (ids.list.len().cast(pl.Int64) for ids in (relevant, ranked))
@@ -191,7 +220,7 @@ class Ranking(Selective):
         fields["relevant"] = for_each(relevant, keys)
         terms = zipped(**{k: x for k, x in fields.items() if reads_item(term, k)}).list.eval(term)
         if self.gain is not None:
-            terms *= grades.list.eval(self.gain(pl.element()))
+            terms *= self.gain.of_list(grades, scope.bind(judged.list.max()))
         total = terms.list.sum()
 
         def ideal() -> pl.Expr:

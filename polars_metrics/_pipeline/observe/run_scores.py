@@ -47,9 +47,9 @@ class RunScores:
 
     def sums(self, queries: pl.LazyFrame, rankings: Mapping[str, Ranking]) -> pl.LazyFrame:
         """For each query with a hit, the sum of each ranking's term over the hits."""
-        hit = Hit(*map(pl.col, _HIT))
+        hit, grades = Hit(*map(pl.col, _HIT)), (pl.col("relevance"), pl.col("highest"))
         of_each = {
-            field: x.term(hit) * (1.0 if x.gain is None else x.gain(pl.col("relevance")))
+            field: x.term(hit) * (1.0 if x.gain is None else x.gain.of(*grades))
             for field, x in rankings.items()
             if not x.is_of_first
         }
@@ -69,7 +69,7 @@ class RunScores:
         places, relevances = pl.col(self.name).list, pl.col(f"{self.name} relevances")
         count = relevances.list.len()
         lists = {"ahead": places.head(count), "through": places.tail(count)}
-        lists["relevance"] = relevances
+        lists["relevance"], highest = relevances, pl.col("relevances").list.max()
         # No key follows the dtype's largest, whose tie therefore ends with the query.
         ahead, through = pl.col("ahead"), pl.col("through")
         through = pl.when(through > ahead).then(through).otherwise(self.retrieved)
@@ -82,7 +82,7 @@ class RunScores:
         tie_end = pl.when(key.ne_missing(key.shift(-1))).then(place + 1).backward_fill()
         return (
             queries.filter(count > 0)
-            .select("query", "relevant", self.retrieved, **lists)
+            .select("query", "relevant", self.retrieved, highest=highest, **lists)
             .explode(list(lists))
             .with_columns(key=pl.col("query").cast(pl.UInt64) * 2**32 + ahead, tied=through - ahead)
             .sort("key")
