@@ -21,6 +21,7 @@ from benchmarks import (
     many_models,
     memory,
     multilabel,
+    paired_auc,
     planning,
     search,
     segments,
@@ -48,6 +49,7 @@ SECTIONS = {
     "coverage": coverage.run,
     "correlation-coverage": correlation_coverage.run,
     "verdicts": verdicts.run,
+    "paired-auc": paired_auc.run,
     "alerts": alerts.run,
     "agreement-coverage": agreement_coverage.run,
 }

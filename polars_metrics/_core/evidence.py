@@ -43,6 +43,10 @@ class Evidence:
     inflation: OfWeight | None = None
     # From the weight of one observation and a normal quantile, to cautious bounds on the value.
     enclosure: Callable[[pl.Expr, float], tuple[pl.Expr, pl.Expr]] | None = None
+    # The row-wise terms whose long tail widens the interval. None: all that are not counts.
+    losses: Callable[[], list[pl.Expr]] | None = None
+    # The size of the parts that cancel in the value, against which its rounding is judged.
+    magnitude: pl.Expr | None = None
     # The range of this call, where that is narrower than the metric's.
     bounds: tuple[float, float] | None = None
     # For a mean with no declared range, whether all of a group's values lie from 0 to 1.
@@ -51,7 +55,9 @@ class Evidence:
     is_discrete: bool = False
     # Each row's influence on a metric of ranks. The argument asks for them in the rows' order.
     influence: Callable[[bool], list[Stratum]] | None = None
-    # Whether that influence is a product of two deviations, and so has a long tail.
+    # For an AUC, each row's midrank among all the rows, as a weight. The strata are the classes.
+    midranks: Callable[[], list[Stratum]] | None = None
+    # Whether the influence is a product of two deviations, and so has a long tail.
     is_correlation: bool = False
     ranked: Ranked | None = None
     binned: Binned | None = None

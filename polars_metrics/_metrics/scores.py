@@ -110,8 +110,11 @@ def _whole_auc(ordering: RowOrdering, rows: Rows, low: float = 0) -> Stat:
         sizes = (rows.count(side).expr.clip(one) for side in (ordering.positive, ordering.negative))
         return (1 - low) * one * pl.sum_horizontal(0.5 / size for size in sizes)
 
+    def midranks() -> list[Stratum]:
+        return [(mask, ordering.midranks(mask)) for mask in (ordering.positive, ordering.negative)]
+
     stretched = _of_order(low + (1 - low) * auc, ordering, rows)
-    return stretched.told(influence=placements, step=step)
+    return stretched.told(influence=placements, step=step, midranks=midranks)
 
 
 def _binary_average_precision(ordering: RowOrdering, rows: Rows) -> Stat:

@@ -217,6 +217,19 @@ class RowOrdering(Ordering):
         rows = Side(scope, key, scope.hold(collected(key.expr, mask)))
         return self._table(rows.unsorted_keys, value).list.eval(value)
 
+    def midranks(self, mask: pl.Expr) -> pl.Expr:
+        """For each row of one class in turn, the weight above it plus half that of its tie."""
+        scope = self.pos.scope
+        own, other = (self.pos, self.neg) if mask is self.positive else (self.neg, self.pos)
+        keys = scope.hold(collected(own.key.expr, mask))
+
+        def among(side: Side) -> pl.Expr:
+            return (side.weight_to(keys, "left") + side.weight_to(keys, "right")) * 0.5
+
+        # The placements search the other class already. In its own, a rank is quicker.
+        ranks = keys.list.eval(pl.element().rank("average") - 0.5)
+        return scope.bind(among(other) + (scope.bind(ranks) if self.weight is None else among(own)))
+
     def at_each_score(self, formula: Callable[[Cut], pl.Expr]) -> pl.Expr:
         """A List of a formula at each distinct score, from the highest down.
 

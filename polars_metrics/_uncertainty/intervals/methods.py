@@ -9,6 +9,7 @@ from polars_metrics._uncertainty.intervals.interval import Interval
 from polars_metrics._uncertainty.intervals.normal import Normal
 from polars_metrics._uncertainty.intervals.order_statistics import OrderStatistics
 from polars_metrics._uncertainty.intervals.paired import Paired
+from polars_metrics._uncertainty.intervals.paired_auc import PairedAuc
 from polars_metrics._uncertainty.intervals.transformed import Transformed
 from polars_metrics._uncertainty.intervals.wilson import PlainWilson, Wilson
 from polars_metrics._uncertainty.intervals.wilson_score import WilsonScore
@@ -24,6 +25,7 @@ _AUTO: tuple[type[Interval], ...] = (
     PlainWilson,
     Fisher,
     WilsonScore,
+    PairedAuc,
     Paired,
     Transformed,
     WidenedBootstrap,
