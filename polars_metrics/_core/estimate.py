@@ -18,6 +18,7 @@ _BAD_WEIGHT = (
     "Use 0 or null to leave a row out."
 )
 _MOST_WITH_VARIANCE = 8
+_ROUNDING = 1e-13
 
 
 class Estimate:
@@ -77,6 +78,8 @@ class Estimate:
 
     def _checked(self, stat: Stat) -> pl.Expr:
         value = self.rows.as_count(stat.expr) if self.metric.shape == "count" else stat.expr
+        if self.metric.shape == "number":
+            value = self._in_range(stat)
         if Effect.UNDEFINED in self._conditions:
             value = pl.when(self._worst != Effect.UNDEFINED.value).then(value)
         if Effect.NAN in self._conditions:
@@ -85,6 +88,17 @@ class Estimate:
         if self._saw_nan is not None:
             value = pl.when(self._saw_nan).then(self.metric.if_nan).otherwise(value)
         return value
+
+    def _in_range(self, stat: Stat) -> pl.Expr:
+        """On the range's limit, if rounding took it just past. A wrong range changes nothing."""
+        (low, high), magnitude = self.metric.bounds, stat.evidence.magnitude
+        size = max(abs(low or 0), abs(high or 0))
+        if (low is None and high is None) or (not size and magnitude is None):
+            return stat.expr  # A mean of losses cannot round to below 0.
+        slack = _ROUNDING * (size if magnitude is None else size + magnitude)
+        value = self.rows.scope.bind(stat.expr)
+        inside = value.clip(low, high)
+        return pl.when((value - inside).abs() <= slack).then(inside).otherwise(value)
 
     @functools.cached_property
     def _saw_nan(self) -> pl.Expr | None:

@@ -167,6 +167,11 @@ class Stat:
         """With more Evidence for the interval methods."""
         return replace(self, evidence=replace(self.evidence, **evidence))
 
+    def with_losses(self, *losses: Stat) -> Stat:
+        """For a formula of several means: those that measure the error, unlike a scale."""
+        slopes = [loss.gradient for loss in losses if loss.gradient is not None]
+        return self.told(losses=lambda: [slope.term for of_loss in slopes for slope in of_loss()])
+
     def null_if(self, condition: pl.Expr) -> Stat:
         """Undefined where a condition on the group's reductions holds."""
         undefined = pl.when(condition).then(None).otherwise(self.expr)

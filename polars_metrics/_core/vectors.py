@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import polars as pl
 
@@ -16,6 +17,17 @@ _MOST_COMPARED = 32
 
 def is_vector(dtype: pl.DataType) -> bool:
     return isinstance(dtype, pl.List | pl.Array | pl.Struct)
+
+
+def with_inner(dtype: pl.DataType, change: Callable[[pl.DataType], pl.DataType]) -> pl.DataType:
+    """A dtype of the same shape, with a change to each that is not nested, however deep."""
+    if isinstance(dtype, pl.Struct):
+        return pl.Struct({x.name: with_inner(_instance(x.dtype), change) for x in dtype.fields})
+    if isinstance(dtype, pl.List):
+        return pl.List(with_inner(_instance(dtype.inner), change))
+    if isinstance(dtype, pl.Array):
+        return pl.Array(with_inner(_instance(dtype.inner), change), dtype.size)
+    return change(dtype)
 
 
 def inner_dtypes(dtype: pl.DataType) -> list[pl.DataType]:
@@ -73,8 +85,14 @@ class Vector:
         return entries.fill_null(False)
 
     def any(self, condition: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
-        if self.names:
-            return self._across(pl.any_horizontal, lambda x: condition(x.cast(pl.Float64)))
+        if self.names:  # The Struct of a user's own metric may hold text and Lists as well.
+            are_numbers = [
+                x.is_numeric() or x == pl.Boolean for x in inner_dtypes(self._column.dtype)
+            ]
+            return self._across(
+                lambda met: pl.any_horizontal(False, *compress(met, are_numbers)),
+                lambda x: condition(x.cast(pl.Float64)),
+            )
         return self.to_list().list.eval(condition(pl.element())).list.any()
 
     def sum(self, term: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:

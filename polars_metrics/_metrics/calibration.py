@@ -93,6 +93,6 @@ def observed_expected_ratio(
         p, positive, _ = read_forecast(of_positive_class(inputs, given), given)
         expected = rows.sum(p)
         ratio = rows.count(positive) / expected
-        return ratio.told(step=lambda one: one / expected.expr)
+        return ratio.with_losses().told(step=lambda one: one / expected.expr)  # It has no loss.
 
     return formula

@@ -155,6 +155,7 @@ def d2_tweedie(
     power = _power("d2_tweedie", power)
 
     def formula(inputs: Inputs, rows: Rows) -> Stat:
-        return 1 - _mean_deviance(inputs, rows, power) / _deviance_of_mean(inputs, rows, power)
+        loss = _mean_deviance(inputs, rows, power)
+        return (1 - loss / _deviance_of_mean(inputs, rows, power)).with_losses(loss)
 
     return formula

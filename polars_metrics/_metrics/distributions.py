@@ -162,6 +162,6 @@ def quantile_score(
         overshoots = forecasts.minus(y)
         losses = overshoots.sum(lambda overshoot: overshoot.clip(0)) - overshoots.dot(levels)
         score = rows.mean(losses * (2 / len(levels)))
-        return score / rows.mean(y.abs()) if normalize else score
+        return (score / rows.mean(y.abs())).with_losses(score) if normalize else score
 
     return formula

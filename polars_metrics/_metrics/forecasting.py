@@ -46,8 +46,8 @@ def _naive(
     )
 
 
-def _relative(inputs: Inputs, rows: Rows, loss: Callable[[pl.Expr], pl.Expr]) -> Stat:
-    return rows.mean(loss(inputs.error())) / rows.mean(loss(inputs.error("baseline")))
+def _beside_baseline(inputs: Inputs, rows: Rows, loss: Callable[[pl.Expr], pl.Expr]) -> list[Stat]:
+    return [rows.mean(loss(inputs.error(name))) for name in ("y_pred", "baseline")]
 
 
 def _square(error: pl.Expr) -> pl.Expr:
@@ -171,7 +171,8 @@ def relative_mae(
     """
 
     def formula(inputs: Inputs, rows: Rows) -> Stat:
-        return _relative(inputs, rows, pl.Expr.abs)
+        own, baseline = _beside_baseline(inputs, rows, pl.Expr.abs)
+        return (own / baseline).with_losses(own)
 
     return formula
 
@@ -192,6 +193,7 @@ def relative_rmse(
     """
 
     def formula(inputs: Inputs, rows: Rows) -> Stat:
-        return _relative(inputs, rows, _square).sqrt()
+        own, baseline = _beside_baseline(inputs, rows, _square)
+        return (own / baseline).sqrt().with_losses(own)
 
     return formula

@@ -11,7 +11,7 @@ import polars as pl
 
 from polars_metrics._core import options
 from polars_metrics._core.columns import Input
-from polars_metrics._core.inputs import Inputs, is_number
+from polars_metrics._core.inputs import Inputs, all_of, is_number
 from polars_metrics._core.metric import Better, Bounds, Formula, Metric
 from polars_metrics._core.parameters import documented
 from polars_metrics._core.registry import as_function
@@ -20,12 +20,15 @@ from polars_metrics._core.rows import Rows
 from polars_metrics._core.scope import item
 from polars_metrics._core.stat import Stat
 from polars_metrics._core.traits import traits_of
+from polars_metrics._core.vectors import with_inner
 
 Terms: TypeAlias = Callable[[pl.Expr, pl.Expr], pl.Expr | Mapping[str, pl.Expr]]
+Key: TypeAlias = str | None
 
 _SIDES = ("y_true", "y_pred")
 # A term that is not finite for inputs above this has overflowed, which is an error.
 _HUGE = 1e100
+_LONG = (pl.Int64, pl.UInt64, pl.Int128, pl.UInt128)
 
 
 @documented
@@ -48,9 +51,10 @@ def define(
     name
         The name of the output column, and of the metric in a table.
     terms
-        A function of the expressions `(y_true, y_pred)`, in which numbers are Float64. It gives
-        one element-wise expression, whose mean is the metric, or a mapping of them. A mean skips
-        a null term. It reads no other column: pass more as the fields of a Struct.
+        A function of the expressions `(y_true, y_pred)`, in which numbers are Float64, also
+        inside a Struct or List. It gives one element-wise expression, whose mean is the metric, or
+        a mapping of them. A mean skips a null term. It reads no other column: pass more as the
+        fields of a Struct.
     combine
         For a mapping: gets the terms' means by keyword, and gives the metric. It may use
         arithmetic, `abs`, `.sqrt()` and `.log()`. Dividing by zero gives null.
@@ -79,11 +83,12 @@ def define(
         means = {}
         sizes = (inputs.bounded(side).abs() for side in _SIDES if inputs.dtype(side).is_float())
         is_ordinary = pl.all_horizontal(True, *(size < _HUGE for size in sizes))
-        for key, term in _terms(name, terms, inputs).items():
+        found, losses = _terms(name, terms, inputs)
+        for key, term in found.items():
             # Such a term, as from dividing by 0, has no mean.
             inputs.undefined_where(is_ordinary & ~term.is_finite())
             means[key] = rows.sum(term.fill_null(0.0)) / rows.count(term.is_not_null())
-        return _combined(name, means, combine)
+        return _combined(name, means, combine).with_losses(*(means[key] for key in losses))
 
     def own(y_true: Truth, y_pred: Prediction, *, weights: Input | None = None) -> Formula:
         """A metric made with `pm.define`."""
@@ -138,27 +143,68 @@ def _checked_bounds(bounds: object) -> Bounds:
     raise options.invalid("define", "bounds", bounds, "(lowest, highest), with None for no limit")
 
 
-def _terms(name: str, terms: Terms, inputs: Inputs) -> dict[str | None, pl.Expr]:
-    """The terms as Float64, by key. A single one has the key None."""
-    numbers = {
-        side: inputs.number(side) if is_number(inputs.dtype(side)) else inputs.columns[side].expr
-        for side in _SIDES
-    }
-    dtypes = {x: pl.Float64() if is_number(inputs.dtype(x)) else inputs.dtype(x) for x in _SIDES}
+def _terms(name: str, terms: Terms, inputs: Inputs) -> tuple[dict[Key, pl.Expr], list[Key]]:
+    """The terms as Float64, and the keys of the losses. A single term has the key None."""
+    given = {side: inputs.dtype(side) for side in _SIDES}
+    floats = {x: pl.Float64() if is_number(t) else with_inner(t, _float) for x, t in given.items()}
+    whole = {x: with_inner(t, _whole) if t.is_nested() else floats[x] for x, t in given.items()}
+    booleans = {side: dtype for side, dtype in given.items() if dtype == pl.Boolean}
+    # Terms such as `y_true & ~y_pred` need their Booleans, and a place in a List its integer.
+    *preferred, last = floats, floats | booleans, whole, whole | booleans
+    dtypes = next((each for each in preferred if _fits(name, terms, each)), last)
+    tried = _try_out(name, terms, dtypes)
+
+    def read(side: str, dtype: pl.DataType) -> pl.Expr:
+        expr = inputs.columns[side].expr
+        if dtype == pl.Float64:
+            return inputs.number(side)
+        return expr if dtype == given[side] else expr.cast(dtype)
+
+    def terms_in(dtypes: Mapping[str, pl.DataType]) -> dict[Key, pl.Expr]:
+        found = _by_key(name, terms(*(read(side, dtypes[side]) for side in _SIDES)))
+        return {key: term.cast(pl.Float64) for key, term in found.items()}
+
+    found = terms_in(dtypes)
+    # Float64 would make two long ids in a List equal, so a row that has one keeps its integers.
+    long = [x for x in _SIDES if dtypes[x] != whole[x] and _holds_long_integers(given[x])]
+    exact = dtypes | {side: whole[side] for side in long}
+    if long and _fits(name, terms, exact):
+        is_exact = all_of(
+            read(x, dtypes[x]).cast(whole[x], strict=False).eq_missing(read(x, whole[x]))
+            for x in long
+        )
+        of_integers = terms_in(exact)
+        found = {k: pl.when(is_exact).then(x).otherwise(of_integers[k]) for k, x in found.items()}
+    losses = [key for key, term in tried.items() if "y_pred" in term.meta.root_names()]
+    return found, losses or list(found)
+
+
+def _float(dtype: pl.DataType) -> pl.DataType:
+    return pl.Float64() if dtype.is_numeric() else dtype
+
+
+def _whole(dtype: pl.DataType) -> pl.DataType:
+    return dtype if dtype in _LONG else pl.Int64() if dtype.is_integer() else _float(dtype)
+
+
+def _holds_long_integers(dtype: pl.DataType) -> bool:
+    return (
+        dtype.is_nested() and with_inner(dtype, lambda x: pl.Null() if x in _LONG else x) != dtype
+    )
+
+
+def _fits(name: str, terms: Terms, dtypes: Mapping[str, pl.DataType]) -> bool:
     try:
         _try_out(name, terms, dtypes)
     except pl.exceptions.PolarsError:
-        # Terms such as `y_true & ~y_pred` need their Booleans as they are.
-        booleans = [side for side in _SIDES if inputs.dtype(side) == pl.Boolean]
-        _try_out(name, terms, dtypes | dict.fromkeys(booleans, pl.Boolean()))
-        numbers |= {side: inputs.columns[side].expr for side in booleans}
-    found = _by_key(name, terms(*numbers.values()))
-    return {key: term.cast(pl.Float64) for key, term in found.items()}
+        return False
+    return True
 
 
-def _try_out(name: str, terms: Terms, dtypes: Mapping[str, pl.DataType]) -> None:
-    """Check the terms on a frame of the two inputs alone."""
-    for term in _by_key(name, terms(*map(pl.col, _SIDES))).values():
+def _try_out(name: str, terms: Terms, dtypes: Mapping[str, pl.DataType]) -> dict[Key, pl.Expr]:
+    """The terms of a frame of the two inputs alone, once they have been checked on it."""
+    found = _by_key(name, terms(*map(pl.col, _SIDES)))
+    for term in found.values():
         if others := set(term.meta.root_names()) - set(_SIDES):
             raise ValueError(
                 f"{name}: `terms` reads the column {min(others)!r}, which is not an input. "
@@ -172,18 +218,17 @@ def _try_out(name: str, terms: Terms, dtypes: Mapping[str, pl.DataType]) -> None
         dtype = pl.DataFrame(schema=dtypes).select(term).dtypes[0]
         if not is_number(dtype):
             raise TypeError(f"{name}: `terms` must give numbers or Booleans, not {dtype}.")
+    return found
 
 
-def _by_key(name: str, found: object) -> dict[str | None, pl.Expr]:
-    terms: dict[str | None, Any] = dict(found) if isinstance(found, Mapping) else {None: found}
+def _by_key(name: str, found: object) -> dict[Key, pl.Expr]:
+    terms: dict[Key, Any] = dict(found) if isinstance(found, Mapping) else {None: found}
     if not terms or not all(isinstance(term, pl.Expr) for term in terms.values()):
         raise TypeError(f"{name}: `terms` must give an expression, or a mapping of expressions.")
     return terms
 
 
-def _combined(
-    name: str, means: Mapping[str | None, Stat], combine: Callable[..., Any] | None
-) -> Stat:
+def _combined(name: str, means: Mapping[Key, Stat], combine: Callable[..., Any] | None) -> Stat:
     named = {key: mean for key, mean in means.items() if key is not None}
     if combine is None:
         if len(means) > 1:
@@ -200,4 +245,8 @@ def _combined(
         raise TypeError(f"{name}: `combine` must give a value made from the means.")
     # Finite means outside the domain of a root or a logarithm leave the metric undefined.
     are_finite = pl.all_horizontal(mean.expr.is_finite() for mean in means.values())
-    return replace(result.null_if(are_finite & ~result.expr.is_finite()), square=None)
+    result = replace(result.null_if(are_finite & ~result.expr.is_finite()), square=None)
+    if result.gradient is None:
+        return result
+    parts = pl.sum_horizontal(0.0, *((x.value * x.sum).abs() for x in result.gradient()))
+    return result.told(magnitude=parts.fill_nan(0.0).replace(math.inf, 0.0))

@@ -33,7 +33,7 @@ def _r2(inputs: Inputs, rows: Rows) -> Stat:
     of_truth = spread(inputs, rows, y)
     is_finite = mse.expr.is_not_nan() & rows.min(y).is_finite() & rows.max(y).is_finite()
     overflows = is_finite & ~of_truth.expr.is_finite()
-    return (1 - mse / of_truth).refused_if(overflows, overflow(inputs.metric))
+    return (1 - mse / of_truth).with_losses(mse).refused_if(overflows, overflow(inputs.metric))
 
 
 @metric("regression", better="lower", bounds=(0, None), streams=True)
@@ -230,7 +230,8 @@ def adjusted_r2(
 
     def formula(inputs: Inputs, rows: Rows) -> Stat:
         charge = Stat.constant((rows.size - 1) / (rows.size - features - 1))
-        return (1 - (1 - _r2(inputs, rows)) * charge).null_if(rows.size <= features + 1)
+        adjusted = 1 - (1 - _r2(inputs, rows)) * charge
+        return adjusted.with_losses(_mse(inputs, rows)).null_if(rows.size <= features + 1)
 
     return formula
 
@@ -251,6 +252,8 @@ def explained_variance(
     """
 
     def formula(inputs: Inputs, rows: Rows) -> Stat:
-        return 1 - variance(rows, inputs.error()) / spread(inputs, rows, inputs.number("y_true"))
+        error = inputs.error()
+        explained = 1 - variance(rows, error) / spread(inputs, rows, inputs.number("y_true"))
+        return explained.with_losses(rows.mean(error * error))
 
     return formula

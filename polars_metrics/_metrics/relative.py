@@ -149,6 +149,7 @@ def wape(y_true: Truth, y_pred: Prediction, *, weights: Input | None = None) -> 
     """
 
     def formula(inputs: Inputs, rows: Rows) -> Stat:
-        return rows.mean(inputs.error().abs()) / rows.mean(inputs.number("y_true").abs())
+        loss = rows.mean(inputs.error().abs())
+        return (loss / rows.mean(inputs.number("y_true").abs())).with_losses(loss)
 
     return formula

@@ -4,7 +4,7 @@ import copy
 
 import polars as pl
 
-from polars_metrics._core.stat import ONE
+from polars_metrics._core.stat import ONE, Slope, add_up
 from polars_metrics._uncertainty.intervals.small_sample import FromInfluence, wilson_bounds
 from polars_metrics._uncertainty.variances.sample import Sample
 
@@ -87,18 +87,39 @@ class Transformed(FromInfluence):
 
     def _widenings(self, t: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
         """For each side. A sample that lacks its rare large values has too small a variance too."""
-        sample, rows, gradient = self.sample, self.sample.rows, self.sample.stat.gradient
-        loss = None if gradient is None else gradient()[0]  # A formula's first term is its loss.
-        if loss is None or loss.is_condition or loss.to_rows is not None or loss.term is ONE:
+        sample = self.sample
+        if not (losses := self._losses()):
             return ONE, ONE
-        first, second, third = (rows.mean(x).expr for x in (loss.term, loss.term**2, loss.term**3))
-        spread = self.bind(second - first * first)
-        skewness = ((third - first * (3 * spread + first * first)) / spread**1.5).fill_nan(0.0)
-        skewness = pl.when(spread > _LEAST_SPREAD * second).then(skewness).otherwise(0.0)
         per_skewness = _TILT * t / sample.effective_units.sqrt()
-        tilt = self.bind(per_skewness * skewness * loss.value.sign())
+        tilt = self.bind(per_skewness * self._skewness(losses))
         down, up = 1 - tilt.clip(upper_bound=0), 1 + tilt.clip(0)
         if sample.range[0] is not None or sample.range[1] is None:
             return down, up
         # In a share explained, the truth's own spread has a long tail too, on the other side.
         return 1 + (down - 1) * _SHARE_OF_LOSS, 1 + per_skewness * _SKEWNESS_OF_SQUARES
+
+    def _losses(self) -> list[Slope]:
+        gradient, declared = self.sample.stat.gradient, self.sample.stat.evidence.losses
+        slopes = [] if gradient is None else gradient()
+        slopes = [x for x in slopes if not (x.is_condition or x.term is ONE) and x.to_rows is None]
+        if declared is None:
+            return slopes
+        return [x for x in slopes if any(x.term.meta.eq(term) for term in declared())]
+
+    def _skewness(self, losses: list[Slope]) -> pl.Expr:
+        """Positive where the long tail raises the metric. Each loss counts by its variance."""
+        rows, signed, variances = self.sample.rows, [], []
+        for loss in losses:
+            first, second, third = (
+                rows.mean(x).expr for x in (loss.term, loss.term**2, loss.term**3)
+            )
+            spread = self.bind(second - first * first)
+            skewness = ((third - first * (3 * spread + first * first)) / spread**1.5).fill_nan(0.0)
+            skewness = pl.when(spread > _LEAST_SPREAD * second).then(skewness).otherwise(0.0)
+            signed.append(skewness * loss.value.sign())
+            variances.append(loss.value**2 * spread.clip(0))
+        if len(losses) == 1:
+            return signed[0]
+        variances = rows.scope.bind_all(variances)
+        weighted = add_up([x * variance for x, variance in zip(signed, variances, strict=True)])
+        return (weighted / add_up(variances)).fill_nan(0.0)
