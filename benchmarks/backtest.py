@@ -16,8 +16,8 @@ MODELS, HISTORY, HORIZON, SEASON = ["a", "b", "c"], 200, 28, 7
 
 
 def run(options: Namespace) -> None:
-    series = 1000 if options.quick else 10_000
-    train, test = _series(series)
+    count = 1000 if options.quick else 10_000
+    train, test = series(count)
     models = pl.col(MODELS)
     exprs = {
         "mae": pm.mae("y", models),
@@ -48,7 +48,7 @@ def run(options: Namespace) -> None:
         assert_frame_equal(got, want, check_row_order=False)
     whole = partial(evaluation.evaluate, test, list(theirs.values()), MODELS, train)
     contests["all three"] = partial(ours, *exprs), whole
-    with_scales, from_scales, their_table = _tables(train, test)
+    with_scales, from_scales, their_table = tables(train, test)
     contests["a table of four, with its scales"] = with_scales, their_table
     contests["the same, from scales at hand"] = from_scales, their_table
 
@@ -60,11 +60,11 @@ def run(options: Namespace) -> None:
         table.append(
             {"metric": name, "ours, ms": figure(1000 * best["ours"]), "utilsforecast": ratio}
         )
-    print(f"{series:,} series, {HISTORY} steps of history and {HORIZON} of forecast\n")
+    print(f"{count:,} series, {HISTORY} steps of history and {HORIZON} of forecast\n")
     show(table)
 
 
-def _tables(train: pl.DataFrame, test: pl.DataFrame) -> tuple[Callable, ...]:
+def tables(train: pl.DataFrame, test: pl.DataFrame) -> tuple[Callable, ...]:
     """Each model's mean MASE, RMSSE, coverage and quantile score over the series and folds."""
     # Two folds, in the layout of statsforecast's cross-validation.
     train = pl.concat([train, test.drop(MODELS)]).sort("unique_id", "ds")
@@ -117,7 +117,7 @@ def _tables(train: pl.DataFrame, test: pl.DataFrame) -> tuple[Callable, ...]:
     return ours, partial(ours, scales.collect().lazy()), theirs
 
 
-def _series(count: int) -> tuple[pl.DataFrame, pl.DataFrame]:
+def series(count: int) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Sorted by series and time, as utilsforecast needs."""
     rng, length = np.random.default_rng(0), HISTORY + HORIZON
     y = rng.poisson(np.repeat(rng.uniform(1, 50, count), length)).astype(float)

@@ -23,7 +23,7 @@ NO_TELEMETRY = {"NML_DISABLE_USAGE_LOGGING": "1", "DO_NOT_TRACK": "1"}
 
 def run(options: Namespace) -> None:
     rows = 12 * (5_000 if options.quick else 83_334)
-    old, new = _draw(rows, seed=0, shift=0), _draw(rows, seed=1, shift=0.03)
+    old, new = draw(rows, seed=0, shift=0), draw(rows, seed=1, shift=0.03)
     twin = pm.reference.psi(np.append(old["x0"][:999], new["x0"][:999]), np.arange(1998) < 999)
     np.testing.assert_allclose(pm.drift(new[:999], old[:999], "x0")["value"], twin)
     with tempfile.TemporaryDirectory() as folder:
@@ -66,7 +66,7 @@ def _scan(folder: str, times: int) -> Iterator[tuple[str, str]]:
     yield figure(took), figure(peak_mb())
 
 
-def _draw(rows: int, seed: int, shift: float) -> pl.DataFrame:
+def draw(rows: int, seed: int, shift: float) -> pl.DataFrame:
     """In order of the month, since NannyML cuts a frame into chunks by position."""
     rng, month = np.random.default_rng(seed), np.arange(rows) // (rows // 12)
     numbers = {name: rng.normal(shift * month) for name in COLUMNS}

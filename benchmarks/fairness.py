@@ -22,13 +22,17 @@ def run(options: Namespace) -> None:
     show([_audit(5_000, 3) if options.quick else _audit(100_000, 100)])
 
 
-def _audit(rows: int, resamples: int) -> dict[str, object]:
-    progress(f"fairness: {rows:,} rows")
+def people(rows: int) -> pl.DataFrame:
     rng = np.random.default_rng(0)
     y, group = rng.random(rows) < 0.3, rng.choice([*"abcdef"], rows)
-    frame = pl.DataFrame({"y": y, "p": y ^ (rng.random(rows) < 0.2), "group": group}).cast(
+    return pl.DataFrame({"y": y, "p": y ^ (rng.random(rows) < 0.2), "group": group}).cast(
         {"y": int, "p": int}
     )
+
+
+def _audit(rows: int, resamples: int) -> dict[str, object]:
+    progress(f"fairness: {rows:,} rows")
+    frame = people(rows)
     table, found = frame.to_pandas(), []
 
     def theirs() -> None:

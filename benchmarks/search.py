@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from functools import partial
+from types import ModuleType
 
 import numpy as np
 import polars as pl
@@ -11,24 +12,26 @@ import polars_metrics as pm
 from benchmarks.measure import figure, progress, race, show
 
 METRICS = {
-    "ndcg_cut_10": partial(pm.ndcg, k=10),
-    "map": pm.average_precision_at_k,
-    "recip_rank": pm.reciprocal_rank,
-    "recall_100": partial(pm.recall_at_k, k=100),
+    "ndcg_cut_10": ("ndcg", 10),
+    "map": ("average_precision_at_k", None),
+    "recip_rank": ("reciprocal_rank", None),
+    "recall_100": ("recall_at_k", 100),
 }
+# Queries, their documents, and their judgments.
+SIZES = [(2000, 1000, 50), (100_000, 20, 5)]
 
 
 def run(options: Namespace) -> None:
     table = []
-    for queries, documents, judged in [(2000, 1000, 50), (100_000, 20, 5)]:
+    for queries, documents, judged in SIZES:
         queries //= 20 if options.quick else 1
         progress(f"search: {queries:,} queries")
-        ranked, judgments = _run_and_judgments(queries, documents, judged)
+        ranked, judgments = run_and_judgments(queries, documents, judged)
         as_dicts = _nested(ranked, "score"), _nested(judgments, "relevance")
-        ours, theirs = partial(_ours, ranked, judgments), partial(_theirs, *as_dicts)
-        shuffled = partial(_ours, ranked.sample(fraction=1, shuffle=True, seed=0), judgments)
-        np.testing.assert_allclose([ours()["value"], shuffled()["value"]], [theirs()] * 2)
-        work = {"theirs": theirs, "ours": ours, "shuffled": shuffled}
+        in_order, theirs = partial(ours, ranked, judgments), partial(_theirs, *as_dicts)
+        shuffled = partial(ours, ranked.sample(fraction=1, shuffle=True, seed=0), judgments)
+        np.testing.assert_allclose([in_order()["value"], shuffled()["value"]], [theirs()] * 2)
+        work = {"theirs": theirs, "ours": in_order, "shuffled": shuffled}
         best = race(work, 2 if options.quick else 7)
         table.append(
             {
@@ -42,9 +45,10 @@ def run(options: Namespace) -> None:
     show(table)
 
 
-def _ours(ranked: pl.DataFrame, judgments: pl.DataFrame) -> pl.DataFrame:
+def ours(ranked: pl.DataFrame, judgments: pl.DataFrame, pm: ModuleType = pm) -> pl.DataFrame:
+    metrics = {name: partial(getattr(pm, x), k=k) for name, (x, k) in METRICS.items()}
     return pm.evaluate(
-        ranked, "relevance", "score", METRICS, per="query", judgments=judgments, item="doc"
+        ranked, "relevance", "score", metrics, per="query", judgments=judgments, item="doc"
     )
 
 
@@ -54,7 +58,7 @@ def _theirs(ranked: dict, judgments: dict) -> list[float]:
     return [sum(query[name] for query in found) / len(found) for name in METRICS]
 
 
-def _run_and_judgments(queries: int, documents: int, judged: int) -> tuple[pl.DataFrame, ...]:
+def run_and_judgments(queries: int, documents: int, judged: int) -> tuple[pl.DataFrame, ...]:
     """Each query has a relevant document, and a fifth of the judged ones were not retrieved."""
     rng = np.random.default_rng(0)
 

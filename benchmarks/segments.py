@@ -23,11 +23,19 @@ METRICS = {
 }
 
 
-def run(options: Namespace) -> None:
+def scored_flights() -> pl.DataFrame:
     sys.path.append(str(Path(__file__).parents[1] / "examples"))
-    flights = importlib.import_module("late_arrivals").scored_flights()
-    # scikit-learn refuses a segment with one class.
-    mixed = flights.filter(pl.col("late").n_unique().over(KEYS) == 2)
+    return importlib.import_module("late_arrivals").scored_flights()
+
+
+def flights_of_both_classes(flights: pl.DataFrame) -> pl.DataFrame:
+    """scikit-learn refuses a segment with one class."""
+    return flights.filter(pl.col("late").n_unique().over(KEYS) == 2)
+
+
+def run(options: Namespace) -> None:
+    flights = scored_flights()
+    mixed = flights_of_both_classes(flights)
     mixed = mixed.filter(month=1) if options.quick else mixed
     ours = partial(pm.evaluate, mixed, "late", MODELS, list(METRICS), by=KEYS, threshold=0.5)
     table, found = mixed.select(*KEYS, "late", *MODELS).to_pandas(), []

@@ -92,7 +92,7 @@ def comparison(
     doubt = pl.coalesce(
         doubts.of_test(study, IS_CLEAR),
         doubts.of_lacking(pl.max_horizontal("n_of_model", "n_of_baseline")),
-        doubts.of_rare_class(level),
+        doubts.of_rare_class(study),
     )
 
     def decide(summaries: pl.LazyFrame) -> pl.LazyFrame:

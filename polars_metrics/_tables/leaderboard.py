@@ -103,5 +103,5 @@ def _doubt(study: Study, observed: Observations) -> pl.Expr:
     of_test = doubts.of_test(study, ~pl.col("could_be_best"))
     return pl.coalesce(
         pl.when(is_fewest).then(doubts.of_lacking(observed.in_segment(scored.max()))),
-        pl.when(~is_leader).then(pl.coalesce(of_test, doubts.of_rare_class(study.settings.level))),
+        pl.when(~is_leader).then(pl.coalesce(of_test, doubts.of_rare_class(study))),
     )

@@ -191,8 +191,9 @@ def test_an_unusable_score_and_a_warning_reach_the_reader():
     with pytest.warns(UserWarning, match="^report: the worst segments were not searched") as caught:
         report = pm.report(spoiled, "amount", "new", "mae", by="region")
     assert len(caught) == 1
-    assert [tone for tone, _ in findings(report)] == ["worse", "worse"]
-    assert findings(report)[1][1].startswith("There is no usable MAE for the model.")
+    assert [tone for tone, _ in findings(report)] == ["worse", "worse", "worse"]
+    assert "comparisons got no full test: a NaN" in findings(report)[1][1]
+    assert findings(report)[2][1].startswith("There is no usable MAE for the model.")
 
 
 def test_a_model_is_called_once_and_a_metric_with_no_direction_is_shown_alone():

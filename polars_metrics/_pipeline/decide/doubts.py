@@ -63,8 +63,12 @@ def of_test(study: Study, is_clear: pl.Expr, units: pl.Expr | None = None) -> pl
     )
 
 
-def of_rare_class(level: float) -> pl.Expr:
-    return _if(pl.col("least_p_of_classes") >= 1 - level, _RARE_CLASS)
+def of_rare_class(study: Study) -> pl.Expr:
+    """That the floor on a p-value of scores rules out any verdict."""
+    alpha = 1 - study.settings.level
+    is_of_all = _if(2 ** (1 - pl.col("units")) >= alpha, _too_few(study))
+    cause = is_of_all.fill_null(pl.lit(_RARE_CLASS))
+    return pl.when(pl.col("least_p_of_classes") >= alpha).then(cause)
 
 
 def of_lacking(most_scored: pl.Expr) -> pl.Expr:
