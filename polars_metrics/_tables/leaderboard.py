@@ -73,6 +73,7 @@ def leaderboard(
         pl.col("rank"),
     )
     badness = {"lower": value, "higher": -value, "zero": value.abs()}[best]
+    badness = badness.round_sig_figs(12)  # Means that differ by rounding alone share a rank.
 
     def table(observed: Observations) -> pl.LazyFrame:
         keys: Sequence[str] = observed.keys

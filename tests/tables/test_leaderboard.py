@@ -104,3 +104,16 @@ def test_the_best_of_equal_models_is_seldom_ruled_out():
     )
     table = pm.leaderboard(frame, None, models, "mean_score", by="g")
     assert 0.95 <= table.filter(model="a")["could_be_best"].mean() < 0.99
+
+
+def test_a_model_gains_nothing_by_skipping_the_hard_rows_of_a_unit():
+    frame = pl.DataFrame({"u": [1, 1, 2, 2], "y": 0, "a": [1, 9, 1, 9], "b": [2, None, 2, None]})
+    table = pm.leaderboard(frame.lazy(), "y", ["a", "b"], "mae", per="u").collect()
+    assert table["model", "value", "n"].rows() == [("a", 1, 2), ("b", 2, 2)]
+
+
+@pytest.mark.parametrize("scale", [1, 2.0**-1000, 2.0**1000])
+def test_values_that_differ_only_by_rounding_share_a_rank(scale):
+    frame = pl.DataFrame({"a": [0.1 + 0.2], "b": 0.3, "c": 0.3000001, "d": 0.0}) * scale
+    table = pm.leaderboard(frame.lazy(), 0, [*"abcd"], "mae").collect()
+    assert table["model", "rank"].rows() == [("d", 1), ("a", 2), ("b", 2), ("c", 4)]

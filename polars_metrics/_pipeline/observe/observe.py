@@ -33,7 +33,18 @@ def observe(study: Study, rows: pl.LazyFrame, models: pl.LazyFrame | None = None
     means = means if study.baseline is None else units.paired(means)
     settings = replace(settings, weight_kind="sampling")
     return units.UnitObservations(
-        frame, keys, whole, means, True, name, settings, dependence, None, study.unit.keys
+        frame,
+        keys,
+        whole,
+        means,
+        True,
+        name,
+        settings,
+        dependence,
+        None,
+        study.unit.keys,
+        study,
+        rows,
     )
 
 

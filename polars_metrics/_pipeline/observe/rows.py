@@ -10,6 +10,7 @@ from polars_metrics._core.columns import Column
 from polars_metrics._core.estimate import complete_rows
 from polars_metrics._core.inputs import Inputs
 from polars_metrics._core.metric import Call
+from polars_metrics._pipeline.arguments import Entry
 from polars_metrics._pipeline.observe.observations import COMMON, RIVAL, Observations
 from polars_metrics._uncertainty.scorers import check_pair
 
@@ -18,13 +19,8 @@ class RowObservations(Observations):
     def shared_by_all(self) -> Self:
         if self.is_stacked:
             raise cannot_pair(self.settings.caller)
-        calls = (entry.calls[0] for entry in self.entries)
-        scored = [complete_rows(x.formula, Inputs(x.metric.name, x.inputs)) for x in calls]
-        flags = {f"scored{i}": flag for i, flag in enumerate(scored)}
-        allows = (pl.col(name) | ~self.in_segment(pl.col(name).any()) for name in flags)
-        frame = self.frame.with_columns(**flags)
-        frame = frame.with_columns(common=pl.when(pl.all_horizontal(allows)).then(True))
-        return replace(self, frame=frame.drop(list(flags)).cache(), common=COMMON)
+        frame = with_common(self.frame, self.entries, self.keys)
+        return replace(self, frame=frame.cache(), common=COMMON)
 
     def against(self, rivals: pl.LazyFrame) -> Sequence[Self]:
         """One part for each set of models whose inputs have the same dtypes.
@@ -51,6 +47,16 @@ class RowObservations(Observations):
         frame = self.with_rivals(rivals.filter(pl.col(RIVAL).is_in(list(calls))))
         entries = [replace(x, calls=[*x.calls, first.reading(inputs)]) for x in self.entries]
         return replace(self, frame=frame.with_columns(**chosen), entries=entries)
+
+
+def with_common(rows: pl.LazyFrame, entries: Sequence[Entry], keys: Sequence[str]) -> pl.LazyFrame:
+    """With COMMON: null in a row that a model lacks, unless it lacks the whole segment."""
+    calls = (entry.calls[0] for entry in entries)
+    scored = [complete_rows(x.formula, Inputs(x.metric.name, x.inputs)) for x in calls]
+    flags = {f"scored{i}": flag for i, flag in enumerate(scored)}
+    allows = (x | ~(x.any().over(keys) if keys else x.any()) for x in map(pl.col, flags))
+    common = pl.when(pl.all_horizontal(allows)).then(True)
+    return rows.with_columns(**flags).with_columns(common=common).drop(list(flags))
 
 
 def cannot_pair(caller: str) -> ValueError:

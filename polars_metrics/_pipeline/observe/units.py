@@ -23,6 +23,7 @@ from polars_metrics._pipeline.arguments import Entry, by_model
 from polars_metrics._pipeline.guards import checked
 from polars_metrics._pipeline.observe.observations import COMMON, RIVAL, Observations
 from polars_metrics._pipeline.observe.roster import checked_constants, constants, for_every_model
+from polars_metrics._pipeline.observe.rows import with_common
 from polars_metrics._pipeline.study import MODEL, Study, Unit
 from polars_metrics._pipeline.summarise.aggregation import Aggregation, reduce
 
@@ -33,14 +34,36 @@ _DISCRETE = (Role.LABEL, Role.SCORE, Role.RANKING)
 @dataclass(frozen=True, eq=False)
 class UnitObservations(Observations):
     unit_keys: Sequence[str]
+    # The study and its bound rows, from which the units were scored.
+    study: Study
+    rows: pl.LazyFrame
 
     def shared_by_all(self) -> Self:
-        is_scored = pl.col("value0").is_not_null()
-        allows = is_scored | ~self.in_segment(is_scored.any(), MODEL)
+        value, shared = pl.col("value0"), pl.col("shared")
+        allows = shared.is_not_null() | ~self.in_segment(value.is_not_null().any(), MODEL)
         is_common = self.in_segment(pl.col("common").all(), *self.unit_keys)
-        frame = self.frame.with_columns(common=allows)
-        frame = frame.with_columns(common=pl.when(is_common).then(True))
-        return replace(self, frame=frame.cache(), common=COMMON)
+        frame = self._with_shared_value().with_columns(common=allows)
+        # A unit that does not count keeps its own value, which shows that the model scored it.
+        frame = frame.with_columns(
+            common=pl.when(is_common).then(True), value0=pl.coalesce(shared, value)
+        )
+        return replace(self, frame=frame.drop("shared").cache(), common=COMMON)
+
+    def _with_shared_value(self) -> pl.LazyFrame:
+        """With `shared`: each unit's value on those of its rows that all the models score."""
+        study, unit = self.study, self.study.unit
+        if study.is_long or unit is None or unit.judgments is not None:
+            # Here each model has rows of its own, or a null is an item that it did not retrieve.
+            return self.frame.with_columns(shared="value0")
+        rows = study.binding.within(self.rows, [*self.keys, *study.grouping])
+        rows = with_common(rows, study.entries, self.keys)
+        models = {
+            model: {name: x.reading({**x.inputs, "common": COMMON}) for name, x in calls.items()}
+            for model, calls in study.models.items()
+        }
+        units = scored_units(replace(study, models=models), unit, rows, self.keys, pl.LazyFrame())
+        on = [*self.keys, *self.unit_keys, MODEL]
+        return self.frame.join(units.select(*on, shared="value0"), on=on, nulls_equal=True)
 
     def against(self, rivals: pl.LazyFrame) -> Sequence[Self]:
         is_rival, unit = pl.col(MODEL).eq_missing(pl.col(RIVAL)), [*self.keys, *self.unit_keys]
