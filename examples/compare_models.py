@@ -7,7 +7,7 @@ from late_arrivals import scored_flights
 
 import polars_metrics as pm
 
-pl.Config(tbl_rows=16, tbl_cols=12, tbl_width_chars=120, float_precision=4)
+pl.Config(tbl_rows=16, tbl_cols=12, tbl_width_chars=120, float_precision=4, fmt_str_lengths=60)
 
 flights, metrics = scored_flights(), ["brier", "roc_auc"]
 
@@ -23,7 +23,9 @@ print(verdicts.select("carrier", *shown))
 # If a storm lasts for days, whole stretches of time must stay together. That is a sterner test.
 print(compare(order_by="date").select(shown))
 
-print(pm.worst_segments(flights, "late", "boosted", "brier", by=["carrier", "month"]))
+# Numbers are searched by ranges. A flight that left a little late is the hardest to call.
+worst = partial(pm.worst_segments, flights, "late", "boosted", "brier", cluster="date")
+print(worst(by=["carrier", "origin"], ranges=["dep_delay", "distance"]))
 
 large = verdicts.filter(pl.col("n") > 1000)
 pm.plot.differences(large, baseline="logistic").save("comparison.html")

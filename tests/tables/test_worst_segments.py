@@ -1,6 +1,8 @@
 """Planted causes are found and listed once, and noise gives nothing."""
 
 import math
+import re
+from datetime import date, datetime
 from functools import partial
 
 import numpy as np
@@ -117,7 +119,9 @@ def test_top_min_rows_depth_and_row_order():
     search = partial(pm.worst_segments, y_true="y", y_pred="p", metric="mae", by=BY, depth=1)
     assert search(frame)["segment"].to_list() == ["city=11", "city=10", "city=9"]
     assert_frame_equal(search(frame.reverse(), top=2), search(frame).head(2))
-    assert search(frame, min_rows=700).is_empty()
+    assert search(frame, min_rows=700)["segment"].to_list() == ["city > 9"]
+    with pytest.warns(UserWarning, match="no slice of 'city'"):
+        assert search(frame.cast({"city": str}), min_rows=700).is_empty()
 
 
 def test_a_bias_in_either_direction():
@@ -155,3 +159,153 @@ def test_pooling_unlike_slices_makes_none_of_them_bad(truth, metric):
     [row] = pm.worst_segments(spoiled, truth, "p", metric, by="g").to_dicts()
     assert row["segment"] == "g=2"
     assert_same(row["rest"], value(frame.remove(g=2), getattr(pm, metric)(truth, "p")))
+
+
+X, Z = pl.col("x"), pl.col("z")
+
+
+def with_numbers(factor, seed=0, n=6000):
+    """`x` and `z` are spread evenly from 0 to 100, so their deciles are near 10, 20 and so on."""
+    rng = np.random.default_rng([seed, 1])
+    numbers = {name: (rng.permutation(n) + 0.5) * 100 / n for name in "xz"}
+    frame = planted(1, seed, n).with_columns(**numbers)
+    return frame.with_columns(p=pl.col("y") + pl.col("noise") * factor)
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(x, marks=pytest.mark.slow) for x in (1, 2))])
+@pytest.mark.parametrize(
+    ("factor", "want"),
+    [
+        (1, []),
+        (times(2, X > 80), ["x > 80"]),
+        (times(2, X <= 10), ["x <= 10"]),
+        (times(2, X.is_between(20, 50)), ["20 < x <= 50"]),
+        (times(2, IOS), ["os=ios"]),
+        (times(3, (X > 70) & (Z <= 40)), ["x > 70 & z <= 40"]),
+        (times(3, IOS & X.is_between(30, 60)), ["os=ios & 30 < x <= 60"]),
+        (times(3, X <= 10) * times(2, X > 80), ["x <= 10", "x > 80"]),
+        (pl.max_horizontal(times(3, X > 80), times(2, IOS)), ["x > 80", "os=ios"]),
+        (times(2, X > 60) * times(3, (X > 60) & IOS), ["os=ios & x > 60", "x > 60"]),
+    ],
+)
+def test_one_row_for_each_bad_range(factor, want, seed):
+    found = pm.worst_segments(with_numbers(factor, seed), "y", "p", "mae", by=["os", "x", "z"])
+    assert found["segment"].to_list() == want
+
+
+@pytest.mark.parametrize("factor", [times(5, X > 75), 1 + X / 20, (X / 30).exp()])
+def test_a_cause_that_ends_at_no_decile_gives_one_row(factor):
+    frame = with_numbers(factor, n=30_000)
+    [segment] = pm.worst_segments(frame, "y", "p", "mae", by=["os", "x", "z"])["segment"]
+    assert re.fullmatch(r"x > [4-8]0", segment)
+
+
+@pytest.mark.parametrize(
+    ("truth", "metric", "options"),
+    [
+        ("y", "r2", {}),
+        ("y", "rmse", {"weights": "w", "weight_kind": "sampling"}),
+        ("y", "mae", {"cluster": pl.int_range(pl.len()) // 3}),
+        ("y", "median_absolute_error", {"n_resamples": 30}),
+        ("label", "roc_auc", {}),
+        ("label", partial(pm.recall, threshold=0), {}),
+    ],
+)
+def test_a_range_is_shown_with_the_value_of_its_own_rows(truth, metric, options):
+    frame = with_numbers(times(6, X > 70))
+    [row] = pm.worst_segments(frame, truth, "p", metric, by=["x", "z"], **options).to_dicts()
+    scores = pm.evaluate(frame, truth, "p", metric, by=X > 70, weights=options.get("weights"))
+    assert (row["segment"], row["n"]) == ("x > 70", 1800)
+    assert_same([row["rest"], row["value"]], scores["value"].to_list())
+
+
+def test_the_correction_counts_the_ranges():
+    frame = with_numbers(times(1.25, X > 80)).with_columns(loss=pm.absolute_error("y", "p"))
+    own, rest = frame.filter(X > 80)["loss"], frame.remove(X > 80)["loss"]
+    t = min(stats.ttest_ind(own, rest, equal_var=e).statistic for e in (True, False))
+    [row] = pm.worst_segments(frame, "y", "p", "mae", by="x").to_dicts()
+    # Ten bins have 55 runs, of which one is the whole.
+    assert_same(row["p_adjusted"] / stats.t.sf(t, len(own) - 1), 54, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("key", "text"),
+    [
+        (X * 650, "k > 52000"),
+        ((X / 100).cast(pl.Float32), "k > 0.8"),
+        (X.cast(pl.Decimal(6, 3)), "k > 80.000"),
+        (-X, "k <= -80"),
+        ((X * 100).ceil().cast(pl.UInt16), "k > 8000"),
+        (pl.when(X > 99).then(math.inf).otherwise(X), "k > 80"),
+        (pl.when(X <= 80).then(X), "k=null"),
+        (pl.when(X > 80).then(X), "k >= 80.00833333333334"),
+        (pl.when(X <= 80).then(X).otherwise(math.nan), "k=nan"),
+        (pl.when(X <= 80).then(X).otherwise(-999), "k=-999.0"),
+        (pl.when(X <= 80).then(X).otherwise(999), "k=999.0"),
+        (date(2024, 1, 1) + pl.duration(days=(X * 3).cast(int)), "k > 2024-08-27"),
+        (datetime(2024, 1, 1) + pl.duration(seconds=X * 86_400), "k > 2024-03-21 00:00:00"),
+        ((X - 80).cast(pl.Decimal(6, 3)), "k > 0.000"),
+    ],
+)
+def test_the_name_of_a_range_is_readable_and_true(key, text):
+    frame = with_numbers(times(3, X > 80)).with_columns(k=key)
+    found = pm.worst_segments(frame, "y", "p", "mae", by="k")
+    assert found["segment", "n"].rows() == [(text, 1200)]
+
+
+def test_ranges_of_a_key_with_few_values_are_asked_for():
+    frame = planted(times(2, pl.col("city") > 8))
+    search = partial(pm.worst_segments, frame, "y", "p", "mae")
+    assert sorted(search(by="city")["segment"]) == ["city=10", "city=11", "city=9"]
+    for by in (None, "city", "os"):
+        assert search(by=by, ranges="city")["segment"].to_list() == ["city > 8"]
+    with pytest.raises(TypeError, match="`ranges` takes numbers and dates, but 'os' is String"):
+        search(ranges="os")
+    with pytest.raises(TypeError, match="choose the edges yourself"):
+        search(ranges={"city": [3, 8]})
+    with pytest.raises(ValueError, match="names no column"):
+        search()
+
+
+def test_frequency_weights_are_repeated_rows_in_ranges():
+    frame = with_numbers(times(2, X > 80)).with_columns(w=pl.col("w") * (1 + (X > 50)))
+    repeated = frame[np.repeat(np.arange(len(frame)), frame["w"])]
+    search = partial(pm.worst_segments, y_true="y", y_pred="p", metric="mae", by="x")
+    weighted = search(frame, weights="w", weight_kind="frequency")
+    assert len(weighted) == 1
+    assert_frame_equal(weighted.drop("n"), search(repeated).drop("n"))
+
+
+def test_a_narrow_range_is_not_blamed_for_its_lower_auc():
+    frame = with_numbers(1, n=20_000).with_columns(p=X / 50 + pl.col("y") / 3)
+    frame = frame.with_columns(label=pl.col("p") + pl.col("noise") > 1)
+    assert pm.worst_segments(frame, "label", "p", "roc_auc", by="x").is_empty()
+
+
+def test_what_was_not_tested_is_warned_of_once():
+    frame = planted(1).with_columns(
+        pl.col("label") & ~IOS,
+        p=pl.when(~FREE).then("p"),
+        customer=pl.int_range(pl.len()).cast(str),
+        planet=pl.lit("earth"),
+    )
+    with pytest.warns(UserWarning) as caught:
+        by = ["customer", "os", "plan", "planet"]
+        pm.worst_segments(frame, "label", "p", "roc_auc", by=by, depth=1)
+    [said] = (str(x.message) for x in caught)
+    assert "no slice of 'customer', 'planet' was tested" in said
+    assert "2 of 7 slices could not be tested, such as 'os=ios', 'plan=free'." in said
+
+
+def test_a_number_that_is_mostly_zero_points_to_ranges():
+    frame = with_numbers(times(2, X > 80)).with_columns(debt=(X - 60).clip(0))
+    search = partial(pm.worst_segments, frame, "y", "p", "mae")
+    with pytest.warns(pm.MetricsWarning, match=r"Pass ranges=\['debt'\]"):
+        assert search(by="debt").is_empty()
+    assert search(ranges=["debt", "debt"])["segment"].to_list() == ["debt > 20"]
+
+
+def test_too_many_ranges_are_refused():
+    frame = with_numbers(1, n=500).with_columns((X + i).alias(f"k{i}") for i in range(25))
+    with pytest.raises(ValueError, match="limit of 20,000,000"):
+        pm.worst_segments(frame, "y", "p", "mae", by=pl.col("^k.*$"), depth=3)

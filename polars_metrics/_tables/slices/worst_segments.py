@@ -1,9 +1,9 @@
 """Where is a model failing?"""
 
 import math
-from collections.abc import Mapping
-from itertools import combinations
-from typing import Unpack
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any, Unpack, cast
 
 import polars as pl
 
@@ -12,27 +12,25 @@ from polars_metrics._core.columns import Input, column
 from polars_metrics._core.keywords import spelled_out
 from polars_metrics._core.metric import Better
 from polars_metrics._core.traits import Trait
-from polars_metrics._pipeline.arguments import (
-    Keys,
-    TableOptions,
-    direction,
-    scorers_by_name,
-)
-from polars_metrics._pipeline.decide.holm import holm
+from polars_metrics._pipeline.arguments import Keys, TableOptions, as_list, direction
+from polars_metrics._pipeline.bind import refuse_bare
 from polars_metrics._pipeline.decide.verdicts import check_comparable
-from polars_metrics._pipeline.foreign import as_polars
 from polars_metrics._pipeline.frames import Frame, lazy, plain_errors, warn
+from polars_metrics._pipeline.input_checks import check_inputs
+from polars_metrics._pipeline.parse import parse
 from polars_metrics._pipeline.progress import Bar, progress_bar
-from polars_metrics._tables.layout import Request, lay_out
-from polars_metrics._tables.slices.causes import Causes
-from polars_metrics._tables.slices.slice_tests import Finding, SliceTests
-from polars_metrics._tables.source import refuse_bare
-from polars_metrics._tables.tidy import DETAILS
-from polars_metrics._tables.units import refuse
+from polars_metrics._pipeline.study import DETAILS, Study
+from polars_metrics._tables.slices.keys import has_order, read_key, slices_of
+from polars_metrics._tables.slices.search import search
+from polars_metrics._tables.slices.slice_tests import SliceTests
+from polars_metrics._tables.slices.summaries import Summaries, inputs_by_slice
 from polars_metrics._uncertainty.models import Model
-from polars_metrics._uncertainty.scorers import MetricLike, Scorer
-from polars_metrics._uncertainty.settings import DEFAULTS, Settings
+from polars_metrics._uncertainty.scorers import MetricLike
+from polars_metrics._uncertainty.settings import DEFAULTS
 
+_CALLER = "worst_segments"
+# Begins the name of a key from `ranges`, which may be in `by` too. No user's name does.
+_RANGED = "\0"
 MAX_GROUPINGS = 5_000
 _SCHEMA = pl.Schema(
     {
@@ -52,7 +50,8 @@ def worst_segments(
     y_pred: Input | Model,
     metric: MetricLike,
     *,
-    by: Keys,
+    by: Keys | None = None,
+    ranges: Keys | None = None,
     depth: int = 2,
     min_rows: int = 30,
     top: int = 10,
@@ -71,7 +70,11 @@ def worst_segments(
     Parameters
     ----------
     by
-        The columns to slice by. Bin a continuous one first, as in `pl.col("age") // 10`.
+        The columns to slice by. A number or a date is searched by ranges if most rows have a value
+        that is too rare to test. Any other column is searched value by value.
+    ranges
+        Numbers or dates to search by ranges of their deciles, such as "18 < age <= 33", however
+        few their values. They need not be in `by` too.
     depth
         A slice fixes up to this many of them. At most 5,000 sets of columns are searched.
     min_rows
@@ -85,89 +88,79 @@ def worst_segments(
     >>> pm.worst_segments(df, "y", "p", "mae", by="os").select("segment", "value", "rest").rows()
     [('os=ios', 5.0, 1.5)]
     """
-    caller = "worst_segments"
     for option, value in {"depth": depth, "min_rows": min_rows, "top": top}.items():
-        check.whole(caller, option, value, 1)
-    bar = progress_bar(caller, progress)
-    settings = Settings.of(caller, level, options)
-    scorers = scorers_by_name(caller, [metric], options)
-    [scorer] = scorers.values()
-    frame = as_polars(frame)
-    rows = lazy(caller, frame)
-    request = Request(settings, y_true, y_pred, scorers, by, options, overlapping=True)
-    layout = lay_out(request, rows.collect_schema())
-    _check_size(len(layout.keys), depth)
-    _check_comparable(scorer, of_units=bool(layout.per))
-    [entry], dependence, keys = layout.entries, layout.dependence, list(layout.keys.values())
-    refuse_bare(caller, entry.columns, "a row is in many slices", Trait.NONE)
-    tests = SliceTests(
-        entry.calls[0], dependence, layout.settings, direction(scorer, better), min_rows
-    )
-    outputs = pl.Schema({**_SCHEMA, **(DETAILS if options["details"] else {})})
+        check.whole(_CALLER, option, value, 1)
+    bar = progress_bar(_CALLER, progress)
+    keys: list[Any] = [*as_list(by), *_marked(ranges)]
+    study = parse(_CALLER, frame, y_true, y_pred, [metric], options, level=level, by=keys)
+    lazy(_CALLER, study.frame)
+    ranged = [name.removeprefix(_RANGED) for name in study.keys if name.startswith(_RANGED)]
+    study = replace(study, keys={k.removeprefix(_RANGED): x for k, x in study.keys.items()})
+    _check_search(study, depth)
+    [scorer] = study.scorers.values()
+    best = direction(scorer, better)
 
-    def search() -> pl.DataFrame:
-        prepared = layout.source.prepare(rows)
-        if layout.source.is_costly:
-            prepared = prepared.collect().lazy()
-        observations = layout.observations(prepared, keys)
-        if layout.per:
-            observations = refuse(
-                observations,
-                pl.struct(layout.per).is_duplicated(),
-                "worst_segments: a unit of `per` lies in several slices. Add the `by` columns that "
-                "vary within it to `per`, and pass the unit as cluster=.",
-            )
-        inputs = entry.columns + ([dependence] if dependence else [])
-        read = {name for each in inputs for name in each.expr.meta.root_names()}
-        names = {stored: name for name, stored in layout.keys.items()}
-        with plain_errors():
-            held = observations.select(*map(column, read), *keys).collect()
-            found = _search(held, names, tests, depth, top, 1 - level, outputs, bar)
-        layout.check_inputs(prepared)
+    def table() -> pl.DataFrame:
+        held = study.held()
+        found, untested = searched(held, best, ranged, depth, min_rows, top, bar)
+        # Mistyped labels leave nothing to test, and their own warning says more.
+        if check_inputs(held) and untested:
+            warn(f"{_CALLER}: {untested}")
         return found
 
-    return search() if isinstance(frame, pl.DataFrame) else pl.defer(search, schema=outputs)
+    is_eager = isinstance(study.frame, pl.DataFrame)
+    return cast(Frame, table() if is_eager else pl.defer(table, schema=_outputs(study)))
 
 
-def _search(
-    held: pl.DataFrame,
-    names: Mapping[str, str],
-    tests: SliceTests,
-    depth: int,
-    top: int,
-    alpha: float,
-    outputs: pl.Schema,
-    bar: Bar,
-) -> pl.DataFrame:
-    # Codes make a null or a NaN a key like any other.
-    frame = held.with_columns(
-        pl.col(key).rank("dense").fill_null(0).cast(pl.UInt32) for key in names
-    )
-    if not frame.is_empty():
-        _check_defined(tests.whole(frame), tests.min_rows)
-    sizes = range(1, min(depth, len(names)) + 1)
-    groupings = [keys for size in sizes for keys in combinations(names, size)]
-    findings = tests.run_all(frame, groupings, bar)
-    bad = [f for f, p in zip(findings, _adjusted(findings), strict=True) if p < alpha]
-    causes = set(Causes(tests, frame, alpha / (len(findings) - len(bad) + 1)).among(bad))
-    worst = sorted((f for f in bad if f.slice in causes), key=lambda f: -tests.badness(f.value))
-
-    # What is shown is computed from the rest's own rows.
-    shown = {f.slice: f for f in tests.run(frame, [f.slice for f in worst[:top]], exact=True)}
-    findings = [shown.get(f.slice, f) for f in findings]
-    adjusted = dict(zip((f.slice for f in findings), _adjusted(findings), strict=True))
-    table = []
-    for found in (shown[f.slice] for f in worst if f.slice in shown):
-        example = held.row(frame.select(found.slice.rows.arg_max()).item(), named=True)
-        text = " & ".join(f"{names[key]}={_as_text(example[key])}" for key in found.slice.keys)
-        row = [text, found.n, found.value, found.rest, adjusted[found.slice]]
-        if DETAILS.keys() <= outputs.keys():
-            row += frame.filter(found.slice.rows).select(tests.details).item().values()
-        table.append(row)
-    return pl.DataFrame(table, outputs, orient="row").filter(pl.col("p_adjusted") < alpha)
+def searched(
+    study: Study,
+    best: Better,
+    ranged: Collection[str] = (),
+    depth: int = 2,
+    min_rows: int = 30,
+    top: int = 10,
+    bar: Bar = iter,
+) -> tuple[pl.DataFrame, str]:
+    """The table of a study of one model and metric, and what could not be tested, in words."""
+    with plain_errors():
+        summaries = Summaries(study)
+        rows, sizes, keys = summaries.rows, summaries.sizes(), {}
+        whole = summaries.of(rows, (), ("value", "variance", "size", "method")).row(0, named=True)
+        if not rows.is_empty():
+            _check_defined(whole, min_rows)
+        for name, stored in study.keys.items():
+            if name in ranged and not has_order(rows[stored].dtype):
+                raise TypeError(
+                    f"{_CALLER}: `ranges` takes numbers and dates, but {name!r} is "
+                    f"{rows[stored].dtype.base_type()}. Convert it, or pass it in `by`."
+                )
+            keys[stored] = read_key(name, rows[stored], sizes, min_rows, as_ranges=name in ranged)
+        rows = rows.with_columns(key.codes.alias(stored) for stored, key in keys.items())
+        tests = SliceTests(summaries, keys, best, min_rows, whole["method"] == "bootstrap")
+        found, untested = search(tests, rows, depth, top, 1 - study.settings.level, bar)
+        if study.has_details:
+            fields = ("variance", *DETAILS)
+            parts = [summaries.of(rows.filter(x.rows), (), fields) for x in slices_of(found)]
+            found = found.hstack(pl.concat([pl.DataFrame(schema=DETAILS), *parts], how="diagonal"))
+    return found.select(_outputs(study).names()), untested
 
 
-def _check_defined(whole: Mapping[str, float | None], min_rows: int) -> None:
+def _outputs(study: Study) -> pl.Schema:
+    return pl.Schema({**_SCHEMA, **{name: DETAILS[name] for name in study.details}})
+
+
+def _marked(ranges: Any) -> list[pl.Expr]:
+    keys = [column(key) if isinstance(key, str) else key for key in as_list(ranges)]
+    exprs = [key for key in keys if isinstance(key, pl.Expr)]
+    if isinstance(ranges, Mapping) or len(exprs) < len(keys):
+        raise TypeError(
+            f"{_CALLER}: `ranges` takes the names of columns, or expressions. To choose the edges "
+            "yourself, pass pl.col('age').cut([18, 65]) in `by`."
+        )
+    return list({x.meta: x.name.prefix(_RANGED) for x in exprs}.values())
+
+
+def _check_defined(whole: Mapping[str, Any], min_rows: int) -> None:
     """An empty table would read as an all-clear, where nothing could be tested."""
     value, problem = whole["value"], "worst_segments: no slice can be compared with its rest, as"
     if value is None:
@@ -187,27 +180,19 @@ def _check_defined(whole: Mapping[str, float | None], min_rows: int) -> None:
         )
 
 
-def _adjusted(findings: list[Finding]) -> list[float]:
-    p = pl.DataFrame({"p": [finding.p for finding in findings]}, {"p": pl.Float64})
-    return p.select(holm(pl.col("p"))).to_series().to_list()
-
-
-def _as_text(key: object) -> str:
-    return "null" if key is None else str(key).lower() if isinstance(key, bool) else str(key)
-
-
-def _check_size(n_keys: int, depth: int) -> None:
+def _check_search(study: Study, depth: int) -> None:
+    [scorer], n_keys = study.scorers.values(), len(study.keys)
+    if len(study.models) > 1:
+        raise ValueError(f"{_CALLER}: `y_pred` must be one model, not {list(study.models)}.")
     if n_keys == 0:
-        raise ValueError("worst_segments: `by` names no column to slice by.")
+        raise ValueError("worst_segments: `by` names no column to slice by, nor does `ranges`.")
     if sum(math.comb(n_keys, size) for size in range(1, min(depth, n_keys) + 1)) > MAX_GROUPINGS:
         raise ValueError(
             f"worst_segments: `by` and `depth` give more than the limit of {MAX_GROUPINGS:,} sets "
             "of columns to search. Pass fewer columns, or a smaller depth."
         )
-
-
-def _check_comparable(scorer: Scorer, *, of_units: bool) -> None:
-    check_comparable(scorer, of_units=of_units)
+    check_comparable(scorer, of_units=study.unit is not None)
+    refuse_bare(_CALLER, inputs_by_slice(study), "a row is in many slices", Trait.NONE)
     if scorer.metric.variance == "bins":
         warn(
             f"worst_segments: `{scorer.metric.name}` is high in any small sample, so small slices "

@@ -1,0 +1,182 @@
+"""The keys of a search as codes, and the slices that are made of them."""
+
+import datetime as dt
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from polars_metrics._core.inputs import is_number
+
+# The bins of a ranged key count up from `_FIRST_BIN`. Null and NaN are next to none of them.
+_NULL, _FIRST_BIN, _NAN = 0, 2, 100
+# To be a round number, an edge may miss its decile by this share of the rows.
+_LEEWAY = 0.01
+# Rounding a larger number could overflow.
+_LARGEST_ROUNDED = 10**308
+
+
+class Condition(NamedTuple):
+    """A key's codes from `first` to `last`: one label, or a range of bins."""
+
+    key: str
+    first: int
+    last: int
+
+
+@dataclass(frozen=True)
+class Slice:
+    conditions: tuple[Condition, ...]
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        return tuple(condition.key for condition in self.conditions)
+
+    @property
+    def rows(self) -> pl.Expr:
+        return pl.all_horizontal(pl.col(key).is_between(a, b) for key, a, b in self.conditions)
+
+
+def slices_of(table: pl.DataFrame) -> list[Slice]:
+    """From the column `slice`, in which a frame holds each one as a List of its conditions."""
+    return [Slice(tuple(Condition(**x) for x in row)) for row in table["slice"].to_list()]
+
+
+def as_column(slices: Sequence[Slice]) -> pl.Series:
+    dtype = pl.List(pl.Struct({"key": pl.String, "first": pl.UInt32, "last": pl.UInt32}))
+    return pl.Series("slice", [[x._asdict() for x in where.conditions] for where in slices], dtype)
+
+
+def as_slice(keys: tuple[str, ...], last: str = "") -> pl.Expr:
+    """The column `slice`, from a column of codes for each key. `last` ends the last ones' names."""
+    return pl.concat_list(
+        pl.struct(key=pl.lit(key), first=pl.col(key), last=pl.col(key + last)) for key in keys
+    ).alias("slice")
+
+
+class Labels:
+    """A key that is searched value by value. Null and NaN are values like any other."""
+
+    def __init__(self, name: str, values: pl.Series, *, needs_ranges: bool = False) -> None:
+        self.name, self._values, self.needs_ranges = name, values, needs_ranges
+        self.codes = self._encode().cast(pl.UInt32)
+
+    def _encode(self) -> pl.Series:
+        return self._values.rank("dense").fill_null(_NULL)
+
+    def text(self, condition: Condition) -> str:
+        value = self._values[(self.codes == condition.first).arg_true()[0]]
+        as_text = str(value).lower() if isinstance(value, bool) else str(value)
+        return f"{self.name}={'null' if value is None else as_text}"
+
+    def blurred(self, condition: Condition) -> Condition:
+        """With the rows that may share the condition's cause."""
+        return condition
+
+
+class Ranges(Labels):
+    """A key that is cut into bins near its deciles, and searched by runs of those bins."""
+
+    def __init__(self, name: str, values: pl.Series, counts: pl.DataFrame) -> None:
+        distinct = counts["value"]
+        self._edges = _edges(distinct, counts["size"])
+        ends = [0, *distinct.search_sorted(self._edges, "right"), len(distinct)]
+        self._bins = {_FIRST_BIN + i: distinct[ends[i] : ends[i + 1]] for i in range(len(ends) - 1)}
+        super().__init__(name, values)
+
+    def _encode(self) -> pl.Series:
+        x = pl.col("x")
+        above = ((x > self._edges[i : i + 1]).cast(pl.UInt8) for i in range(len(self._edges)))
+        code = pl.sum_horizontal(pl.lit(_FIRST_BIN, pl.UInt8), *above)
+        if self._values.dtype.is_float():
+            code = pl.when(x.is_nan()).then(_NAN).otherwise(code)
+        code = pl.when(x.is_null()).then(_NULL).otherwise(code)
+        return self._values.to_frame("x").select(code).to_series()
+
+    def runs(self, *, wide_bands: bool) -> list[tuple[int, int]]:
+        """The first and last code of each range. A band is a range that is closed at both ends."""
+        lowest, highest = min(self._bins), max(self._bins)
+        runs = [
+            (first, last)
+            for first in self._bins
+            for last in range(first, highest + 1)
+            if wide_bands or first in (lowest, last) or last == highest
+        ]
+        return [*runs, (_NULL, _NULL), (_NAN, _NAN)]
+
+    def text(self, condition: Condition) -> str:
+        _, first, last = condition
+        if first not in self._bins or (first == last and len(self._bins[first]) == 1):
+            return super().text(condition)
+        edges = dict(enumerate(_as_text(self._edges), _FIRST_BIN))
+        low, high = edges.get(first - 1), edges.get(last)
+        if high is not None:
+            return f"{self.name} <= {high}" if low is None else f"{low} < {self.name} <= {high}"
+        if low is not None:
+            return f"{self.name} > {low}"
+        return f"{self.name} >= {_as_text(self._bins[first][:1])[0]}"
+
+    def blurred(self, condition: Condition) -> Condition:
+        """A cause need not end at a decile, so the bin on each side may hold some of it."""
+        key, first, last = condition
+        below, above = (len(self._bins.get(code, ())) > 1 for code in (first - 1, last + 1))
+        wider = Condition(key, first - below, last + above)
+        return wider if wider.last - wider.first + 1 < len(self._bins) else condition
+
+
+def has_order(dtype: pl.DataType) -> bool:
+    return (is_number(dtype) and dtype not in (pl.Boolean, pl.Null)) or dtype.is_temporal()
+
+
+def read_key(
+    name: str, values: pl.Series, sizes: pl.Series, min_rows: int, *, as_ranges: bool
+) -> Labels:
+    """By ranges if asked, or if most observations have a value that is too rare to test."""
+    if not has_order(values.dtype):
+        return Labels(name, values)
+    value, size = pl.col("value"), pl.col("size")
+    is_present = value.is_not_nan() if values.dtype.is_float() else value.is_not_null()
+    rows = pl.LazyFrame({"value": values, "size": sizes}).filter(is_present, size > 0)
+    counts = rows.group_by(value).agg(size.sum()).sort(value).collect()
+    rare_share = counts.select(size.filter(size < min_rows).sum() / size.sum()).item()
+    if len(counts) > 1 and (as_ranges or rare_share > 0.5):
+        return Ranges(name, values, counts)
+    # As in a column that is mostly 0, whose other values could fill a bin but go untested.
+    return Labels(name, values, needs_ranges=rare_share > 0.1)
+
+
+def _edges(distinct: pl.Series, sizes: pl.Series) -> pl.Series:
+    """The upper ends of all bins but the last. No bin is empty."""
+    running = sizes.cum_sum()
+    total, edges = running[-1], []
+    for tenth in range(1, 10):
+        shares = pl.Series([tenth / 10 - _LEEWAY, tenth / 10, tenth / 10 + _LEEWAY])
+        low, place, high = running.search_sorted(shares * total, "left")
+        if sizes[place] < total / 10:
+            edges.append(_roundest(distinct[low], distinct[place], distinct[high]))
+        else:  # As in drift, a value that fills a bin has one to itself.
+            edges.extend(distinct[max(place - 1, 0) : place + 1])
+    found = pl.Series(edges, dtype=distinct.dtype).sort()
+    ends = distinct.search_sorted(found, "right")
+    return found.filter(ends.is_first_distinct() & ends.is_between(1, len(distinct) - 1))
+
+
+def _roundest(low: Any, value: Any, high: Any) -> Any:
+    """A round number or time from `low` to `high`, or else the value between them."""
+    forms = []
+    if isinstance(value, dt.datetime):
+        parts = ["hour", "minute", "second", "microsecond"]
+        forms = [high.replace(**dict.fromkeys(parts[i:], 0)) for i in range(len(parts))]
+    elif isinstance(low, int | float | Decimal) and 0 < abs(value) < _LARGEST_ROUNDED:
+        leading = math.floor(math.log10(abs(value)))
+        forms = [value - value, *(round(value, digits - leading) for digits in range(17))]
+    return next((x for x in forms if low <= x <= high), value)
+
+
+def _as_text(edges: pl.Series) -> list[str]:
+    if edges.dtype.is_float():  # Polars prints a Float32 0.7 as 0.7, and Python does not.
+        return edges.cast(pl.String).str.strip_suffix(".0").to_list()
+    return [str(edge) for edge in edges]

@@ -1,0 +1,103 @@
+"""Test every slice, correct for their number, and keep one for each cause."""
+
+import math
+from collections.abc import Mapping
+from itertools import combinations
+
+import polars as pl
+
+from polars_metrics._pipeline.decide.holm import holm
+from polars_metrics._pipeline.progress import Bar
+from polars_metrics._tables.slices.causes import Causes
+from polars_metrics._tables.slices.keys import Labels, Slice, as_column, slices_of
+from polars_metrics._tables.slices.screen import runs_of, screen
+from polars_metrics._tables.slices.slice_tests import SliceTests
+
+MAX_RANGES = 20_000_000
+_NAMED = 3
+_P = pl.col("p")
+
+
+def search(
+    tests: SliceTests, frame: pl.DataFrame, depth: int, top: int, alpha: float, bar: Bar
+) -> tuple[pl.DataFrame, str]:
+    """The slices to list, the worst value first, and what could not be tested, in words."""
+    sizes = range(1, min(depth, len(tests.keys)) + 1)
+    groupings = [dict(x) for size in sizes for x in combinations(tests.keys.items(), size)]
+    _check_size(groupings)
+    own, screened = [], []
+    for keys in bar(groupings):
+        if not runs_of(keys):
+            own.append(tests.own(frame, tuple(keys)))
+            continue
+        screened.append(screen(tests, frame, keys, alpha))
+        if promising := slices_of(screened[-1].filter("is_promising")):
+            own.append(tests.own(frame, tuple(keys), promising))
+    schema = {"slice": as_column([]).dtype, "p": pl.Float64(), "is_promising": pl.Boolean()}
+    ranges = pl.concat([pl.DataFrame(schema=schema), *screened])
+    # The ranges that were not scored on their own rows count as tests that found nothing.
+    passed_over = ranges.remove("is_promising").select("slice", p=_P * 0 + 1)
+    floors = ranges.filter("is_promising").select("slice", floor="p")
+
+    def adjusted(tested: pl.DataFrame) -> pl.DataFrame:
+        """A range must do badly both on its own rows and cell by cell."""
+        tested = tested.join(floors, on="slice", how="left", maintain_order="left")
+        tested = tested.with_columns(_P.clip(pl.col("floor").fill_null(0.0)))
+        p_adjusted = pl.concat([tested.select("p"), passed_over.select("p")]).select(holm(_P))
+        return tested.drop("floor").with_columns(p_adjusted=p_adjusted["p"].head(len(tested)))
+
+    tested = adjusted(tests.against_rests(frame, own).filter("is_large"))
+    every = pl.concat([tested.select("slice", "p"), passed_over])
+    bad = slices_of(tested.filter(pl.col("p_adjusted") < alpha))
+    causes = Causes(tests, frame, alpha / (every["p"].count() - len(bad) + 1)).among(bad)
+    worst_first = tests.badness(pl.col("value"))
+    is_cause = pl.col("slice").is_in(as_column(causes).implode())
+    worst = tested.filter(is_cause).sort(worst_first, descending=True, maintain_order=True)
+
+    # What is shown is computed from the rest's own rows.
+    shown = tests.run(frame, slices_of(worst.head(top)), exact=True)
+    others = tested.join(shown, on="slice", how="anti").drop("p_adjusted")
+    shown = adjusted(pl.concat([shown, others])).head(len(shown))
+    shown = shown.filter(pl.col("p_adjusted") < alpha)
+    names = pl.Series([_text(tests.keys, where) for where in slices_of(shown)], dtype=pl.String)
+    shown = shown.with_columns(segment=names)
+    return shown.sort(worst_first, descending=True, maintain_order=True), _untested(tests, every)
+
+
+def _text(keys: Mapping[str, Labels], where: Slice) -> str:
+    return " & ".join(keys[condition.key].text(condition) for condition in where.conditions)
+
+
+def _untested(tests: SliceTests, every: pl.DataFrame) -> str:
+    """An empty table must not pass for an all-clear on what was never tested."""
+    depth, key = pl.col("slice").list.len(), pl.col("slice").list.first().struct.field("key")
+    searched = set(every.filter(depth == 1).select(key.unique()).to_series())
+    said = []
+    if idle := [x.name for name, x in tests.keys.items() if name not in searched]:
+        said.append(
+            f"no slice of {', '.join(map(repr, idle))} was tested, since a slice and its rest each "
+            f"need min_rows={tests.min_rows} observations. Group the values, lower `min_rows`, or "
+            "name a number or a date in `ranges`."
+        )
+    if partly := [x.name for x in tests.keys.values() if x.needs_ranges and x.name not in idle]:
+        said.append(
+            f"over a tenth of the rows have a value of {', '.join(map(repr, partly))} that is too "
+            f"rare to test. Pass ranges={partly!r} to search them."
+        )
+    untested = every.filter(_P.is_null()).sort(depth, "slice")
+    if not untested.is_empty():
+        names = [repr(_text(tests.keys, where)) for where in slices_of(untested.head(_NAMED))]
+        said.append(
+            f"{len(untested):,} of {len(every):,} slices could not be tested, such as "
+            f"{', '.join(names)}. The metric or its variance is undefined there or in the rest, as "
+            "with no values, one class or one cluster. Try wider slices, or a loss such as brier."
+        )
+    return " Also, ".join(said)
+
+
+def _check_size(groupings: list[dict[str, Labels]]) -> None:
+    if sum(math.prod(map(len, runs_of(keys).values())) for keys in groupings) > MAX_RANGES:
+        raise ValueError(
+            f"worst_segments: the numbers and dates give more than the limit of {MAX_RANGES:,} "
+            "ranges to search. Pass fewer columns, or a smaller depth."
+        )
