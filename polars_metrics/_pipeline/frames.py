@@ -22,7 +22,14 @@ _QUOTED = re.compile(r'conversion from `str` to `f64` failed[^\n]*?: \["([^\n]*?
 class MetricsWarning(UserWarning):
     """The class of every warning from this library, such as that a segment could not be tested.
 
-    To make them errors, call `warnings.simplefilter("error", pm.MetricsWarning)`.
+    Examples
+    --------
+    >>> import warnings
+    >>> df = pl.DataFrame({"y": [1]})
+    >>> with warnings.catch_warnings(action="error", category=pm.MetricsWarning):
+    ...     pm.evaluate(df, "y", 0, "mae", cluster="usr")  # doctest: +ELLIPSIS
+    Traceback (most recent call last):
+    polars_metrics...MetricsWarning: evaluate: `cluster` names 'usr', which is no column...
     """
 
 

@@ -32,7 +32,10 @@ def test_example(name):
     assert not result.failed, "".join(report)
 
 
-@pytest.mark.parametrize("name", [*FUNCTIONS, *(f"plot.{name}" for name in pm.plot.__all__)])
+WITH_PARAMETERS = [name for name in FUNCTIONS if name != "MetricsWarning"]
+
+
+@pytest.mark.parametrize("name", [*WITH_PARAMETERS, *(f"plot.{name}" for name in pm.plot.__all__)])
 def test_every_parameter_is_explained(name):
     function = attrgetter(name)(pm)
     section = inspect.getdoc(function).split("Parameters\n----------\n")[1].split("\n\n")[0]

@@ -8,6 +8,7 @@ import pytest
 from answers import BY_QUESTION, LONG, MODELS, NAMED, WIDE
 from calls import FIRST, as_metric, assert_same, make_frame, unread
 from polars.testing import assert_frame_equal
+from scipy import stats
 from utilsforecast import evaluation, losses
 
 import polars_metrics as pm
@@ -194,3 +195,11 @@ def test_long_rows_equal_a_column_for_each_model():
 def test_bad_input(table, error, message):
     with pytest.raises(error, match=f"^{table.func.__name__}: .*{message}"):
         table(LONG, None, "passed")
+
+
+def test_the_range_of_a_mean_holds_for_every_model():
+    frame = pl.DataFrame({"unit": range(20), "flag": [True, False] * 10, "grade": [3, 5] * 10})
+    table = pm.evaluate(frame, None, ["flag", "grade"], "mean_score", per="unit", ci=0.95)
+    half = stats.t.ppf(0.975, 19) * stats.sem(frame["grade"])
+    assert table["upper"][0] < 1
+    assert_same(table["lower", "upper"].row(1), (4 - half, 4 + half), 1e-6)

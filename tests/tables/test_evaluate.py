@@ -5,7 +5,7 @@ from functools import partial
 import polars as pl
 import polars.selectors as cs
 import pytest
-from calls import UNWEIGHTED, assert_same, by_group, falls_back, make_frame, unread, value
+from calls import UNWEIGHTED, assert_same, by_group, holds_rows, make_frame, unread, value
 from polars.testing import assert_frame_equal
 
 import polars_metrics as pm
@@ -74,10 +74,11 @@ def test_lazy_in_gives_lazy_out_with_nothing_collected(table):
 
 
 def test_streaming_metrics_are_kept_apart_from_the_others():
-    assert not falls_back(
+    assert not holds_rows(
         pm.evaluate(FRAME.lazy(), "flag", "prob", ["brier", "mae"], by="g", ci=0.9)
     )
     mixed = pm.evaluate(FRAME.lazy(), "flag", "prob", ["log_loss", "median_absolute_error"], by="g")
+    assert holds_rows(mixed)
     aggregations = mixed.explain().split("AGGREGATE")[1:]
     assert sorted(("log" in a, "median" in a.split("FROM")[0]) for a in aggregations) == [
         (False, True),

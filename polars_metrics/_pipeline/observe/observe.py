@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import polars as pl
 
-from polars_metrics._pipeline.arguments import by_model
 from polars_metrics._pipeline.guards import refuse
 from polars_metrics._pipeline.observe import units
 from polars_metrics._pipeline.observe.judged import judged_units
@@ -29,7 +28,7 @@ def observe(study: Study, rows: pl.LazyFrame, models: pl.LazyFrame | None = None
         return RowObservations(
             frame, keys, whole, study.entries, study.is_long, name, settings, dependence, None
         )
-    means = units.mean_entries(by_model(study.entries)[0], study.unit.weights)
+    means = units.mean_entries(study.entries, study.unit.weights)
     means = means if study.baseline is None else units.paired(means)
     settings = replace(settings, weight_kind="sampling")
     return units.UnitObservations(

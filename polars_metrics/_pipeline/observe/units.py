@@ -103,13 +103,14 @@ def beside_baseline(
 
 
 def mean_entries(entries: Sequence[Entry], weights: Column | None) -> list[Entry]:
-    """For each of one model's entries, the entry of its mean over the units."""
-    weighed = {} if weights is None else {"weights": weights}
-    calls = (_mean_of(entry.calls[0]) for entry in entries)
-    return [
-        Entry("", entry.metric, [call.reading({"score": _score("value", i), **weighed})])
-        for i, (entry, call) in enumerate(zip(entries, calls, strict=True))
-    ]
+    """For each metric, the entry of its mean over the units of any model."""
+    weighed, means = {} if weights is None else {"weights": weights}, []
+    for i, metric in enumerate(dict.fromkeys(entry.metric for entry in entries)):
+        calls = (call for entry in entries if entry.metric == metric for call in entry.calls)
+        unlike = {tuple(x.dtype for x in call.inputs.values()): call for call in calls}
+        mean = _mean_of(list(unlike.values()))
+        means.append(Entry("", metric, [mean.reading({"score": _score("value", i), **weighed})]))
+    return means
 
 
 def paired(means: Sequence[Entry]) -> list[Entry]:
@@ -126,13 +127,18 @@ def _score(side: str, place: int) -> Column:
     return Column("per", pl.col(f"{side}{place}"), pl.Float64())
 
 
-def _mean_of(call: Call[Column]) -> Call[object]:
-    """It has the name, direction and range of the metric."""
-    # A ranking of rows has none, and takes milliseconds to build.
-    own = Evidence() if call.unit() == "query" else Estimate([call], Scope()).stats[0].evidence
-    is_discrete = own.is_discrete or call.metric.roles[call.metric.predictions[0]] in _DISCRETE
+def _mean_of(calls: Sequence[Call[Column]]) -> Call[object]:
+    """It has the name and direction of the metric, and a range that holds for all the calls."""
+    own = calls[0].metric
+    # Ranking metrics supply no Evidence, so skip building it.
+    told = [
+        Evidence() if x.unit() == "query" else Estimate([x], Scope()).stats[0].evidence
+        for x in calls
+    ]
     # The formula keeps these alone, as Dask could not pickle the whole of the evidence.
-    bounds, may_be_share = own.bounds or call.metric.bounds, own.is_share is not None
+    is_discrete = any(x.is_discrete for x in told) or own.roles[own.predictions[0]] in _DISCRETE
+    ranges, may_be_share = {x.bounds or own.bounds for x in told}, any(x.is_share for x in told)
+    bounds = ranges.pop() if len(ranges) == 1 else own.bounds
 
     def mean(score: Prediction, *, weights: Input | None = None) -> Formula:
         def formula(inputs: Inputs, rows: Rows) -> Stat:
@@ -142,5 +148,5 @@ def _mean_of(call: Call[Column]) -> Call[object]:
 
         return formula
 
-    metric = Metric(call.metric.name, mean, "units", call.metric.better, bounds, streams=True)
+    metric = Metric(own.name, mean, "units", own.better, bounds, streams=True)
     return metric.call(0)
