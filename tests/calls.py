@@ -192,7 +192,8 @@ def holds_rows(table):
     graph = table.show_graph(plan_stage="physical", engine="streaming", raw_output=True)
     edges = re.findall(r"^\s*(\d+) -> (\d+)", graph, re.M)
     sums = set(re.findall(r'^\s*(\d+) \[label="(?:group-by|reduce)', graph, re.M))
-    of_rows = {a for a, _ in edges} - {b for _, b in edges}
+    of_rows = set(re.findall(r'^\s*(\d+) \[label="(?:in-memory-source|multi-scan)', graph, re.M))
+    assert of_rows
     while later := {b for a, b in edges if a in of_rows} - of_rows - sums:
         of_rows |= later
     return bool(of_rows & set(re.findall(r'^\s*(\d+) .*fillcolor="0.0 0.3 1.0"', graph, re.M)))
