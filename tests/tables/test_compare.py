@@ -103,3 +103,10 @@ def test_holm_counts_the_total_row():
     assert_same(
         tested["p_adjusted"].to_list(), list(multipletests(tested["p_value"], method="holm")[1])
     )
+
+
+def test_a_null_segment_of_long_rows_keeps_its_baseline():
+    wide = pl.DataFrame({"g": ["a", None, None], "u": [1, 2, 3], "new": 1, "old": [2, 4, 6]})
+    long = wide.unpivot(["new", "old"], index=["g", "u"]).lazy()
+    table = pm.compare(long, 0, "value", "old", "mae", by="g", per="u", model_column="variable")
+    assert table.collect()["g", "baseline", "n"].rows() == [("a", 2, 1), (None, 5, 2)]

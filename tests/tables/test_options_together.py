@@ -41,6 +41,12 @@ CLASHES = {
     # The oracle has the default method only where it is a textbook's.
     "auto": ["sampling", "cluster", "order_by", "per"],
 }
+# These join one model's units to another's, so every run tries them.
+RISKY = [
+    ("by", "long", "per"),
+    ("two_keys", "long", "per_weights", "cluster"),
+    ("by", "long", "judgments", "per_weights"),
+]
 # Names that a table might use for columns of its own.
 INNER_NAMES = [
     *("leader", "value0", "baseline0", "place", "key0", "key1", "failure", "rows", "models"),
@@ -50,6 +56,7 @@ INNER_NAMES = [
 UNREAD_NAMES = [*INNER_NAMES, "model", "metric", "value", "n", "rank", "^.*$", "*", ""]
 COLUMNS = ["y", "a", "b", "c", "region", "month", "w", "user", "day", "q", "doc", "traffic"]
 UNITS, ROWS_IN_UNIT = 45, 4
+BIASES = {"a": 0.3, "b": -0.5, "c": 1.0}
 
 
 class Case:
@@ -200,7 +207,6 @@ class Case:
                 "total": {"total": True},
                 "adjust": {"adjust": None},
                 "better": {"better": turned if len(self.metrics) == 1 else {first: turned}},
-                "tolerance": {"tolerance": 0.77 if self.task == "numbers" else {first: 0.277}},
             }
         )
 
@@ -253,9 +259,6 @@ class Case:
         return frame.lazy() if "lazy" in self.options else frame
 
 
-BIASES = {"a": 0.3, "b": -0.5, "c": 1.0}
-
-
 def evaluate(case):
     has_interval = "level" in case.options or case.sometimes(0.8)
     options = {"ci": case.level if has_interval else None, "total": "total" in case.options}
@@ -282,6 +285,11 @@ def compare_groups(case):
         key, first = ("month", 1) if "two_keys" in case.options else ("region", "s")
         ours["reference"] = pl.col(case.name[key]) == first
         theirs["reference"] = lambda keys: keys[case.name[key]] == first
+    if "tolerance" in case.options:  # One that takes away some of the verdicts.
+        plain = oracle.compare_groups(case.study(), **options, **theirs)
+        gaps = [abs(row["difference"]) for row in plain if row["verdict"] != "unclear"]
+        least = 1.001 * float(np.median(gaps or 1))
+        options["tolerance"] = least if case.sometimes() else {case.metrics[0]: least}
     got = case.call(pm.compare_groups, case.metrics, **options, **ours)
     return got, oracle.compare_groups(case.study(), **options, **theirs)
 
@@ -324,8 +332,9 @@ def cases(table):
         for size in (2, 3)
     )
     quick = [draw.choice([x for x in triples if option in x]) for option in options]
-    for seed, chosen in enumerate([*quick, *dict.fromkeys(pairs), *draw.sample(triples, 100)]):
-        marks = [] if seed < len(quick) else pytest.mark.slow
+    slow = [*dict.fromkeys(pairs), *draw.sample(triples, 100)]
+    for seed, chosen in enumerate([*quick, *slow, *map(table.completed, RISKY)]):
+        marks = pytest.mark.slow if 0 <= seed - len(quick) < len(slow) else []
         name = "-".join([table.both.__name__, *chosen, str(seed)])
         yield pytest.param(partial(Case, table, chosen, seed), marks=marks, id=name)
 
