@@ -99,7 +99,11 @@ def examples() -> list[str]:
 def entries() -> dict[str, list[str]]:
     """Every public name, by the page that it is on."""
     metrics = dict(pm.catalog().group_by("family").agg("name").sort("family").rows())
-    modules = {"plot": pm.plot.__all__, "reference": pm.reference.__all__}
+    modules = {
+        "plot": pm.plot.__all__,
+        "reference": pm.reference.__all__,
+        "testing": pm.testing.__all__,
+    }
     others = set(pm.__all__) - set(pm.catalog()["name"]) - set(modules)
     pages = {"tables and tools": others, **metrics}
     pages |= {module: [f"{module}.{name}" for name in names] for module, names in modules.items()}
@@ -121,7 +125,12 @@ def stub(name: str, public: object) -> str:
 
 def write_stubs() -> None:
     (STUBS / "polars_metrics").mkdir(parents=True, exist_ok=True)
-    for file, module in {"__init__": pm, "plot": pm.plot, "reference": pm.reference}.items():
+    for file, module in {
+        "__init__": pm,
+        "plot": pm.plot,
+        "reference": pm.reference,
+        "testing": pm.testing,
+    }.items():
         public = {name: getattr(module, name) for name in module.__all__}
         text = "".join(stub(name, x) for name, x in public.items() if callable(x))
         (STUBS / "polars_metrics" / f"{file}.py").write_text(text, encoding="utf-8")

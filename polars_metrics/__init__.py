@@ -1,6 +1,11 @@
 """Model-evaluation metrics as lazy Polars expressions. Importing registers `Expr.metrics`."""
 
-from polars_metrics import _namespace as _namespace, plot as plot, reference as reference
+from polars_metrics import (
+    _namespace as _namespace,
+    plot as plot,
+    reference as reference,
+    testing as testing,
+)
 from polars_metrics._arrays.compute import compute as compute
 from polars_metrics._arrays.scorer import scorer as scorer
 from polars_metrics._core.registry import METRICS as _METRICS, catalog as catalog
@@ -170,7 +175,9 @@ from polars_metrics._tables.compare import compare as compare
 from polars_metrics._tables.compare_groups import compare_groups as compare_groups
 from polars_metrics._tables.drifts.drift import drift as drift
 from polars_metrics._tables.evaluate import evaluate as evaluate
+from polars_metrics._tables.gate import gate as gate
 from polars_metrics._tables.leaderboard import leaderboard as leaderboard
+from polars_metrics._tables.sample_size import sample_size as sample_size
 from polars_metrics._tables.slices.worst_segments import worst_segments as worst_segments
 from polars_metrics._uncertainty.expressions import (
     confidence_interval as confidence_interval,

@@ -11,7 +11,10 @@ from polars_metrics._arrays.compute import value_of
 from polars_metrics._core.metric import Better, Metric
 from polars_metrics._core.parameters import documented
 from polars_metrics._core.roles import Role
-from polars_metrics._pipeline.arguments import direction
+from polars_metrics._pipeline.decide.direction import (
+    badness,
+    direction,
+)
 from polars_metrics._uncertainty.scorers import MetricLike, Scorer, declared
 
 # The methods of an estimator that give each kind of prediction, the most fitting first.
@@ -29,8 +32,9 @@ _METHODS = {
 def scorer(metric: MetricLike, *, better: Better | None = None, **options: Any) -> "_Scoring":
     """A metric for scikit-learn's `scoring=`, in which higher is always better.
 
-    A loss is negated, and a metric that is best at 0 gives minus its size. Undefined is NaN. The
-    metric's declaration chooses `predict`, `predict_proba` or `decision_function`. It pickles.
+    A loss is negated, and a metric that is best at some value gives minus its distance from that.
+    Undefined is NaN. The metric's declaration chooses `predict`, `predict_proba` or
+    `decision_function`. It pickles.
 
     Parameters
     ----------
@@ -91,7 +95,7 @@ class _Scoring:
         value = value_of("scorer", metric, given, classes)
         if value is None:
             return math.nan
-        return float({"higher": value, "lower": -value, "zero": -abs(value)}[self.better])
+        return -badness(float(value), self.better)
 
 
 def _method(metric: Metric, estimator: Any, options: Mapping[str, Any]) -> str:

@@ -24,7 +24,9 @@ from polars_metrics._charts.labels import labels, repeats_an_hour
 from polars_metrics._charts.tables import EVALUATED, bounds_of, keys_of
 from polars_metrics._core import options
 from polars_metrics._core.columns import column
-from polars_metrics._pipeline.decide.verdicts import by_name
+from polars_metrics._pipeline.decide.direction import (
+    by_name,
+)
 
 if TYPE_CHECKING:
     from polars_metrics._charts.common import Chart

@@ -1,5 +1,6 @@
 """A metric in one group, under all the rules: for one model, or for several on the same rows."""
 
+import copy
 import functools
 from collections.abc import Sequence
 from dataclasses import replace
@@ -69,6 +70,13 @@ class Estimate:
             refusals.append(Refusal(too_large & (self._worst == 0), overflow(self.metric.name)))
         messages = [pl.when(each.condition).then(pl.lit(each.message)) for each in refusals]
         return pl.coalesce(messages) if messages else None
+
+    def of_side(self, side: int) -> "Estimate":
+        """One of the calls alone, on the rows that all of them count."""
+        alone = copy.copy(self)
+        alone.calls, alone.stats = [self.calls[side]], [self.stats[side]]
+        alone.values = [self.values[side]]
+        return alone
 
     def close(self, result: pl.Expr) -> pl.Expr:
         """The aggregate that gives `result`, or fails on bad data."""

@@ -22,7 +22,9 @@ from polars_metrics._core.stat import Stat
 T = TypeVar("T")
 U = TypeVar("U")
 Formula: TypeAlias = Callable[[Inputs, Rows], Stat]
-Better: TypeAlias = Literal["lower", "higher", "zero"]
+Way: TypeAlias = Literal["lower", "higher", "zero"]
+# A number is the best value.
+Better: TypeAlias = Way | float
 Bounds: TypeAlias = tuple[float | None, float | None]
 Shape: TypeAlias = Literal["number", "count", "table", "record", "rows"]
 # What one observation is. The rows of a query, a series or a task are no sample of anything.
@@ -73,7 +75,7 @@ class Metric:
     define: Callable[..., Formula]
     # A heading in the catalogue, and nothing more.
     family: str
-    better: Better | None
+    better: Way | None
     bounds: Bounds
     streams: bool
     shape: Shape = "number"
@@ -81,6 +83,8 @@ class Metric:
     variance: Variance = "sums"
     # What a metric whose shape is a record gives where an input holds a NaN.
     nan_record: pl.Expr | None = None
+    # The best value of a metric that is better neither way, as 1 is for a calibration slope.
+    best_at: float | None = None
 
     @functools.cached_property
     def signature(self) -> inspect.Signature:

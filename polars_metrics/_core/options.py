@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection
 from numbers import Integral, Real
+from typing import Any
 
 
 def invalid(caller: str, option: str, value: object, expected: str) -> ValueError:
@@ -42,3 +43,14 @@ def real(
 def flag(caller: str, option: str, value: object) -> None:
     if not isinstance(value, bool):
         raise invalid(caller, option, value, "True or False")
+
+
+def better(caller: str, value: object) -> Any:
+    """A direction, or the best value as a float."""
+    if isinstance(value, Real) and not isinstance(value, bool):
+        return real(caller, "better", value)
+    if not isinstance(value, str | None) or value not in (None, "lower", "higher", "zero"):
+        raise invalid(
+            caller, "better", value, "one of 'lower', 'higher', 'zero', or the best value"
+        )
+    return value

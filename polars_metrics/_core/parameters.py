@@ -97,7 +97,8 @@ _OF_TABLES = {
     "PyArrow Table gives a Polars DataFrame.",
     "metrics": f"A metric, a list of them, or a mapping from output names. {_METRIC}",
     "by": "The keys of a segment: column names or expressions.",
-    "better": '"lower", "higher" or "zero", where the catalogue gives the metric no direction.',
+    "better": '"lower", "higher", "zero" or the best value, where the catalogue gives the '
+    "metric no direction.",
     "adjust": '"holm" corrects for the number of rows that have a p-value, and None does not.',
     "progress": "Show a progress bar. It needs tqdm, which the `report` extra brings.",
     "total": "Add rows for the whole frame at the end, marked by the column `is_total`.",
@@ -105,6 +106,9 @@ _OF_TABLES = {
     "unit within a segment, and then averaged. Intervals, tests and counts are over the units.",
     "per_weights": "Each unit's weight in that mean. It is constant in the unit, and is read as a "
     "sampling weight.",
+    "folds": "The key of a cross-validation's folds, or [repeat, fold]. Each fold is a unit, as "
+    "with `per`, and the variance is corrected for the training rows that folds share.",
+    "test_share": "With `folds` that are not k-fold, the share of the rows that each one tests.",
     "judgments": "A second frame, which holds `y_true` for each `per` and `item`. An item with no "
     "judgment is irrelevant, and a judged item with no score was not retrieved.",
     "item": "The id of what is ranked, in both frames.",

@@ -12,7 +12,7 @@ import polars as pl
 from polars_metrics._core import options
 from polars_metrics._core.columns import Column, computed_once, with_dtypes
 from polars_metrics._core.estimate import Estimate
-from polars_metrics._core.metric import Better, Bounds, Call, Formula, Metric, Shape, Unit, Variance
+from polars_metrics._core.metric import Bounds, Call, Formula, Metric, Shape, Unit, Variance, Way
 from polars_metrics._core.parameters import documented, with_parameters
 from polars_metrics._core.reuse import Build, reusing
 from polars_metrics._core.roles import Role
@@ -27,20 +27,31 @@ METRICS: dict[str, Metric] = {}
 def metric(
     family: str,
     *,
-    better: Better | None,
+    better: Way | None,
     bounds: Bounds,
     streams: bool,
     shape: Shape = "number",
     unit: Unit = "row",
     variance: Variance = "sums",
     nan_record: pl.Expr | None = None,
+    best_at: float | None = None,
 ) -> Callable[[Callable[P, Formula]], Callable[P, pl.Expr]]:
     """Register a function that gives a Formula, and make it give the expression instead."""
 
     def register(define: Callable[P, Formula]) -> Callable[P, pl.Expr]:
         name = define.__name__
         METRICS[name] = Metric(
-            name, define, family, better, bounds, streams, shape, unit, variance, nan_record
+            name,
+            define,
+            family,
+            better,
+            bounds,
+            streams,
+            shape,
+            unit,
+            variance,
+            nan_record,
+            best_at,
         )
         return as_function(METRICS[name])
 

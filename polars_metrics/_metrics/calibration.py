@@ -21,7 +21,14 @@ def _coefficient(given: LabelOptions, *, fits_slope: bool) -> Formula:
     return formula
 
 
-@metric("probabilities", better=None, bounds=(None, None), streams=False, variance="influence")
+@metric(
+    "probabilities",
+    better=None,
+    bounds=(None, None),
+    streams=False,
+    variance="influence",
+    best_at=1.0,
+)
 def calibration_slope(
     y_true: Truth,
     y_pred: Probability,
@@ -68,7 +75,7 @@ def calibration_intercept(
     return _coefficient(label_options("calibration_intercept", pos_label), fits_slope=False)
 
 
-@metric("probabilities", better=None, bounds=(0, None), streams=True)
+@metric("probabilities", better=None, bounds=(0, None), streams=True, best_at=1.0)
 def observed_expected_ratio(
     y_true: Truth,
     y_pred: Probability,

@@ -5,14 +5,14 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import polars as pl
 
 from polars_metrics._core import options
 from polars_metrics._core.columns import Input
 from polars_metrics._core.inputs import Inputs, all_of, is_number
-from polars_metrics._core.metric import Better, Bounds, Formula, Metric
+from polars_metrics._core.metric import Better, Bounds, Formula, Metric, Way
 from polars_metrics._core.parameters import documented
 from polars_metrics._core.registry import as_function
 from polars_metrics._core.roles import Prediction, Truth
@@ -59,7 +59,7 @@ def define(
         For a mapping: gets the terms' means by keyword, and gives the metric. It may use
         arithmetic, `abs`, `.sqrt()` and `.log()`. Dividing by zero gives null.
     better
-        "lower", "higher" or "zero", which `compare` and `worst_segments` need.
+        "lower", "higher", "zero" or the best value, which the tables that test need.
     bounds
         The lowest and the highest value that the metric can take, or None for no limit.
 
@@ -76,7 +76,7 @@ def define(
         raise options.invalid("define", "terms", terms, "a function of (y_true, y_pred)")
     if combine is not None and not callable(combine):
         raise options.invalid("define", "combine", combine, "a function of the terms' means")
-    options.one_of("define", "better", better, (None, "lower", "higher", "zero"))
+    better = options.better("define", better)
     limits = _checked_bounds(bounds)
 
     def formula(inputs: Inputs, rows: Rows) -> Stat:
@@ -95,7 +95,8 @@ def define(
         return formula
 
     own.__name__ = own.__qualname__ = name
-    return as_function(Metric(name, own, "own", better, limits, streams=True))
+    way, best_at = (None, better) if isinstance(better, float) else (cast(Way | None, better), None)
+    return as_function(Metric(name, own, "own", way, limits, streams=True, best_at=best_at))
 
 
 def from_function(function: Callable[..., pl.Expr], given: Mapping[str, Any]) -> Metric:

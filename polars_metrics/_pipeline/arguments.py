@@ -10,10 +10,9 @@ import polars as pl
 
 from polars_metrics._core import options
 from polars_metrics._core.columns import Column, Input, resolve
-from polars_metrics._core.metric import Better, Call
-from polars_metrics._pipeline.frames import warn
+from polars_metrics._core.metric import Call
 from polars_metrics._uncertainty.models import Model
-from polars_metrics._uncertainty.scorers import MetricLike, Scorer, check_pair
+from polars_metrics._uncertainty.scorers import MetricLike, Scorer
 from polars_metrics._uncertainty.settings import IntervalOptions
 
 Keys: TypeAlias = str | pl.Expr | Sequence[str | pl.Expr]
@@ -40,6 +39,11 @@ class TableOptions(ScoringOptions, total=False):
 
 class ManyModelOptions(TableOptions, total=False):
     model_column: str | pl.Expr | None
+
+
+class EstimateOptions(ManyModelOptions, total=False):
+    folds: Keys | None
+    test_share: float | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,35 +124,6 @@ class Arguments:
     def optional(self, argument: str, value: object) -> Column | None:
         return None if value is None else self.one(argument, value)
 
-    def entries(
-        self,
-        y_true: Input | None,
-        models: Mapping[str, Column | Model],
-        scorers: Mapping[str, Scorer],
-        weights: Input | None,
-        baseline: Column | Model | None = None,
-    ) -> list[Entry]:
-        """An entry for each model and metric."""
-        entries = []
-        plain = sum(isinstance(model, Column) for model in [*models.values(), baseline])
-        for metric, scorer in scorers.items():
-            if plain > 1 and (shared := scorer.options.keys() & set(scorer.metric.predictions)):
-                warn(
-                    f"{self._caller}: `{metric}` reads the same `{min(shared)}` for every model. "
-                    "Give each its own, with pm.Model(lower=..., upper=...)."
-                )
-        rivals = {
-            metric: [self.call(scorer, y_true, baseline, weights, None)]
-            for metric, scorer in scorers.items()
-            if baseline is not None
-        }
-        for name, model in models.items():
-            for metric, scorer in scorers.items():
-                calls = [self.call(scorer, y_true, model, weights, name), *rivals.get(metric, ())]
-                check_pair(self._caller, calls[0], calls[-1])
-                entries.append(Entry(name, metric, calls))
-        return entries
-
     def call(
         self, scorer: Scorer, y_true: object, model: object, weights: object, name: str | None
     ) -> Call[Column]:
@@ -215,18 +190,6 @@ def scorers_by_name(caller: str, metrics: Metrics, given: Mapping[str, Any]) -> 
                 f"{caller}: `{option}` is given, but none of {list(dict(named))} takes it."
             )
     return {name: scorer.with_defaults(defaults) for name, scorer in named}
-
-
-def direction(scorer: Scorer, better: object) -> Better:
-    """Which way a metric is better: as given, or else as the catalogue says."""
-    options.one_of(scorer.caller, "better", better, (None, "lower", "higher", "zero"))
-    for choice in ("lower", "higher", "zero"):
-        if (better or scorer.metric.better) == choice:
-            return choice
-    raise ValueError(
-        f"{scorer.caller}: `{scorer.metric.name}` has no direction in the catalogue. "
-        "Pass better='lower', 'higher' or 'zero'."
-    )
 
 
 def as_list(value: object) -> list[object]:

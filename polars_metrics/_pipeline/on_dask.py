@@ -83,6 +83,11 @@ def tabulate(
 
 def _refuse_what_cannot_be_split(study: Study, dtypes: Mapping[str, pl.DataType]) -> None:
     caller, binding = study.caller, study.binding
+    if "folds" in binding.of_frame and binding.of_frame["folds"].traits:
+        raise ValueError(
+            f"{caller}: a worker cannot count the `folds` of a Dask DataFrame. Pass test_share= "
+            "too, which for k folds is 1 / k."
+        )
     keys = {name: binding.of_frame[stored] for name, stored in study.keys.items()}
     inputs = [*binding.of_frame.values(), *binding.of_segment.values()]
     if study.has_total or not keys:

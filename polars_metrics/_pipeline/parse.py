@@ -19,6 +19,7 @@ from polars_metrics._pipeline.dask_frames import dask_schema, is_dask
 from polars_metrics._pipeline.foreign import as_polars
 from polars_metrics._pipeline.frames import lazy, warn
 from polars_metrics._pipeline.mentions import mentioned
+from polars_metrics._pipeline.parse_folds import overlap_of, with_folds_as_units
 from polars_metrics._pipeline.parse_judgments import JudgedArguments
 from polars_metrics._pipeline.study import DETAILS, MODEL, Calls, Study, Unit
 from polars_metrics._uncertainty.models import Model
@@ -30,6 +31,7 @@ _NEEDS = [
     ("judgments", "per"),
     ("judgments", "item"),
     ("item", "judgments"),
+    ("test_share", "folds"),
 ]
 
 
@@ -51,6 +53,7 @@ def parse(
     check.flag(caller, "total", total)
     settings = Settings.of(caller, 0.95 if level is None else level, options)
     scorers = scorers_by_name(caller, metrics, options)
+    options = with_folds_as_units(caller, options)
     # As lists, since an iterator can be read only once.
     options, segments = {**options, "per": as_list(options["per"]) or None}, as_list(by)
     predictions = y_pred if isinstance(y_pred, Mapping) else as_list(y_pred)
@@ -93,6 +96,9 @@ def parse(
         bound = {
             name: binding.key(name, x) if per else binding.input(x) for name, x in found.items()
         }
+    if settings.depends_by == "folds":
+        overlap = overlap_of(caller, list(per.values()), options["test_share"])
+        bound["folds"] = binding.key("folds", overlap)
     unit = Unit(unit_keys, bound.get("per_weights"), {x: x for x in bound if x in binding.of_frame})
 
     models, rival = _models(arguments, predictions, None if is_long else baseline, [*keys, *per])

@@ -1,6 +1,7 @@
 """A study through the stages, to a table of the same kind as its frame."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import polars as pl
@@ -28,6 +29,8 @@ def tabulate(
 ) -> Any:
     """The table that `decide` makes of the sorted summaries."""
     fields = [*fields, *study.details]
+    if "n_of_baseline" in fields and study.unit is not None and study.unit.judgments is None:
+        study = replace(study, counts_rows=True)
 
     def decided(summaries: pl.LazyFrame) -> pl.LazyFrame:
         return decide(in_order(summaries, study.stored_keys))

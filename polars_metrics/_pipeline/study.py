@@ -67,6 +67,8 @@ class Study:
     dependence: Column | None
     has_total: bool
     has_details: bool
+    # Whether each unit also says how many of its rows each model scores.
+    counts_rows: bool = False
 
     @property
     def entries(self) -> list[Entry]:

@@ -18,7 +18,9 @@ from polars_metrics._pipeline.arguments import (
     as_list,
     scorers_by_name,
 )
-from polars_metrics._pipeline.decide.verdicts import directions
+from polars_metrics._pipeline.decide.direction import (
+    known_directions,
+)
 from polars_metrics._pipeline.frames import lazy
 from polars_metrics._pipeline.parse import parse
 from polars_metrics._pipeline.study import Study
@@ -169,11 +171,6 @@ def subject_of(
     elif old is not None and can_score:
         held = {k: x for k, x in splits.items() if set(x.meta.root_names()) <= set(old.columns)}
         before = study_of(old, held).held()
-    has_direction = {
-        name: scorer
-        for name, scorer in scorers.items()
-        if scorer.metric.better or (name in better if isinstance(better, Mapping) else better)
-    }
     return Subject(
         rows,
         plain(truth),
@@ -181,7 +178,7 @@ def subject_of(
         next(((name, scored[name]) for name in rival), None),
         dict(zip(scorers, _listed(chosen), strict=True)),
         scorers,
-        directions("report", has_direction, better),
+        known_directions("report", scorers, better),
         task,
         metrics is None,
         {name: x for name, x in splits.items() if name not in times},

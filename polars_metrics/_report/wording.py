@@ -9,6 +9,7 @@ import polars as pl
 
 from polars_metrics._charts.labels import texts
 from polars_metrics._core.registry import METRICS
+from polars_metrics._pipeline.decide.direction import best_value
 from polars_metrics._report.subject import Subject
 
 _LONGEST = 60
@@ -28,13 +29,10 @@ def meaning(subject: Subject, name: str) -> str:
     """The first clause of the metric's help, and which way is better."""
     metric = subject.scorers[name].metric
     summary = inspect.getdoc(metric.define) if metric in METRICS.values() else None
-    ways = {
-        "lower": "Lower is better.",
-        "higher": "Higher is better.",
-        "zero": "Nearer 0 is better.",
-    }
     first_line = [summary.splitlines()[0].replace("`", "")] if summary else []
-    return " ".join([*first_line, ways.get(subject.best.get(name, ""), "It is not tested.")])
+    better = subject.best.get(name)
+    way = f"{better}".capitalize() if (at := best_value(better)) is None else f"Nearer {at:g}"
+    return " ".join([*first_line, "It is not tested." if better is None else f"{way} is better."])
 
 
 def segment_names(key: pl.Series, *, is_time: bool) -> list[str]:

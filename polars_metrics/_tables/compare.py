@@ -8,10 +8,13 @@ import polars as pl
 from polars_metrics._core.columns import Input
 from polars_metrics._core.keywords import spelled_out
 from polars_metrics._core.metric import Better
-from polars_metrics._pipeline.arguments import Keys, ManyModelOptions, Metrics, Models
+from polars_metrics._pipeline.arguments import EstimateOptions, Keys, Metrics, Models
 from polars_metrics._pipeline.dask_frames import AnyFrame
 from polars_metrics._pipeline.decide import doubts, paired
-from polars_metrics._pipeline.decide.verdicts import IS_CLEAR, adjusted_p, directions, with_verdicts
+from polars_metrics._pipeline.decide.direction import (
+    directions,
+)
+from polars_metrics._pipeline.decide.verdicts import IS_CLEAR, adjusted_p, with_verdicts
 from polars_metrics._pipeline.parse import parse
 from polars_metrics._pipeline.run import tabulate
 from polars_metrics._pipeline.study import Study
@@ -38,7 +41,7 @@ def compare(
     adjust: Literal["holm"] | None = "holm",
     better: Better | Mapping[str, Better] | None = None,
     level: float = 0.95,
-    **options: Unpack[ManyModelOptions],
+    **options: Unpack[EstimateOptions],
 ) -> AnyFrame:
     """Test models against a baseline in each segment, paired, on the rows that both score.
 
@@ -57,9 +60,9 @@ def compare(
         The model to compare with: a column, an expression, a number or a `pm.Model`. With
         `model_column`, its name.
     better
-        "lower", "higher" or "zero", for the metrics that the catalogue gives no direction (for
-        all, if there are none such), or a mapping from metric names. With "zero", `difference`
-        is between absolute values.
+        "lower", "higher", "zero" or the best value, for the metrics that the catalogue gives no
+        direction (for all, if there are none such), or a mapping from metric names. With "zero" or
+        a number, `difference` is between the distances from it.
 
     Examples
     --------

@@ -19,12 +19,15 @@ from polars_metrics._pipeline.arguments import (
     as_list,
 )
 from polars_metrics._pipeline.decide import doubts, unpaired
+from polars_metrics._pipeline.decide.direction import (
+    amounts,
+    directions,
+    of_metric,
+)
 from polars_metrics._pipeline.decide.verdicts import (
     IS_CLEAR,
     adjusted_p,
-    by_name,
     check_comparable,
-    directions,
     with_verdicts,
 )
 from polars_metrics._pipeline.frames import Frame, warn
@@ -91,8 +94,7 @@ def compare_groups(
         _CALLER, frame, y_true, y_pred, metrics, options, level=level, by=by, outputs=OUTPUTS
     )
     best = directions(_CALLER, study.scorers, better)
-    least = by_name(_CALLER, "tolerance", tolerance, study.scorers)
-    least = {k: check.real(_CALLER, "tolerance", least.get(k, 0), 0, ends="[)") for k in best}
+    least = amounts(_CALLER, "tolerance", tolerance, best, default=0)
     if not study.keys:
         raise ValueError("compare_groups: `by` names no column, so there are no groups to compare.")
     for scorer in study.scorers.values():
@@ -128,10 +130,9 @@ def tested(
         before, after = (term.fill_null(0.0).shift(by, fill_value=0.0) for by in (1, -1))
         return (before.cum_sum() + after.cum_sum(reverse=True)).over(peers)
 
-    is_absolute = pl.col("metric").replace_strict(best) == "zero"
     reach = {name: _reach(*scorer.metric.bounds) for name, scorer in study.scorers.items()}
-    farthest = pl.col("metric").replace_strict(reach, return_dtype=pl.Float64)
-    table = unpaired.against_reference(summaries, over_reference, is_absolute, level).with_columns(
+    farthest = of_metric(reach)
+    table = unpaired.against_reference(summaries, over_reference, best, level).with_columns(
         pl.col("lower", "upper").clip(-farthest, farthest),
         ratio=pl.col("value") / nonzero(pl.col("reference")),
     )

@@ -7,8 +7,8 @@ from polars_metrics._core import options as check
 from polars_metrics._core.columns import Input
 from polars_metrics._core.keywords import spelled_out
 from polars_metrics._pipeline.arguments import (
+    EstimateOptions,
     Keys,
-    ManyModelOptions,
     Metrics,
     Models,
 )
@@ -31,7 +31,7 @@ def evaluate(
     by: Keys | None = None,
     total: bool = False,
     ci: float | None = None,
-    **options: Unpack[ManyModelOptions],
+    **options: Unpack[EstimateOptions],
 ) -> AnyFrame:
     """Score models by segment: a table of `*by`, `model`, `metric`, `value`, `n`, `n_missing`.
 

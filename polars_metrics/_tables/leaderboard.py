@@ -8,8 +8,12 @@ import polars as pl
 from polars_metrics._core.columns import Input
 from polars_metrics._core.keywords import spelled_out
 from polars_metrics._core.metric import Better
-from polars_metrics._pipeline.arguments import Keys, ManyModelOptions, Models, direction
+from polars_metrics._pipeline.arguments import EstimateOptions, Keys, Models
 from polars_metrics._pipeline.decide import doubts, paired
+from polars_metrics._pipeline.decide.direction import (
+    badness,
+    direction,
+)
 from polars_metrics._pipeline.frames import Frame
 from polars_metrics._pipeline.observe.observations import RIVAL, Observations
 from polars_metrics._pipeline.parse import parse
@@ -34,7 +38,7 @@ def leaderboard(
     by: Keys | None = None,
     better: Better | None = None,
     level: float = 0.95,
-    **options: Unpack[ManyModelOptions],
+    **options: Unpack[EstimateOptions],
 ) -> Frame:
     """Rank models in each segment, best first, on the rows or units that all of them score.
 
@@ -72,14 +76,15 @@ def leaderboard(
         pl.col("p_value").fill_nan(None),
         pl.col("rank"),
     )
-    badness = {"lower": value, "higher": -value, "zero": value.abs()}[best]
-    badness = badness.round_sig_figs(12)  # Means that differ by rounding alone share a rank.
+    order = badness(value, best).round_sig_figs(
+        12
+    )  # Means that differ by rounding alone share a rank.
 
     def table(observed: Observations) -> pl.LazyFrame:
         keys: Sequence[str] = observed.keys
         shared, within = observed.shared_by_all(), observed.in_segment
         scores = summarise(shared, [*_FIELDS, *study.details])
-        scores = scores.with_columns(rank=within(badness.rank("min")).cast(pl.Int64)).cache()
+        scores = scores.with_columns(rank=within(order.rank("min")).cast(pl.Int64)).cache()
         first = pl.col(MODEL).sort_by("rank", MODEL, nulls_last=True).first()
         pairs = shared.against(reduce(scores, keys, {RIVAL: first}))
         tests = pl.concat(summarise(part, ["n", *paired.FIELDS], {name: best}) for part in pairs)

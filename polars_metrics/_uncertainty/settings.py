@@ -37,7 +37,7 @@ class Settings:
     weight_kind: WeightKind | None
     # The input that says which rows depend on each other, and the option that it came from.
     dependence: object
-    depends_by: Literal["cluster", "order_by"]
+    depends_by: Literal["cluster", "order_by", "folds"]
     n_resamples: int
     seed: int
 
@@ -57,7 +57,7 @@ class Settings:
             given["method"],
             given["weight_kind"],
             given["order_by"] if is_ordered else _one_key(caller, given["cluster"]),
-            "order_by" if is_ordered else "cluster",
+            "order_by" if is_ordered else "cluster" if given.get("folds") is None else "folds",
             options.whole(caller, "n_resamples", given["n_resamples"], 2, MAX_RESAMPLES),
             options.whole(caller, "seed", given["seed"], 0, 2**64 - 1),
         )

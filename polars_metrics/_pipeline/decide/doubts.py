@@ -21,6 +21,7 @@ _TOO_FEW = {
     "row": "too few observations",
     "cluster": "too few clusters",
     "order_by": "too few stretches of time",
+    "folds": "too few folds",
 }
 _CURES = {
     NO_ROWS: "Look for nulls in the truth and the predictions.",
@@ -33,6 +34,7 @@ _CURES = {
     _LACKING: "Only the rows that all score were compared. Fill in the missing predictions, or "
     "leave that model out.",
     _TOO_FEW["row"]: "Use larger segments.",
+    _TOO_FEW["folds"]: "Use more folds, or repeat them.",
     _TOO_FEW["cluster"]: "Use larger segments, or smaller clusters.",
     _TOO_FEW["order_by"]: "Use longer segments. To watch each period for a change, use pm.monitor.",
 }
@@ -69,6 +71,26 @@ def of_rare_class(study: Study) -> pl.Expr:
     is_of_all = _if(2 ** (1 - pl.col("units")) >= alpha, _too_few(study))
     cause = is_of_all.fill_null(pl.lit(_RARE_CLASS))
     return pl.when(pl.col("least_p_of_classes") >= alpha).then(cause)
+
+
+def why_no_bound(study: Study, alpha: float, max_missing: float) -> pl.Expr:
+    """The cause, where a one-sided `bound` is missing or not to be trusted. Null elsewhere."""
+    due, difference, bound = map(pl.col, ("n_of_baseline", "difference", "bound"))
+    lacking = due - pl.col("n_shared")
+    unscored = pl.format(
+        "the model leaves {} of {} rows unscored", lacking.cast(pl.Int64), due.cast(pl.Int64)
+    )
+    # A few observations may all agree by chance, and then show no spread.
+    is_few = 2 ** -pl.col("units") > alpha
+    return (
+        pl.when(lacking > max_missing * due)
+        .then(unscored)
+        .when(bound.is_null() | ~difference.is_finite())
+        .then(why_untested(study, difference))
+        .when(is_few & ((bound == difference) | (pl.col("least_p_of_classes") > 0)))
+        .then(pl.lit(_too_few(study)))
+        .otherwise(_if(pl.col("least_p_of_classes") / 2 > alpha, _RARE_CLASS))
+    )
 
 
 def of_lacking(most_scored: pl.Expr) -> pl.Expr:

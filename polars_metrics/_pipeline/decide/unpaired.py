@@ -1,9 +1,11 @@
 """The test of one segment against others, from each one's own summary."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import polars as pl
 
+from polars_metrics._core.metric import Better
+from polars_metrics._pipeline.decide.direction import best_values, size
 from polars_metrics._uncertainty.student import t_quantile, t_tails
 
 # What `against_reference` needs to know of a segment.
@@ -50,7 +52,7 @@ def squares(variance_of_mean: pl.Expr, size: pl.Expr) -> pl.Expr:
 def against_reference(
     summaries: pl.LazyFrame,
     add_up: Callable[[pl.Expr], pl.Expr],
-    is_absolute: pl.Expr,
+    best: Mapping[str, Better],
     level: float,
 ) -> pl.LazyFrame:
     """With `reference`, `difference`, `lower`, `upper` and `p_value`.
@@ -59,12 +61,9 @@ def against_reference(
     """
     value, reference, difference = pl.col("value"), pl.col("reference"), pl.col("difference")
 
-    def size(x: pl.Expr) -> pl.Expr:
-        return pl.when(is_absolute).then(x.abs()).otherwise(x)
-
     def gaps(x: pl.Expr, lower: pl.Expr, upper: pl.Expr) -> list[pl.Expr]:
         """How far the size of a value may be below it, and above it."""
-        is_turned = is_absolute & (x < 0)
+        is_turned = x < best_values(best)
         return [
             pl.when(is_turned).then(b).otherwise(a) for a, b in ((lower, upper), (upper, lower))
         ]
@@ -80,7 +79,9 @@ def against_reference(
         **mean_of(add_up),
         **{k: _of_mean(add_up, x**2).sqrt().fill_null(float("inf")) for k, x in reaches.items()},
     )
-    return with_test(sides.with_columns(difference=size(value) - size(reference))).with_columns(
+    return with_test(
+        sides.with_columns(difference=size(value, best) - size(reference, best))
+    ).with_columns(
         lower=pl.when(has_test).then(difference - pl.when(is_higher).then(inward).otherwise(down)),
         upper=pl.when(has_test).then(difference + pl.when(is_higher).then(up).otherwise(inward)),
     )

@@ -3,16 +3,19 @@
 import abc
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self, TypeAlias
 
 import polars as pl
 
 from polars_metrics._core.columns import Column
+from polars_metrics._core.estimate import Estimate, complete_rows
+from polars_metrics._core.inputs import Inputs
 from polars_metrics._pipeline.arguments import Entry
 from polars_metrics._uncertainty.settings import Settings
 
 # In a frame that pairs each segment with one model, the MODEL of that one.
 RIVAL = "rival_id"
+Whose: TypeAlias = Literal["model", "baseline", "shared"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +42,13 @@ class Observations(abc.ABC):
     def against(self, rivals: pl.LazyFrame) -> Sequence[Self]:
         """Each model paired with its segment's RIVAL. Between them, the parts hold every pair."""
 
+    def rows_of(self, whose: Whose, entry: Entry, estimate: Estimate) -> pl.Expr:
+        """How many rows the model scores, or the baseline, or all that are compared.
+
+        With no baseline, its rows are those that lack nothing but the prediction.
+        """
+        return rows_scored(whose, entry, estimate)
+
     def in_segment(self, aggregate: pl.Expr, *more: str) -> pl.Expr:
         return aggregate.over(*self.keys, *more) if self.keys or more else aggregate
 
@@ -46,6 +56,17 @@ class Observations(abc.ABC):
         if self.keys:
             return self.frame.join(rivals, on=self.keys, nulls_equal=True)
         return self.frame.join(rivals, how="cross")
+
+
+def rows_scored(whose: Whose, entry: Entry, estimate: Estimate) -> pl.Expr:
+    if whose == "shared":
+        return estimate.rows.how_many(estimate.complete)
+    call = entry.calls[0 if whose == "model" else -1]
+    complete = complete_rows(call.formula, Inputs(call.metric.name, call.inputs))
+    if whose == "baseline" and len(entry.calls) == 1:
+        others = (x for name, x in call.inputs.items() if name not in call.metric.predictions)
+        complete |= pl.all_horizontal(True, *(x.expr.is_not_null() for x in others))
+    return estimate.rows.how_many(complete)
 
 
 COMMON = Column("y_pred", pl.col("common"), pl.Boolean())

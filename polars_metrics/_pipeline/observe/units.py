@@ -6,7 +6,7 @@ A frame of units has the keys, the unit's keys and attributes, MODEL, and a `val
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, get_args
 
 import polars as pl
 
@@ -21,7 +21,13 @@ from polars_metrics._core.scope import ColumnScope, Scope, Stage
 from polars_metrics._core.stat import Stat
 from polars_metrics._pipeline.arguments import Entry, by_model
 from polars_metrics._pipeline.guards import checked
-from polars_metrics._pipeline.observe.observations import COMMON, RIVAL, Observations
+from polars_metrics._pipeline.observe.observations import (
+    COMMON,
+    RIVAL,
+    Observations,
+    Whose,
+    rows_scored,
+)
 from polars_metrics._pipeline.observe.roster import checked_constants, constants, for_every_model
 from polars_metrics._pipeline.observe.rows import with_common
 from polars_metrics._pipeline.study import MODEL, Study, Unit
@@ -37,6 +43,15 @@ class UnitObservations(Observations):
     # The study and its bound rows, from which the units were scored.
     study: Study
     rows: pl.LazyFrame
+
+    def rows_of(self, whose: Whose, entry: Entry, estimate: Estimate) -> pl.Expr:
+        if not self.study.counts_rows:
+            return super().rows_of(whose, entry, estimate)
+        rows = pl.col(f"{whose} rows{list(self.study.scorers).index(entry.metric)}")
+        if whose == "shared":  # A unit is lost too where only one side's value is undefined.
+            own, other = (entry.calls[i].inputs["score"].expr.is_null() for i in (0, -1))
+            rows = pl.when(own == other).then(rows)
+        return estimate.rows.scope.reduce(rows.sum())
 
     def shared_by_all(self) -> Self:
         value, shared = pl.col("value0"), pl.col("shared")
@@ -81,6 +96,9 @@ def scored_units(
             estimate = Estimate(entry.calls, scope)
             sides = zip(SIDES, estimate.values, strict=False)
             values |= {f"{side}{i}": value.cast(pl.Float64) for side, value in sides}
+            if study.counts_rows:
+                counts = {f"{x} rows{i}": rows_scored(x, entry, estimate) for x in get_args(Whose)}
+                values |= {name: count.cast(pl.Float64) for name, count in counts.items()}
             failures += [] if estimate.failure is None else [estimate.failure]
         dtypes = (column.dtype for entry in entries for column in entry.columns)
         query.add(number, scope, {"failure": pl.coalesce(failures), **values}, dtypes)
@@ -90,7 +108,20 @@ def scored_units(
     units = checked(units, ["failure"])
     if not study.is_long:
         return units.rename({"number": MODEL})
-    return for_every_model(units.drop("number"), [*keys, *unit.keys], unit.attributes, models)
+    units = for_every_model(units.drop("number"), [*keys, *unit.keys], unit.attributes, models)
+    return _with_rows_due(study, units, [*keys, *unit.keys]) if study.counts_rows else units
+
+
+def _with_rows_due(study: Study, units: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
+    """Long rows are not paired, so a model is taken to lack as many as it has fewer."""
+    counts: Stage = {}
+    for i in range(len(study.scorers)):
+        own, due = pl.col(f"model rows{i}").fill_null(0), pl.col(f"baseline rows{i}")
+        if isinstance(study.baseline, str):
+            due = pl.when(pl.col(MODEL).cast(pl.String) == study.baseline).then(own)
+        due = due.max().over(keys).fill_null(0)
+        counts |= {f"baseline rows{i}": due, f"shared rows{i}": pl.min_horizontal(own, due)}
+    return units.with_columns(**counts)
 
 
 def beside_baseline(

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 import polars as pl
 
 from polars_metrics._blocks.labels.call_labels import positive_rows
-from polars_metrics._core.estimate import Estimate, complete_rows
-from polars_metrics._core.inputs import Inputs
+from polars_metrics._core.estimate import Estimate
 from polars_metrics._core.scope import Scope
 from polars_metrics._pipeline.arguments import Entry
-from polars_metrics._pipeline.observe.observations import Observations
+from polars_metrics._pipeline.observe.observations import Observations, Whose
 from polars_metrics._uncertainty.intervals.interval import Interval
 from polars_metrics._uncertainty.intervals.methods import interval_of
 from polars_metrics._uncertainty.variances.sample import Sample
@@ -26,14 +25,14 @@ class Summary:
         observations: Observations,
         scope: Scope,
         fields: Collection[str],
-        is_absolute: bool,
+        centre: float | None,
     ) -> None:
-        self._entry, self._settings = entry, observations.settings
+        self._entry, self._observations, self._settings = entry, observations, observations.settings
         self.has_interval = any(FIELDS[name].needs_interval for name in fields)
         only = {} if observations.common is None else {"common": observations.common}
         calls = [call.reading({**call.inputs, **only}) for call in entry.calls]
         self.estimate = Estimate(calls, scope, for_interval=self.has_interval)
-        self.sample = Sample(self.estimate, self._settings, observations.dependence, is_absolute)
+        self.sample = Sample(self.estimate, self._settings, observations.dependence, centre)
 
     @functools.cached_property
     def interval(self) -> Interval:
@@ -47,11 +46,16 @@ class Summary:
     def test(self) -> dict[str, pl.Expr]:
         return self.interval.test()
 
-    def scored_by(self, side: int) -> pl.Expr:
-        """The rows that one of the calls could score, whatever the others lack."""
-        call = self._entry.calls[side]
-        complete = complete_rows(call.formula, Inputs(call.metric.name, call.inputs))
-        return self.sample.rows.how_many(complete)
+    @functools.cached_property
+    def one_sided(self) -> dict[str, pl.Expr]:
+        return self.interval.one_sided_bounds()
+
+    def rows_of(self, whose: Whose) -> pl.Expr:
+        return self._observations.rows_of(whose, self._entry, self.estimate)
+
+    def variance_of(self, side: int) -> pl.Expr:
+        alone = Sample(self.estimate.of_side(side), self._settings, self._observations.dependence)
+        return interval_of(alone, self._settings).variance().fill_nan(None)
 
     def positives(self) -> pl.Expr:
         rows = self.sample.rows if self.sample.has_repeats else self.sample.rows.unweighted
@@ -80,9 +84,9 @@ FIELDS: dict[str, Field] = {
     "n": Field(lambda x: x.sample.rows.size, pl.Int64),
     "n_missing": Field(lambda x: x.estimate.missing, pl.Int64),
     # The rows with no null for the model, for its baseline, and for all that are compared.
-    "n_of_model": Field(lambda x: x.scored_by(0)),
-    "n_of_baseline": Field(lambda x: x.scored_by(-1)),
-    "n_shared": Field(lambda x: x.sample.rows.how_many(x.estimate.complete)),
+    "n_of_model": Field(lambda x: x.rows_of("model")),
+    "n_of_baseline": Field(lambda x: x.rows_of("baseline")),
+    "n_shared": Field(lambda x: x.rows_of("shared")),
     # The observations, the independent ones, and those that bear on the metric.
     "size": Field(lambda x: x.sample.size),
     "units": Field(lambda x: x.sample.units),
@@ -93,9 +97,14 @@ FIELDS: dict[str, Field] = {
     "lower": _of_interval(lambda x: x.bounds["lower"]),
     "upper": _of_interval(lambda x: x.bounds["upper"]),
     "variance": _of_interval(lambda x: x.interval.variance().fill_nan(None)),
+    # Bounds that each hold by themselves, at half of the level's error rate.
+    "floor": _of_interval(lambda x: x.one_sided["lower"]),
+    "ceiling": _of_interval(lambda x: x.one_sided["upper"]),
+    "variance_of_model": _of_interval(lambda x: x.variance_of(0)),
+    "variance_of_baseline": _of_interval(lambda x: x.variance_of(1)),
     "inflation": _of_interval(lambda x: x.interval.inflation()),
     "t": _of_interval(lambda x: x.test["t"]),
-    "df": _of_interval(lambda x: x.test["df"]),
+    "df": _of_interval(lambda x: x.interval.df()),
     "df_of_signs": _of_interval(lambda x: x.test["df_of_signs"]),
     "least_p": _of_interval(lambda x: x.test["least_p"]),
     "least_p_of_classes": _of_interval(lambda x: x.interval.least_p_of_classes()),

@@ -8,9 +8,10 @@ import polars as pl
 from polars_metrics._core.metric import Better
 from polars_metrics._core.scope import ColumnScope, Stage, record
 from polars_metrics._pipeline.arguments import Entry, by_model
+from polars_metrics._pipeline.decide.direction import best_value
 from polars_metrics._pipeline.guards import checked
 from polars_metrics._pipeline.observe.observations import Observations
-from polars_metrics._pipeline.study import MODEL
+from polars_metrics._pipeline.study import MODEL, Study
 from polars_metrics._pipeline.summarise.aggregation import Aggregation, reduce
 from polars_metrics._pipeline.summarise.fields import FIELDS, Summary
 from polars_metrics._pipeline.summarise.merging import merged
@@ -30,6 +31,17 @@ def summarise(
 def in_order(summaries: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
     """By key, with the total last, and then by model and metric."""
     return summaries.sort("is_total", *keys, MODEL, "place", nulls_last=True)
+
+
+def with_every_model(study: Study, summaries: pl.LazyFrame) -> pl.LazyFrame:
+    """Sorted summaries, in which a model with none of a segment's long rows has `n` 0 there."""
+    if not study.is_long:
+        return summaries
+    summaries, segment = summaries.cache(), ["is_total", *study.stored_keys]
+    entry = [MODEL, "model", "metric", "place"]
+    grid = summaries.select(segment).unique().join(summaries.select(entry).unique(), how="cross")
+    full = grid.join(summaries, on=[*segment, *entry], how="left", nulls_equal=True)
+    return in_order(full.with_columns(pl.col("n").fill_null(0)), study.stored_keys)
 
 
 class Summariser:
@@ -86,8 +98,8 @@ class Summariser:
         names = ColumnScope()
         branches: dict[bool, tuple[ColumnScope, list[pl.Expr]]] = {}
         for place, entry in enumerate(entries):
-            own, is_absolute = ColumnScope(names), self._best.get(entry.metric) == "zero"
-            summary = Summary(entry, self._observations, own, self._fields, is_absolute)
+            own, centre = ColumnScope(names), best_value(self._best.get(entry.metric))
+            summary = Summary(entry, self._observations, own, self._fields, centre)
             fields = {x: FIELDS[x].of(summary).cast(FIELDS[x].dtype) for x in self._fields}
             failure = summary.estimate.failure
             fields["failure"] = pl.lit(None, pl.String) if failure is None else failure

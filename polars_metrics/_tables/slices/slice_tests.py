@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from polars_metrics._core.metric import Better
+from polars_metrics._pipeline.decide.direction import badness
 from polars_metrics._pipeline.decide.unpaired import mean_of, squares, with_test
 from polars_metrics._tables.slices.keys import Labels, Ranges, Slice, as_column, as_slice, slices_of
 from polars_metrics._tables.slices.summaries import SIDE, Summaries
@@ -32,7 +33,7 @@ class SliceTests:
     is_resampled: bool
 
     def badness(self, value: pl.Expr) -> pl.Expr:
-        return {"lower": value, "higher": -value, "zero": value.abs()}[self.better]
+        return badness(value, self.better)
 
     @property
     def is_blank(self) -> pl.Expr:

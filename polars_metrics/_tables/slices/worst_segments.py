@@ -12,8 +12,11 @@ from polars_metrics._core.columns import Input, column
 from polars_metrics._core.keywords import spelled_out
 from polars_metrics._core.metric import Better
 from polars_metrics._core.traits import Trait
-from polars_metrics._pipeline.arguments import Keys, TableOptions, as_list, direction
+from polars_metrics._pipeline.arguments import Keys, TableOptions, as_list
 from polars_metrics._pipeline.bind import refuse_bare
+from polars_metrics._pipeline.decide.direction import (
+    direction,
+)
 from polars_metrics._pipeline.decide.verdicts import check_comparable
 from polars_metrics._pipeline.frames import Frame, lazy, plain_errors, warn
 from polars_metrics._pipeline.input_checks import check_inputs

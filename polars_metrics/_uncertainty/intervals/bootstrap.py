@@ -83,7 +83,7 @@ def _resampled(sample: Sample, n_resamples: int, seed: int) -> pl.Expr:
     # Sorted, so that a seed gives the same resamples whatever the order of the rows.
     records = rows.scope.hold(drawn.filter(rows.counted).implode().list.sort())
 
-    again = Sample(Estimate(calls, Scope()), absolute=sample.absolute)
+    again = Sample(Estimate(calls, Scope()), centre=sample.centre)
     outcome = record(value=again.stat.expr.cast(pl.Float64), classes=_classes_seen(again))
     estimate = pl.element().list.agg(again.rows.scope.close(outcome))
     generator = random.Random(seed)

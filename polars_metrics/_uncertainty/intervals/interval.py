@@ -48,15 +48,22 @@ class Interval(abc.ABC):
         lower, upper = self._bounds()
         return {"lower": self._if_defined(lower), "upper": self._if_defined(upper)}
 
+    def one_sided_bounds(self) -> dict[str, pl.Expr]:
+        """Bounds that each hold by themselves. In an interval, one side makes up for the other."""
+        return self.bounds()
+
     def test(self) -> dict[str, pl.Expr]:
         """The arguments of `p_value`, for the test against no difference."""
         t = pl.when(self._is_zero()).then(0.0).otherwise(self._t())
         return {
             "t": self.bind(self._if_defined(t)),
-            "df": self.bind(self._df()),
+            "df": self.df(),
             "df_of_signs": self.sample.degrees_of_freedom,
             "least_p": self._least_p(),
         }
+
+    def df(self) -> pl.Expr:
+        return self.bind(self._df())
 
     def least_p_of_classes(self) -> pl.Expr:
         """The lowest p-value that any two models could get, with so few of the rarer class."""

@@ -5,6 +5,7 @@ from polars_metrics._uncertainty.intervals.conservative import Conservative
 from polars_metrics._uncertainty.intervals.delong import DeLong
 from polars_metrics._uncertainty.intervals.enclosed import Enclosed
 from polars_metrics._uncertainty.intervals.fisher import Fisher
+from polars_metrics._uncertainty.intervals.folds import Folds
 from polars_metrics._uncertainty.intervals.interval import Interval
 from polars_metrics._uncertainty.intervals.normal import Normal
 from polars_metrics._uncertainty.intervals.order_statistics import OrderStatistics
@@ -19,6 +20,7 @@ from polars_metrics._uncertainty.variances.sample import Sample
 _NAMED: tuple[type[Interval], ...] = (Wilson, DeLong, Normal, Bootstrap)
 # "auto" takes the first of these that applies.
 _AUTO: tuple[type[Interval], ...] = (
+    Folds,
     Conservative,
     Enclosed,
     OrderStatistics,

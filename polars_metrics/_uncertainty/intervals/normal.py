@@ -43,7 +43,7 @@ class Normal(Interval):
     def _t(self) -> pl.Expr:
         own, baseline = (stat.square for stat in self.sample.estimate.stats)
         squares = None if own is None or baseline is None else own - baseline
-        if squares is None or squares.gradient is None:
+        if squares is None or squares.gradient is None or self.sample.centre:
             return super()._t()
         # Equal roots have equal squares, whose test stays honest under skewed errors.
         variance, noise = delta_variance(self.sample, squares.gradient())

@@ -25,11 +25,14 @@ class OrderStatistics(SmallSample):
         return sample.estimate.metric.variance == "order"
 
     def variance(self) -> pl.Expr:
-        sample, influences = self.sample, []
+        sample, influences = self.sample, list[pl.Expr]()
         for ranked, sides in self._sides:
             reach = self.bind((_SPAN * self._error_of_share(sides)).clip(upper_bound=0.45))
             lower, upper = (ranked.quantile(0.5 + x * reach, sample.one) for x in (-1, 1))
-            influences.append(sides * ((upper - lower) / (2 * reach)))
+            slope = (upper - lower) / (2 * reach)
+            if sample.is_paired and sample.centre is not None:
+                slope *= (sample.values[len(influences)] - sample.centre).sign()
+            influences.append(sides * slope)
         influence = add_up([influences[0], *(-1 * baseline for baseline in influences[1:])])
         return self.bind(sample.variance_of_total((sample.rows.counted, self.bind(influence))))
 

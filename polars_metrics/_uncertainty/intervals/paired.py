@@ -5,13 +5,17 @@ import math
 import polars as pl
 
 from polars_metrics._core.inputs import all_of
+from polars_metrics._core.stat import ZERO
 from polars_metrics._uncertainty.intervals.interval import Interval
 from polars_metrics._uncertainty.intervals.small_sample import FromInfluence
 from polars_metrics._uncertainty.student import normal_quantile
 from polars_metrics._uncertainty.variances.sample import Sample
+from polars_metrics._uncertainty.variances.skewness import losses_of, spread_and_skewness
 
 # The weight of the prior, in observations on which the two models differ by a whole step.
 _PRIOR = 1.0
+# Chosen in the simulation. The samples that mislead show less skewness than there is.
+_TILT = 1.5
 
 
 class Paired(FromInfluence):
@@ -43,6 +47,38 @@ class Paired(FromInfluence):
             return lower, upper
         limit = self.bind(pl.when(all_of(shares)).then(1.0).otherwise(math.inf))
         return lower.clip(-limit), upper.clip(upper_bound=limit)
+
+    def one_sided_bounds(self) -> dict[str, pl.Expr]:
+        """A model that is seldom much worse looks better and steadier where those rows are absent.
+
+        So each bound takes the variance that the difference would have there, as a score test does.
+        """
+        value, squared = self.sample.value, self._quantile() ** 2
+        (low, high), reaches = self.sample.range, []
+        for bound, growth in zip(self.bounds().values(), self._growths(), strict=True):
+            pull = self.bind(squared * growth.fill_nan(0.0).fill_null(0.0).clip(0) / 2)
+            reaches.append(pull + (pull**2 + (bound - value) ** 2).sqrt())
+        return {
+            "lower": (value - reaches[0]).clip(low),
+            "upper": (value + reaches[1]).clip(None, high),
+        }
+
+    def _growths(self) -> tuple[pl.Expr, pl.Expr]:
+        """How fast the variance grows as the true difference moves down, and up."""
+        sample, variance = self.sample, self.variance()
+        own, baseline = map(losses_of, sample.estimate.stats)
+        if len(own) == len(baseline) == 1 and sample.centre is None:
+            _, skewness = spread_and_skewness(sample.rows, own[0].term - baseline[0].term)
+            growth = (
+                _TILT * skewness * own[0].value.sign() * (variance / sample.effective_units).sqrt()
+            )
+            return -growth, growth
+        if not self._steps:
+            return ZERO, ZERO
+        # The models differ by whole steps, and one more observation may go either way.
+        step = self.bind(pl.max_horizontal(self._steps))
+        down, up = ((step + x) * step**2 / variance for x in (-sample.value, sample.value))
+        return down.clip(upper_bound=step), up.clip(upper_bound=step)
 
     def _raw_bounds(self) -> tuple[pl.Expr, pl.Expr]:
         return Interval._bounds(self)

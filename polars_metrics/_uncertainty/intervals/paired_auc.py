@@ -24,7 +24,7 @@ class PairedAuc(Paired):
         # It has been simulated for independent rows alone.
         is_plain = sample.cluster is None and not sample.has_sampling_weights
         are_aucs = all(stat.evidence.midranks is not None for stat in sample.estimate.stats)
-        return sample.is_paired and is_plain and are_aucs and not sample.absolute
+        return sample.is_paired and is_plain and are_aucs and sample.centre is None
 
     def variance(self) -> pl.Expr:
         (low, high), support = self.sample.bounds, self.sample.estimate.stats[0].support

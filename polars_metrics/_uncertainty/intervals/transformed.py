@@ -7,9 +7,8 @@ import polars as pl
 from polars_metrics._core.stat import ONE, Slope, add_up
 from polars_metrics._uncertainty.intervals.small_sample import FromInfluence, wilson_bounds
 from polars_metrics._uncertainty.variances.sample import Sample
+from polars_metrics._uncertainty.variances.skewness import losses_of, spread_and_skewness
 
-# Below this share of its mean square, a term's variance leaves no digits for its skewness.
-_LEAST_SPREAD = 1e-8
 # Chosen in the simulation: the widening for each unit of skewness. In a share explained, the part
 # of the variance that comes from the loss, and the skewness that stands for the truth's part.
 _TILT = 0.8
@@ -88,7 +87,7 @@ class Transformed(FromInfluence):
     def _widenings(self, t: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
         """For each side. A sample that lacks its rare large values has too small a variance too."""
         sample = self.sample
-        if not (losses := self._losses()):
+        if not (losses := losses_of(sample.stat)):
             return ONE, ONE
         per_skewness = _TILT * t / sample.effective_units.sqrt()
         tilt = self.bind(per_skewness * self._skewness(losses))
@@ -98,24 +97,11 @@ class Transformed(FromInfluence):
         # In a share explained, the truth's own spread has a long tail too, on the other side.
         return 1 + (down - 1) * _SHARE_OF_LOSS, 1 + per_skewness * _SKEWNESS_OF_SQUARES
 
-    def _losses(self) -> list[Slope]:
-        gradient, declared = self.sample.stat.gradient, self.sample.stat.evidence.losses
-        slopes = [] if gradient is None else gradient()
-        slopes = [x for x in slopes if not (x.is_condition or x.term is ONE) and x.to_rows is None]
-        if declared is None:
-            return slopes
-        return [x for x in slopes if any(x.term.meta.eq(term) for term in declared())]
-
     def _skewness(self, losses: list[Slope]) -> pl.Expr:
         """Positive where the long tail raises the metric. Each loss counts by its variance."""
         rows, signed, variances = self.sample.rows, [], []
         for loss in losses:
-            first, second, third = (
-                rows.mean(x).expr for x in (loss.term, loss.term**2, loss.term**3)
-            )
-            spread = self.bind(second - first * first)
-            skewness = ((third - first * (3 * spread + first * first)) / spread**1.5).fill_nan(0.0)
-            skewness = pl.when(spread > _LEAST_SPREAD * second).then(skewness).otherwise(0.0)
+            spread, skewness = spread_and_skewness(rows, loss.term)
             signed.append(skewness * loss.value.sign())
             variances.append(loss.value**2 * spread.clip(0))
         if len(losses) == 1:

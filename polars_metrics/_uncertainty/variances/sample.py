@@ -17,7 +17,7 @@ from polars_metrics._uncertainty.settings import Settings
 class Sample:
     """An observation is a row, a unit of weight, a cluster or a stretch of time.
 
-    With a baseline, what is estimated is the difference: of the absolute values if `absolute`.
+    With a baseline, what is estimated is the difference: of the distances from `centre`, if any.
     """
 
     def __init__(
@@ -25,15 +25,19 @@ class Sample:
         estimate: Estimate,
         settings: Settings | None = None,
         dependence: Column | None = None,
-        absolute: bool = False,
+        centre: float | None = None,
     ) -> None:
-        self.estimate, self.rows, self.absolute = estimate, estimate.rows, absolute
+        self.estimate, self.rows, self.centre = estimate, estimate.rows, centre
         self.is_paired = len(estimate.calls) == 2
         # The range of each model's metric.
         ranges = {stat.evidence.bounds or estimate.metric.bounds for stat in estimate.stats}
         self.bounds: Bounds = ranges.pop() if len(ranges) == 1 else estimate.metric.bounds
         self.is_ordered = settings is not None and settings.depends_by == "order_by"
         self.cluster = None if dependence is None else dependence.expr
+        # For the folds of a cross-validation, the ratio of a fold's test rows to its training rows.
+        self.test_over_train: pl.Expr | None = None
+        if settings is not None and settings.depends_by == "folds":
+            self.test_over_train, self.cluster = self.cluster, None
         if self.cluster is not None and self.is_ordered:
             self.cluster = _batches(self.rows, self.cluster)
         is_frequency = settings is not None and settings.weight_kind == "frequency"
@@ -45,7 +49,9 @@ class Sample:
         """What is estimated, before the rules on NaN and bad data."""
         if not self.is_paired:
             return self.estimate.stats[0]
-        own, baseline = (abs(x) if self.absolute else x for x in self.estimate.stats)
+        own, baseline = (
+            x if self.centre is None else abs(x - self.centre) for x in self.estimate.stats
+        )
         return own - baseline
 
     @property
@@ -57,7 +63,7 @@ class Sample:
     def value(self) -> pl.Expr:
         if not self.is_paired:
             return self.values[0]
-        own, baseline = (x.abs() if self.absolute else x for x in self.values)
+        own, baseline = (x if self.centre is None else (x - self.centre).abs() for x in self.values)
         return self.rows.scope.bind(own - baseline)
 
     @property
@@ -142,7 +148,12 @@ class Sample:
         for stat in self.estimate.stats:
             assert stat.evidence.influence is not None
             strata = stat.evidence.influence(in_row_order)
-            sides.append([x * stat.expr.sign() if self.absolute else x for _, x in strata])
+            sides.append(
+                [
+                    x if self.centre is None else x * (stat.expr - self.centre).sign()
+                    for _, x in strata
+                ]
+            )
         influences = [a - b for a, b in zip(*sides, strict=True)] if self.is_paired else sides[0]
         bound = self.rows.scope.bind_all(influences)
         return [(mask, influence) for (mask, _), influence in zip(strata, bound, strict=True)]

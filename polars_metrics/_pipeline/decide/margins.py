@@ -1,0 +1,84 @@
+"""One-sided tests against a margin, and the observations that they would need."""
+
+from collections.abc import Mapping
+from statistics import NormalDist
+
+import polars as pl
+
+from polars_metrics._core.metric import Better
+from polars_metrics._pipeline.decide.direction import best_values, harm, size
+from polars_metrics._uncertainty.student import t_quantile, t_tails
+
+# The summaries must be at the level `two_sided`, so that each bound is one-sided.
+FIELDS = ("floor", "ceiling", "variance", "df", "size", "least_p_of_classes")
+_LARGEST_T = 1e9
+
+
+def two_sided(level: float) -> float:
+    return 2 * level - 1
+
+
+def against_target(
+    summaries: pl.LazyFrame, target: pl.Expr, best: Mapping[str, Better]
+) -> pl.LazyFrame:
+    """One model's summaries as those of a pair, whose baseline is a number."""
+    ends, centre = [size(pl.col(x), best) for x in ("floor", "ceiling")], best_values(best)
+    holds_best = centre.is_between("floor", "ceiling")
+    nearest = pl.when(holds_best).then(0.0).otherwise(pl.min_horizontal(ends))
+    goal = size(target, best)
+    return summaries.with_columns(
+        baseline=target,
+        difference=size(pl.col("value"), best) - goal,
+        floor=nearest - goal,
+        ceiling=pl.max_horizontal(ends) - goal,
+    )
+
+
+def noise_of_share(share: pl.Expr, best: Mapping[str, Better]) -> pl.Expr:
+    """What a margin that is a share of the baseline's value adds to the variance.
+
+    The test is then of a - k b, whose variance follows from those of a, b and a - b.
+    """
+    k = 1 + harm(share, best) * size(pl.col("baseline"), best).sign()
+    a, b = pl.col("variance_of_model"), pl.col("variance_of_baseline")
+    return ((k - 1) * (pl.col("variance") - a + k * b)).clip(0).fill_null(0.0)
+
+
+def against_margin(
+    pairs: pl.LazyFrame, best: Mapping[str, Better], level: float, more_variance: pl.Expr
+) -> pl.LazyFrame:
+    """With `bound`, the worst difference that the data allows, and `p_value`.
+
+    The p-value is one-sided, for a difference that is worse than `margin`.
+    """
+    difference, t, df = pl.col("difference"), pl.col("t"), pl.col("df")
+    below, above = difference - pl.col("floor"), pl.col("ceiling") - difference
+    is_rise_bad, quantile = harm(pl.lit(1.0), best) > 0, pl.col("quantile")
+
+    def reach(if_rise_is_bad: pl.Expr, otherwise: pl.Expr) -> pl.Expr:
+        own = pl.when(is_rise_bad).then(if_rise_is_bad).otherwise(otherwise)
+        return (own**2 + quantile**2 * more_variance).sqrt()
+
+    # The bound on the good side stands for the standard error, so the test has its caution.
+    excess = harm(difference, best) - pl.col("margin")
+    statistic = (excess * quantile / reach(below, above)).clip(-_LARGEST_T, _LARGEST_T)
+    tail = t_tails(t, df) / 2
+    return (
+        pairs.with_columns(quantile=t_quantile(two_sided(level), df))
+        .with_columns(
+            bound=(difference + harm(reach(above, below), best)).fill_nan(None),
+            t=pl.when(excess == 0).then(0.0).otherwise(statistic.fill_nan(None)),
+            variance=pl.col("variance") + more_variance,
+        )
+        .with_columns(p_value=pl.when(t > 0).then(tail).otherwise(1 - tail))
+    )
+
+
+def observations_needed(effect: pl.Expr, level: float, power: float) -> pl.Expr:
+    """For a one-sided test at `level` to find an effect, if the variance falls as 1 / n."""
+    of_level, of_power = map(NormalDist().inv_cdf, (level, power))
+    growth = pl.col("variance") * ((of_level + of_power) / effect) ** 2
+    # Student's t takes about z^2 / 2 more independent observations than the normal does.
+    needed = pl.col("size") * (growth + of_level**2 / 2 / pl.col("units"))
+    is_known = (effect > 0) & (pl.col("variance") > 0)
+    return pl.when(is_known).then(needed.ceil()).cast(pl.Int64, strict=False)

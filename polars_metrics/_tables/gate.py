@@ -1,0 +1,179 @@
+"""May this model ship?"""
+
+import math
+from collections.abc import Mapping
+from typing import Unpack, cast
+
+import polars as pl
+
+from polars_metrics._core import options as check
+from polars_metrics._core.columns import Input
+from polars_metrics._core.keywords import spelled_out
+from polars_metrics._core.metric import Better
+from polars_metrics._pipeline.arguments import EstimateOptions, Keys, Metrics, Models
+from polars_metrics._pipeline.dask_frames import AnyFrame
+from polars_metrics._pipeline.decide import doubts, margins
+from polars_metrics._pipeline.decide.direction import amounts, directions, harm, of_metric, size
+from polars_metrics._pipeline.decide.holm import holm
+from polars_metrics._pipeline.parse import parse
+from polars_metrics._pipeline.run import tabulate
+from polars_metrics._pipeline.study import Study
+from polars_metrics._pipeline.summarise.summariser import with_every_model
+from polars_metrics._uncertainty.models import Model
+from polars_metrics._uncertainty.settings import DEFAULTS
+
+_CALLER, _POWER = "gate", 0.8
+_OUTPUTS = (
+    *("model", "metric", "value", "baseline", "difference", "bound", "margin"),
+    *("status", "reason", "n", "n_needed"),
+)
+
+
+@spelled_out(DEFAULTS)
+def gate(
+    frame: AnyFrame,
+    y_true: Input | None,
+    y_pred: Models,
+    baseline: Input | Model | None,
+    metrics: Metrics,
+    *,
+    margin: float | Mapping[str, float] | None = None,
+    relative: bool = False,
+    target: float | Mapping[str, float] | None = None,
+    max_missing: float = 0,
+    by: Keys | None = None,
+    total: bool = False,
+    better: Better | Mapping[str, Better] | None = None,
+    level: float = 0.95,
+    **options: Unpack[EstimateOptions],
+) -> AnyFrame:
+    """Check that a model is no worse than a baseline by a margin, in every segment.
+
+    The table has `*by`, `model`, `metric`, `value`, `baseline`, `difference`, `bound`, `margin`,
+    `status`, `reason`, `n` and `n_needed`. `bound` is the worst difference that the data allows.
+    The status is "pass" where that is within the margin, and "fail" where the model is shown to be
+    worse than the margin, after Holm's correction. Otherwise it is "unclear" or "untested", and
+    `reason` says why. Ship only if every row passes, which `pm.testing.assert_passed` checks.
+
+    For an unclear row, `n_needed` is the number of observations at which it would pass four times
+    in five, if the models were equal.
+
+    Parameters
+    ----------
+    frame
+        As in `pm.evaluate`.
+    y_pred
+        A column, a selector, a `pm.Model`, a list of these, or a mapping from model names.
+    baseline
+        The model to compare with: a column, an expression, a number or a `pm.Model`. With
+        `model_column`, its name. None holds the model to `target`.
+    margin
+        How much worse the model may be, in the metric's units: one number, or a mapping from
+        metric names. The table shows it in those units even if it is `relative`.
+    relative
+        Read the margin as a share of the baseline's value, so that 0.05 allows 5% worse.
+    target
+        With no baseline, the worst value that may pass: one number, or a mapping from metric names.
+    max_missing
+        The share of the baseline's rows that the model may leave unscored, or with a target the
+        share of the rows that have a truth. Past it, a row of the table is untested.
+    level
+        The confidence of the one-sided bound, above 0.5.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": 0, "new": [1, 2, 4, 2] * 25, "old": [2, 1, 3, 3] * 25})
+    >>> pm.gate(df, "y", "new", "old", "mae", margin=0.2).select("bound", "status").row(0)
+    (0.167, 'pass')
+    """
+    check.flag(_CALLER, "relative", relative)
+    level = check.real(_CALLER, "level", level, 0.5, 1)
+    max_missing = check.real(_CALLER, "max_missing", max_missing, 0, 1, "[]")
+    _check_standard(baseline, margin, target)
+    study = parse(
+        _CALLER,
+        frame,
+        y_true,
+        y_pred,
+        metrics,
+        options,
+        level=margins.two_sided(level),
+        by=by,
+        baseline=baseline,
+        total=total,
+        outputs=_OUTPUTS,
+    )
+    best = directions(_CALLER, study.scorers, better)
+    given = of_metric(amounts(_CALLER, "margin", 0 if margin is None else margin, best))
+    allowed = given * size(pl.col("baseline"), best).abs() if relative else given
+    fields, more_variance = [*margins.FIELDS, *doubts.FIELDS, *doubts.OF_PAIRS], pl.lit(0.0)
+    if target is not None:
+        goal = of_metric(amounts(_CALLER, "target", target, best, low=-math.inf, ends="()"))
+    else:
+        fields += ["baseline", "difference"]
+    if relative and target is None:
+        fields += ["variance_of_model", "variance_of_baseline"]
+        more_variance = margins.noise_of_share(given, best)
+
+    def decide(summaries: pl.LazyFrame) -> pl.LazyFrame:
+        pairs = with_every_model(study, summaries)
+        pairs = pairs if target is None else margins.against_target(pairs, goal, best)
+        tested = margins.against_margin(
+            pairs.with_columns(margin=allowed), best, level, more_variance
+        )
+        return _with_status(study, tested, best, level, max_missing)
+
+    return cast(AnyFrame, tabulate(study, fields, _OUTPUTS, decide, best))
+
+
+def _with_status(
+    study: Study, tested: pl.LazyFrame, best: Mapping[str, Better], level: float, max_missing: float
+) -> pl.LazyFrame:
+    status, untested, margin = pl.col("status"), pl.col("untested"), pl.col("margin")
+    p = pl.when(untested.is_null()).then(pl.col("p_value").clip(pl.col("least_p_of_classes") / 2))
+    slack = margin
+    if study.baseline is None:  # A model that is equal to its target would never pass.
+        slack = pl.when(margin > 0).then(margin).otherwise(-harm(pl.col("difference"), best))
+    needed = margins.observations_needed(slack, level, _POWER)
+    if study.settings.depends_by == "folds":  # More folds of the same rows would not help.
+        needed = pl.lit(None, pl.Int64)
+    return (
+        tested.with_columns(untested=doubts.why_no_bound(study, 1 - level, max_missing))
+        .with_columns(
+            status=pl.when(untested.is_not_null())
+            .then(pl.lit("untested"))
+            .when(harm(pl.col("bound"), best) <= margin)
+            .then(pl.lit("pass"))
+            .when(holm(p) < 1 - level)
+            .then(pl.lit("fail"))
+            .otherwise(pl.lit("unclear"))
+        )
+        .with_columns(
+            bound=pl.when(untested.is_null()).then("bound"),
+            n_needed=pl.when(status == "unclear").then(needed),
+            reason=pl.when(status == "fail")
+            .then(pl.lit("shown to be worse than is allowed"))
+            .when(status != "unclear")
+            .then(untested)
+            .when(harm(pl.col("difference"), best) > margin)
+            .then(pl.lit("looks worse than is allowed, but that may be chance"))
+            .otherwise(pl.lit("too few observations to rule out worse than is allowed")),
+        )
+    )
+
+
+def _check_standard(baseline: object, margin: object, target: object) -> None:
+    if baseline is None and target is None:
+        raise ValueError(
+            "gate: pass a `baseline` and a `margin`, or baseline=None and the `target` to meet."
+        )
+    if baseline is not None and target is not None:
+        raise ValueError(
+            "gate: `target` takes the place of a baseline, so pass baseline=None with it. To check "
+            "both, call gate twice."
+        )
+    if margin is None and target is None:
+        raise ValueError(
+            "gate: pass a `margin`, which is how much worse than the baseline the model may be, as "
+            "in margin=0.01. Or pass baseline=None and a `target`."
+        )

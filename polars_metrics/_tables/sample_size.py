@@ -1,0 +1,103 @@
+"""How much data would tell two models apart?"""
+
+from collections.abc import Mapping
+from typing import Unpack, cast
+
+import polars as pl
+
+from polars_metrics._core import options as check
+from polars_metrics._core.columns import Input
+from polars_metrics._core.keywords import spelled_out
+from polars_metrics._core.metric import Better
+from polars_metrics._pipeline.arguments import Keys, ManyModelOptions, Metrics, Models
+from polars_metrics._pipeline.dask_frames import AnyFrame
+from polars_metrics._pipeline.decide import doubts, margins
+from polars_metrics._pipeline.decide.direction import amounts, known_directions, of_metric
+from polars_metrics._pipeline.parse import parse
+from polars_metrics._pipeline.run import tabulate
+from polars_metrics._uncertainty.models import Model
+from polars_metrics._uncertainty.settings import DEFAULTS
+from polars_metrics._uncertainty.student import t_quantile
+
+_CALLER = "sample_size"
+_OUTPUTS = ("model", "metric", "n", "n_needed", "detectable")
+_FIELDS = ("difference", "variance", "df", "size", *doubts.FIELDS, *doubts.OF_PAIRS)
+
+
+@spelled_out(DEFAULTS)
+def sample_size(
+    frame: AnyFrame,
+    y_true: Input | None,
+    y_pred: Models,
+    baseline: Input | Model,
+    metrics: Metrics,
+    *,
+    difference: float | Mapping[str, float],
+    power: float = 0.8,
+    by: Keys | None = None,
+    better: Better | Mapping[str, Better] | None = None,
+    level: float = 0.95,
+    **options: Unpack[ManyModelOptions],
+) -> AnyFrame:
+    """From a pilot, the observations that `pm.compare` needs to find a difference.
+
+    The table has `*by`, `model`, `metric`, `n`, `n_needed` and `detectable`. With `n_needed`
+    observations like the pilot's, the unadjusted test finds `difference` with probability `power`.
+    `detectable` is the difference that it finds as often with the pilot's `n`. Both are null where
+    the pilot shows no variance, and a table over a DataFrame then warns.
+
+    Parameters
+    ----------
+    frame
+        The pilot, as in `pm.evaluate`.
+    y_pred
+        A column, a selector, a `pm.Model`, a list of these, or a mapping from model names.
+    baseline
+        The model to compare with, as in `pm.compare`.
+    difference
+        The smallest difference that matters, in the metric's units: one number above 0, or a
+        mapping from metric names.
+    power
+        The chance of finding it, above 0.5.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": 0, "new": [1, 2, 4, 2] * 25, "old": [2, 1, 3, 3] * 25})
+    >>> pm.sample_size(df, "y", "new", "old", "mae", difference=0.1).row(0)
+    ('new', 'mae', 100, 795, 0.284)
+    """
+    power = check.real(_CALLER, "power", power, 0.5, 1)
+    if baseline is None:
+        raise TypeError("sample_size: `baseline` must be a model to compare with, not None.")
+    study = parse(
+        _CALLER,
+        frame,
+        y_true,
+        y_pred,
+        metrics,
+        options,
+        level=level,
+        by=by,
+        baseline=baseline,
+        outputs=_OUTPUTS,
+    )
+    effect = of_metric(amounts(_CALLER, "difference", difference, study.scorers, ends="()"))
+    variance, df = pl.col("variance"), pl.col("df")
+    errors = t_quantile(level, df) + t_quantile(margins.two_sided(power), df)
+    is_known = ((variance > 0) & pl.col("difference").is_finite()).fill_null(False)
+    doubt = (
+        pl.when(is_known)
+        .then(doubts.of_lacking(pl.max_horizontal("n_of_model", "n_of_baseline")))
+        .otherwise(doubts.why_untested(study, pl.col("difference")))
+    )
+
+    def decide(summaries: pl.LazyFrame) -> pl.LazyFrame:
+        needed = margins.observations_needed(effect, (1 + level) / 2, power)
+        return summaries.with_columns(
+            n_needed=pl.when(is_known).then(needed),
+            detectable=pl.when(is_known).then(errors * variance.sqrt()),
+            doubt=doubt,
+        )
+
+    best = known_directions(_CALLER, study.scorers, better)
+    return cast(AnyFrame, tabulate(study, _FIELDS, _OUTPUTS, decide, best))
