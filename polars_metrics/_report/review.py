@@ -24,7 +24,7 @@ from polars_metrics._report.subject import Subject
 from polars_metrics._tables import compare, compare_groups
 from polars_metrics._tables.drifts.drift import drift
 from polars_metrics._tables.evaluate import scores
-from polars_metrics._tables.slices.worst_segments import worst_segments
+from polars_metrics._tables.slices.worst_segments import check_search, searched
 from polars_metrics._uncertainty.models import Model
 
 # A table is known by its kind, and by the key of its segments. "scores" is `evaluate`, and
@@ -82,16 +82,6 @@ def _corrected_together(review: Review) -> dict[Name, pl.DataFrame]:
         judged = with_verdicts(table.lazy(), review.subject.best, own, review.subject.level)
         tested[name], start = judged.collect(), start + len(table)
     return tested
-
-
-def _options(subject: Subject, metrics: Sequence[str]) -> dict[str, Any]:
-    """The options for a table of some metrics, which refuses one that none of them takes."""
-    unused = [
-        option
-        for option in ("threshold", "pos_label", "labels", "k")
-        if not any(subject.scorers[name].metric.takes(option) for name in metrics)
-    ]
-    return {**subject.options, **dict.fromkeys(unused)}
 
 
 def _splits(subject: Subject) -> dict[str, pl.Expr]:
@@ -163,18 +153,12 @@ def _group_tests(subject: Subject, metrics: Sequence[str]) -> Iterator[Step]:
 
 
 def _worst(subject: Subject, name: str) -> pl.DataFrame | None:
-    model_name, model = next(iter(subject.models.items()))
+    model_name = next(iter(subject.models))
+    study = subject.study.narrowed(subject.keys, [name], [model_name])
     try:
-        found = worst_segments(
-            subject.rows,
-            subject.y_true,
-            model,
-            subject.metrics[name],
-            by=list(subject.keys.values()),
-            better=subject.best[name],
-            level=subject.level,
-            **_options(subject, [name]),
-        )
+        check_search(study)
+        # What went untested names segments, some of which are too small to show.
+        found, _ = searched(study, subject.best[name])
     except (ValueError, pl.exceptions.InvalidOperationError) as refusal:
         # The other tables have accepted the data, so this is the search's own reason.
         warn(f"report: the worst segments were not searched for. {refusal}")

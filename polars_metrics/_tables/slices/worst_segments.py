@@ -99,7 +99,7 @@ def worst_segments(
     lazy(_CALLER, study.frame)
     ranged = [name.removeprefix(_RANGED) for name in study.keys if name.startswith(_RANGED)]
     study = replace(study, keys={k.removeprefix(_RANGED): x for k, x in study.keys.items()})
-    _check_search(study, depth)
+    check_search(study, depth)
     [scorer] = study.scorers.values()
     best = direction(scorer, better)
 
@@ -183,7 +183,7 @@ def _check_defined(whole: Mapping[str, Any], min_rows: int) -> None:
         )
 
 
-def _check_search(study: Study, depth: int) -> None:
+def check_search(study: Study, depth: int = 2) -> None:
     [scorer], n_keys = study.scorers.values(), len(study.keys)
     if len(study.models) > 1:
         raise ValueError(f"{_CALLER}: `y_pred` must be one model, not {list(study.models)}.")
