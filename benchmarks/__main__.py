@@ -16,6 +16,7 @@ from benchmarks import (
     coverage,
     drift,
     fairness,
+    gates,
     grid,
     intervals,
     many_models,
@@ -54,6 +55,7 @@ SECTIONS = {
     "correlation-coverage": correlation_coverage.run,
     "verdicts": verdicts.run,
     "paired-auc": paired_auc.run,
+    "gates": gates.run,
     "alerts": alerts.run,
     "agreement-coverage": agreement_coverage.run,
 }
