@@ -175,6 +175,7 @@ from polars_metrics._tables.compare import compare as compare
 from polars_metrics._tables.compare_groups import compare_groups as compare_groups
 from polars_metrics._tables.drifts.drift import drift as drift
 from polars_metrics._tables.evaluate import evaluate as evaluate
+from polars_metrics._tables.explain_change import explain_change as explain_change
 from polars_metrics._tables.gate import gate as gate
 from polars_metrics._tables.leaderboard import leaderboard as leaderboard
 from polars_metrics._tables.sample_size import sample_size as sample_size

@@ -12,6 +12,7 @@ from polars_metrics._charts.curves import (
 )
 from polars_metrics._charts.over_time import over_time
 from polars_metrics._charts.tables import by_segment, differences, drift, leaderboard
+from polars_metrics._charts.waterfall import explain_change
 
 __all__ = [
     "by_segment",
@@ -19,6 +20,7 @@ __all__ = [
     "confusion_matrix",
     "differences",
     "drift",
+    "explain_change",
     "gain_curve",
     "leaderboard",
     "over_time",

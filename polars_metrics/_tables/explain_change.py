@@ -1,0 +1,196 @@
+"""Did the model get worse, or the mix harder?"""
+
+from collections.abc import Sequence
+from typing import Any, TypedDict, Unpack, cast
+
+import polars as pl
+
+from polars_metrics._core import options as check
+from polars_metrics._core.columns import Input
+from polars_metrics._core.keywords import spelled_out
+from polars_metrics._pipeline.arguments import Arguments, Keys, Models, as_list
+from polars_metrics._pipeline.decide import doubts
+from polars_metrics._pipeline.decide.mix_and_within import split
+from polars_metrics._pipeline.foreign import as_polars
+from polars_metrics._pipeline.frames import Frame, lazy
+from polars_metrics._pipeline.guards import refuse
+from polars_metrics._pipeline.input_checks import check_inputs
+from polars_metrics._pipeline.mentions import mentioned
+from polars_metrics._pipeline.observe.observations import Observations
+from polars_metrics._pipeline.observe.observe import observe
+from polars_metrics._pipeline.parse import parse
+from polars_metrics._pipeline.run import deliver
+from polars_metrics._pipeline.study import MODEL, Study
+from polars_metrics._pipeline.summarise import periods
+from polars_metrics._pipeline.summarise.linearised import linearised
+from polars_metrics._uncertainty.scorers import MetricLike
+from polars_metrics._uncertainty.settings import DEFAULTS, WeightKind
+
+_CALLER = "explain_change"
+_OUTPUTS = (
+    *("share_before", "share", "value_before", "value", "mix", "within", "lower", "upper"),
+    *("n_before", "n"),
+)
+# The name of the key that an expression as `reference` becomes.
+_PERIOD = "the reference of explain_change"
+_EXAMPLE = "such as pl.col('month') <= 3"
+
+
+class ChangeOptions(TypedDict, total=False):
+    weights: Input | None
+    weight_kind: WeightKind | None
+    cluster: Input | Sequence[Input] | None
+    order_by: Input | None
+    threshold: Input | None
+    pos_label: bool | int | float | str | None
+    labels: Sequence[bool | int | float | str] | None
+    k: int | None
+    per: Keys | None
+    per_weights: Input | None
+    judgments: pl.DataFrame | pl.LazyFrame | None
+    item: str | pl.Expr | None
+    model_column: str | pl.Expr | None
+
+
+@spelled_out(DEFAULTS)
+def explain_change(
+    frame: Frame,
+    y_true: Input | None,
+    y_pred: Models,
+    metric: MetricLike,
+    *,
+    by: Keys,
+    reference: pl.Expr | pl.DataFrame | pl.LazyFrame,
+    total: bool = False,
+    level: float = 0.95,
+    **options: Unpack[ChangeOptions],
+) -> Frame:
+    """Split a metric's change into what the mix of segments did, and what happened within them.
+
+    The table has `*by`, `share_before`, `share`, `value_before`, `value`, `mix`, `within`, `lower`,
+    `upper`, `n_before` and `n`, and `model` after the keys if there are several. All the `mix` and
+    `within` add up to the change of the whole, and the bounds are those of `within`. The segments
+    with the largest `mix + within`, of either sign, come first. A segment that only one period has
+    is all mix. Where the metric of a whole period is undefined or NaN, so are the parts.
+
+    Parameters
+    ----------
+    y_pred
+        A column, a selector, a `pm.Model`, a list of these, or a mapping from model names.
+    metric
+        One metric that is a function of sums, such as "mae", "r2" or "f1". With `per`, any metric.
+    reference
+        The earlier period: a Boolean expression on the rows, such as `pl.col("month") <= 3`, or a
+        second frame. A row in which the expression is null is in neither period.
+    total
+        Add a last row with the totals and the bounds of the total `within`, marked by `is_total`.
+
+    Examples
+    --------
+    >>> before = pl.DataFrame({"kind": ["easy"] * 6 + ["hard"] * 2, "p": [0, 2] * 3 + [4, 6]})
+    >>> now = pl.DataFrame({"kind": ["easy"] * 2 + ["hard"] * 6, "p": [0, 2] + [4, 6] * 3})
+    >>> table = pm.explain_change(now, 0, "p", "mae", by="kind", reference=before, total=True)
+    >>> table.select("value_before", "value", "mix", "within").row(-1)
+    (2.0, 4.0, 2.0, 0.0)
+    """
+    check.flag(_CALLER, "total", total)
+    keys: list[object] = as_list(by)
+    given: dict[str, Any] = {**DEFAULTS, **options}
+    if not keys:
+        raise ValueError("explain_change: `by` names no column, so there is no mix to explain.")
+    # As lists, since an iterator can be read only once.
+    given["per"] = as_list(given["per"]) or None
+    taken = [*_OUTPUTS, "model", "is_total"]
+
+    def study_of(rows: object, *more: pl.Expr) -> Study:
+        by = cast(Keys, [*keys, *more])
+        return parse(
+            _CALLER, rows, y_true, y_pred, metric, given, level=level, by=by, outputs=taken
+        )
+
+    earlier: Study | None = None
+    if isinstance(reference, pl.Expr):
+        study = study_of(frame, _as_key(frame, reference))
+    else:
+        study = study_of(frame)
+        try:
+            earlier = study_of(_as_frame(reference))
+        except pl.exceptions.ColumnNotFoundError as error:
+            raise type(error)(f"explain_change: in `reference`, {error}") from None
+        _check_alike(study, earlier)
+    if len(study.scorers) > 1:
+        raise ValueError("explain_change: `metric` must be one metric. Call it once for each.")
+
+    def table(found: Observations) -> pl.LazyFrame:
+        if earlier is None:
+            explained = _explained(study, periods.of_one_frame(found))
+            return explained.with_columns(pl.lit(None).alias(study.keys[_PERIOD]))
+        before = observe(earlier, earlier.bound())
+        return _explained(study, periods.of_two_frames(before, found, list(study.keys)))
+
+    named: list[str] = ["model"] * (study.is_long or len(study.models) > 1)
+    result = deliver(study, [*named, *_OUTPUTS, "is_total"], table).drop(_PERIOD, strict=False)
+    if earlier is not None and isinstance(earlier.frame, pl.DataFrame):
+        check_inputs(earlier)
+    return cast(Frame, result if total else result.remove("is_total").drop("is_total"))
+
+
+def _explained(study: Study, parts: Sequence[Observations]) -> pl.LazyFrame:
+    keys, cells = parts[0].keys, linearised(parts)
+    segments, wholes = periods.values_of(parts)
+    problems = ["`reference` has no rows.", "the frame has no rows."]
+    if len(parts) == 1:
+        problems = [
+            "`reference` matches no row. Check its values.",
+            "`reference` matches every row, so none is left to compare with it.",
+        ]
+    wholes = wholes.cache()
+    seen = wholes.select(pl.col("is_seen_before", "is_seen").any())
+    for side, problem in zip(("is_seen_before", "is_seen"), problems, strict=True):
+        seen = refuse(seen, ~pl.col(side), f"{_CALLER}: {problem}")
+    table = split(cells, segments, wholes, keys, study.settings.level)
+    # From the left, so that the check runs even where the table has no rows.
+    table = seen.select(one=pl.col("is_seen")).join(
+        table.with_columns(one=True), on="one", how="left"
+    )
+    doubt = (
+        pl.when(pl.col("lower").fill_nan(None).is_null())
+        .then(doubts.why_untested(study, pl.col("change")))
+        .when("is_rough")
+        .then(pl.lit(doubts.JUMP))
+    )
+    size = -(pl.col("mix") + pl.col("within")).abs()
+    return table.with_columns(doubt=pl.when("is_total").then(doubt)).sort(
+        "is_total", MODEL, size, *keys, nulls_last=True
+    )
+
+
+def _as_key(frame: object, reference: pl.Expr) -> pl.Expr:
+    schema = lazy(_CALLER, as_polars(frame, mentioned(reference))).collect_schema()
+    if Arguments(_CALLER, schema).one("reference", reference).dtype != pl.Boolean:
+        raise TypeError(f"explain_change: `reference` must be Boolean, {_EXAMPLE}.")
+    return reference.alias(_PERIOD)
+
+
+def _as_frame(reference: object) -> object:
+    if not (isinstance(reference, pl.LazyFrame) or hasattr(reference, "columns")):
+        raise TypeError(
+            f"explain_change: `reference` must be a Boolean expression, {_EXAMPLE}, or a frame, "
+            f"not {type(reference).__name__}."
+        )
+    return reference
+
+
+def _check_alike(study: Study, earlier: Study) -> None:
+    """A selector may match other columns in each frame."""
+    for rows in (study.frame, earlier.frame):
+        lazy(_CALLER, rows)
+    for option, own, theirs in [
+        ("by", list(study.keys), list(earlier.keys)),
+        ("y_pred", list(study.models), list(earlier.models)),
+    ]:
+        if own != theirs:
+            raise ValueError(
+                f"explain_change: `{option}` matches {own} in the frame, but {theirs} in "
+                "`reference`. Name the columns."
+            )
