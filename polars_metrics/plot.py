@@ -10,6 +10,7 @@ from polars_metrics._charts.curves import (
     pr_curve,
     roc_curve,
 )
+from polars_metrics._charts.gate import gate
 from polars_metrics._charts.over_time import over_time
 from polars_metrics._charts.tables import by_segment, differences, drift, leaderboard
 from polars_metrics._charts.waterfall import explain_change
@@ -22,6 +23,7 @@ __all__ = [
     "drift",
     "explain_change",
     "gain_curve",
+    "gate",
     "leaderboard",
     "over_time",
     "pr_curve",

@@ -327,6 +327,37 @@ def compare(study, baseline, total=False, level=0.95, adjust="holm", better=None
     return _with_verdicts(table, level, adjust, better)
 
 
+def gate(study, baseline, margin, max_missing, total=False, level=0.95, better=None):
+    """Of metrics that are better higher or lower. `reason` is left to the gate's own tests."""
+    table, p_values = [], []
+    for keys, rows, is_total in segments(study, total):
+        for model in (x for x in study.models if x != baseline):
+            for metric in study.metrics:
+                pair, worse = [model, baseline], 1 if direction(metric, better) == "lower" else -1
+                found = estimate(study, observations(study, rows, metric, pair)[0], metric, pair)
+                row = {**keys, "model": model, "metric": metric, "n": found.n, "margin": margin}
+                row |= dict(zip(("value", "baseline"), found.values, strict=True))
+                row |= {"difference": found.value, "bound": None, "status": "untested"}
+                row |= {"reason": ANY, "n_needed": None, **found.details}
+                p_values.append(None)
+                due, shared = (len(_complete(study, rows, x)) for x in ([baseline], pair))
+                if found.variance is not None and due - shared <= max_missing * due:
+                    half = found.half_width(2 * level - 1)
+                    excess = worse * found.value - margin
+                    row["status"] = "pass" if excess + half <= 0 else "unclear"
+                    row["bound"] = approx(found.value + worse * half, rel=1e-6, abs=1e-6)
+                    if half < ROUNDING and 2**-found.units > 1 - level:
+                        row |= {"status": "untested", "bound": None}
+                    else:
+                        t = excess / max(math.sqrt(found.variance), ROUNDING)
+                        p_values[-1] = stats.t.sf(t, found.df)
+                table.append({**row, "is_total": is_total} if total else row)
+    for row, p in zip(table, holm(p_values), strict=True):
+        if row["status"] == "unclear":
+            row |= {"status": "fail"} if p < 1 - level else {"n_needed": ANY}
+    return table
+
+
 def leaderboard(study, level=0.95, better=None):
     table, [metric] = [], study.metrics
     for keys, rows, _ in segments(study):

@@ -43,16 +43,16 @@ def by_segment(table: Table) -> Chart:
     rows = collected("by_segment", table, *EVALUATED)
     keys, alt = keys_of(rows), altair()
     marks = rows.select("metric", "value", "n", *bounds_of(rows)).with_columns(
-        model=labels(rows, ["model"]), segment=_with_size(_segments(rows, keys), rows["n"])
+        model=labels(rows, ["model"]), segment=_with_size(segments_of(rows, keys), rows["n"])
     )
     marks = with_reach(marks, "value", "metric")
     base = chart_of("by_segment", marks).encode(
-        y=_segment_axis(keys),
+        y=segment_axis(keys),
         yOffset=alt.YOffset("model:N", sort=TABLE_ORDER),
         color=coloured("model", marks, "model"),
     )
     step = 10 if marks["model"].n_unique() > 1 else 14
-    layers = _dots(base, "value", marks, None)
+    layers = dots(base, "value", marks, None)
     return panels(
         layers.properties(width=240, height={"step": step, "for": "offset"}), "x", column="metric"
     )
@@ -75,15 +75,15 @@ def differences(table: Table, *, baseline: str | None = None) -> Chart:
     keys = keys_of(rows) + ["model"] * (len(models) > 1)
     other = "reference" if "ratio" in rows.columns[len(keys_of(rows)) :] else "baseline"
     title = f"{models[0] if len(models) == 1 else 'model'} minus {baseline or other}"
-    marks = rows.select(shown).with_columns(segment=_segments(rows, keys))
+    marks = rows.select(shown).with_columns(segment=segments_of(rows, keys))
     marks = with_reach(marks, "difference", "metric")
     chart = chart_of("differences", marks)
     color = altair().Color("verdict:N", scale=VERDICTS)
-    base = chart.encode(y=_segment_axis(keys), color=color)
+    base = chart.encode(y=segment_axis(keys), color=color)
     zero = (
         chart.transform_aggregate(marks="count()").mark_rule(color=INK).encode(x=altair().datum(0))
     )
-    layers = zero + _dots(base, "difference", marks, heading(title))
+    layers = zero + dots(base, "difference", marks, heading(title))
     return panels(layers.properties(width=240, height={"step": 17}), "x", column="metric")
 
 
@@ -110,7 +110,7 @@ def leaderboard(table: Table) -> Chart:
             "standing:N", scale={"domain": _STANDINGS, "range": [BLUE, GREY]}, title=None
         ),
     )
-    layers = _dots(base, "value", marks, "value").properties(width=320, height={"step": 18})
+    layers = dots(base, "value", marks, "value").properties(width=320, height={"step": 18})
     if keys:
         facet = alt.Facet("segment:N", sort=TABLE_ORDER, title=heading(*keys))
         layers = layers.facet(facet, columns=2).resolve_scale(x="independent", y="independent")
@@ -167,7 +167,7 @@ def totals_of(rows: pl.DataFrame) -> pl.Series:
     return rows["is_total"] if has_totals else pl.repeat(False, len(rows), eager=True)
 
 
-def _segments(rows: pl.DataFrame, keys: list[str]) -> pl.Series:
+def segments_of(rows: pl.DataFrame, keys: list[str]) -> pl.Series:
     whole = pl.repeat(TOTAL, len(rows), eager=True)
     if "model" in keys:
         whole = whole + ", " + labels(rows, ["model"])
@@ -183,12 +183,12 @@ def _with_size(segments: pl.Series, sizes: pl.Series) -> pl.Series:
     return pl.Series(texts, dtype=pl.String)
 
 
-def _segment_axis(keys: list[str]) -> Any:
+def segment_axis(keys: list[str]) -> Any:
     return altair().Y("segment:N", sort=TABLE_ORDER, title=heading(*keys), axis={"labelLimit": 260})
 
 
-def _dots(base: Any, field: str, marks: pl.DataFrame, title: str | None) -> Any:
-    """A dot for each row, on a line between its bounds if it has any, or else a word."""
+def dots(base: Any, field: str, marks: pl.DataFrame, title: str | None, missing: str = "") -> Any:
+    """A dot for each row, between any bounds, or else a word or the text of the field `missing`."""
     alt = altair()
     x = alt.X(f"{field}:Q", title=title, scale={"zero": False}, axis={"tickCount": 5})
     layers = base.mark_point(filled=True, opacity=1, size=40).encode(x=x, tooltip=tooltip(marks))
@@ -205,7 +205,8 @@ def _dots(base: Any, field: str, marks: pl.DataFrame, title: str | None) -> Any:
     words = base.transform_filter(f"!isValid(datum.{field})").mark_text(
         align="left", fontSize=10, fontStyle="italic"
     )
-    return layers + words.encode(x=alt.value(4), text=alt.value("undefined"))
+    text = f"{missing}:N" if missing else alt.value("undefined")
+    return layers + words.encode(x=alt.value(4), text=text)
 
 
 def _short(value: float | None) -> str:

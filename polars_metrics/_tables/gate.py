@@ -13,8 +13,16 @@ from polars_metrics._core.metric import Better
 from polars_metrics._pipeline.arguments import EstimateOptions, Keys, Metrics, Models
 from polars_metrics._pipeline.dask_frames import AnyFrame
 from polars_metrics._pipeline.decide import doubts, margins
-from polars_metrics._pipeline.decide.direction import amounts, directions, harm, of_metric, size
+from polars_metrics._pipeline.decide.direction import (
+    amounts,
+    best_value,
+    directions,
+    harm,
+    of_metric,
+    size,
+)
 from polars_metrics._pipeline.decide.holm import holm
+from polars_metrics._pipeline.frames import warn
 from polars_metrics._pipeline.parse import parse
 from polars_metrics._pipeline.run import tabulate
 from polars_metrics._pipeline.study import Study
@@ -56,7 +64,9 @@ def gate(
     `reason` says why. Ship only if every row passes, which `pm.testing.assert_passed` checks.
 
     For an unclear row, `n_needed` is the number of observations at which it would pass four times
-    in five, if the models were equal.
+    in five, if the models were equal. If it is below `n`, the model looks worse than the baseline,
+    and needs more. Where the baseline lacks over a twentieth of the model's rows, a table over a
+    DataFrame warns.
 
     Parameters
     ----------
@@ -104,26 +114,45 @@ def gate(
         outputs=_OUTPUTS,
     )
     best = directions(_CALLER, study.scorers, better)
-    given = of_metric(amounts(_CALLER, "margin", 0 if margin is None else margin, best))
+    shares = amounts(_CALLER, "margin", 0 if margin is None else margin, best)
+    given, more_variance = of_metric(shares), pl.lit(0.0)
     allowed = given * size(pl.col("baseline"), best).abs() if relative else given
-    fields, more_variance = [*margins.FIELDS, *doubts.FIELDS, *doubts.OF_PAIRS], pl.lit(0.0)
+    fields = [*margins.FIELDS, *doubts.FIELDS, *doubts.OF_PAIRS]
+    goals = {}
     if target is not None:
-        goal = of_metric(amounts(_CALLER, "target", target, best, low=-math.inf, ends="()"))
+        goals = amounts(_CALLER, "target", target, best, low=-math.inf, ends="()")
+        # With judgments, a query with no answer scores 0, so no model leaves one unscored.
+        max_missing = max_missing if options.get("judgments") is None else 1
     else:
         fields += ["baseline", "difference"]
-    if relative and target is None:
-        fields += ["variance_of_model", "variance_of_baseline"]
-        more_variance = margins.noise_of_share(given, best)
+        noises = [margins.noise_of_share(given, best)] * relative
+        if any(best_value(x) is not None for x in best.values()):
+            noises.append(margins.noise_of_sides(best, level))
+        fields += ["variance_of_model", "variance_of_baseline"] * bool(noises)
+        more_variance = sum(noises, more_variance)
+    _warn_of_foregone_results(study, best, shares, relative, goals)
+    if target is not None and not isinstance(target, Mapping) and len({*best.values()}) > 1:
+        warn(
+            "gate: one `target` is given for metrics that are better in different directions. "
+            "Pass a mapping from metric names."
+        )
 
     def decide(summaries: pl.LazyFrame) -> pl.LazyFrame:
         pairs = with_every_model(study, summaries)
-        pairs = pairs if target is None else margins.against_target(pairs, goal, best)
+        pairs = margins.against_target(pairs, of_metric(goals), best) if goals else pairs
         tested = margins.against_margin(
-            pairs.with_columns(margin=allowed), best, level, more_variance
+            pairs.with_columns(margin=allowed), best, level, more_variance, _unseen_skew(study)
         )
         return _with_status(study, tested, best, level, max_missing)
 
     return cast(AnyFrame, tabulate(study, fields, _OUTPUTS, decide, best))
+
+
+def _unseen_skew(study: Study) -> pl.Expr:
+    """Only a metric with no limit can have a long tail, and a fold's score is a mean already."""
+    applies = study.settings.method == "auto" and study.settings.depends_by != "folds"
+    has_tail = {name: applies and None in x.metric.bounds for name, x in study.scorers.items()}
+    return of_metric({name: margins.UNSEEN_SKEW * x for name, x in has_tail.items()})
 
 
 def _with_status(
@@ -150,6 +179,8 @@ def _with_status(
         )
         .with_columns(
             bound=pl.when(untested.is_null()).then("bound"),
+            # The baseline's own gaps leave a row tested, but on fewer rows than the user thinks.
+            doubt=pl.when(untested.is_null()).then(doubts.of_lacking(pl.col("n_of_model"))),
             n_needed=pl.when(status == "unclear").then(needed),
             reason=pl.when(status == "fail")
             .then(pl.lit("shown to be worse than is allowed"))
@@ -160,6 +191,31 @@ def _with_status(
             .otherwise(pl.lit("too few observations to rule out worse than is allowed")),
         )
     )
+
+
+def _warn_of_foregone_results(
+    study: Study,
+    best: Mapping[str, Better],
+    shares: Mapping[str, float],
+    relative: bool,
+    goals: Mapping[str, float],
+) -> None:
+    """Such as a percentage that was given for a share: no data could then change the status."""
+    for name, scorer in study.scorers.items():
+        (low, high), margin, goal = scorer.metric.bounds, shares[name], goals.get(name)
+        low, high = -math.inf if low is None else low, math.inf if high is None else high
+        if margin >= (1 if relative else high - low):
+            warn(
+                f"gate: a margin of {margin:g} lets nearly any {name!r} pass. It is no percentage: "
+                "for one in a hundred, pass 0.01."
+            )
+        elif goal is not None and not low <= goal <= high:
+            warn(f"gate: the target {goal:g} lies outside the range of {name!r}, {low} to {high}.")
+        elif goal is not None and goal == best_value(best[name]) and (relative or not margin):
+            warn(
+                f"gate: no sample can show that {name!r} is exactly {goal:g}. Pass the distance "
+                "from it that is allowed as `margin`, without `relative`."
+            )
 
 
 def _check_standard(baseline: object, margin: object, target: object) -> None:

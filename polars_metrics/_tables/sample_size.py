@@ -44,7 +44,8 @@ def sample_size(
     The table has `*by`, `model`, `metric`, `n`, `n_needed` and `detectable`. With `n_needed`
     observations like the pilot's, the unadjusted test finds `difference` with probability `power`.
     `detectable` is the difference that it finds as often with the pilot's `n`. Both are null where
-    the pilot shows no variance, and a table over a DataFrame then warns.
+    the pilot shows no variance, and a table over a DataFrame then warns. With `cluster` or
+    `order_by`, `n_needed` counts rows, and with frequency weights it is a sum of weights.
 
     Parameters
     ----------

@@ -60,6 +60,7 @@ def words(chart):
         lambda: pm.plot.drift(
             pm.drift(FRAME, FRAME, ["real", "prob"], ["psi", "wasserstein"], by=KEY)
         ),
+        lambda: pm.plot.gate(pm.gate(FRAME, "flag", "prob", "other", "brier", margin=0, by=KEY)),
         lambda: pm.plot.gain_curve(BY_KEY.agg(pm.gain_curve("flag", "prob"))),
         lambda: pm.plot.pr_curve(BY_KEY.agg(pm.pr_curve("flag", "prob"))),
         lambda: pm.plot.calibration_curve(BY_KEY.agg(pm.calibration_curve("flag", "prob"))),

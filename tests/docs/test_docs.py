@@ -96,6 +96,7 @@ def test_links_lead_somewhere(page):
         pytest.param("backtest", "could_be_best", marks=pytest.mark.slow),
         pytest.param("recommend", "could_be_best", marks=pytest.mark.slow),
         pytest.param("compare_models", "month=12", marks=pytest.mark.slow),
+        pytest.param("release_gate", "checks did not pass", marks=pytest.mark.slow),
         pytest.param("business_cost", "cost_per_flight", marks=pytest.mark.slow),
         pytest.param("monthly_review", "review.html", marks=pytest.mark.slow),
         pytest.param("on_dask", "roc_auc", marks=pytest.mark.slow),

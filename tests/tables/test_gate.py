@@ -44,7 +44,9 @@ def test_the_bound_is_one_sided_and_decides_the_pass(level):
 
 @pytest.mark.parametrize(("factor", "want"), [(1.01, "fail"), (0.99, "unclear")])
 def test_a_failure_needs_holms_correction_and_a_pass_does_not(factor, want):
-    excess = factor * stats.t.ppf(1 - 0.05 / 3, N - 1) * ERROR
+    # The excess at which t^2 = excess^2 / (ERROR^2 + 2.5 excess ERROR / sqrt(N)).
+    t = stats.t.ppf(1 - 0.05 / 3, N - 1)
+    excess = factor * max(np.roots([1, -2.5 * t**2 / math.sqrt(N), -(t**2)])) * ERROR
     table = gate(segments(a=0.5 + excess, b=0.5, c=0.5 - 1.01 * T * ERROR), margin=0.5, by="g")
     assert table["status"].to_list() == [want, "unclear", "pass"]
     assert table["reason"].is_null().to_list() == [False, False, True]
@@ -124,6 +126,7 @@ def test_a_model_with_no_long_rows_in_a_segment_still_has_a_row():
         (ROWS.with_columns(new=math.nan), {}, "a NaN"),
         (ROWS, {"metrics": "r2"}, "undefined"),
         (ROWS, {"cluster": "y"}, "too few clusters"),
+        (ROWS.head(3).with_columns(new=10.3 + 1e-7 * NOISE[:3]), {}, "too few observations"),
         (ROWS.head(1), {}, "too few observations"),
         (ROWS.head(3), {"y_pred": "old"}, "too few observations"),
         (
@@ -134,7 +137,7 @@ def test_a_model_with_no_long_rows_in_a_segment_still_has_a_row():
     ],
 )
 def test_too_little_to_go_by_is_untested(frame, options, reason):
-    row = gate(frame, margin=100, **options).row(0, named=True)
+    row = gate(frame, margin=0.9, **options).row(0, named=True)
     assert (row["status"], row["bound"]) == ("untested", None) and reason in row["reason"]
 
 
@@ -149,6 +152,7 @@ def test_weights_clusters_totals_and_lazy_frames():
     assert counted["is_total"].to_list() == [False, False, True]
 
 
+@pytest.mark.filterwarnings("ignore:gate. a margin of")
 @pytest.mark.parametrize(
     "call", [c for c in FIRST if c in SCORED and c.metric.shape == "number"], ids=str
 )
@@ -182,6 +186,53 @@ def test_a_skewed_loss_at_the_margin_seldom_passes():
     assert (
         0.02 < (gate(frame, metrics="mse", margin=0.21, by="g")["status"] == "pass").mean() < 0.065
     )
+
+
+def test_a_baseline_with_a_long_tail_seldom_fails_the_model():
+    z = np.random.default_rng(1).normal(size=(2, 400_000))
+    losses = {"old": np.exp(z[0] - 1 / 2), "new": 1.2 * np.exp(z[1] / 2 - 1 / 8)}
+    frame = pl.DataFrame({"g": np.arange(400_000) // 100, "y": 0, **losses})
+    gates = (gate(part, margin=0.2, by="g") for part in frame.iter_slices(20_000))
+    assert sum("fail" in table["status"] for table in gates) <= 2
+
+
+def test_a_bias_beside_an_unbiased_baseline_seldom_passes_at_the_margin():
+    old = np.random.default_rng(1).normal(size=200_000)
+    frame = pl.DataFrame({"g": np.arange(len(old)) // 100, "y": 0, "old": old})
+    biased = partial(gate, frame, metrics="mean_error", margin=0.1, by="g")
+    assert (biased(y_pred=pl.col("old") + 0.101)["status"] == "pass").mean() < 0.065
+    # Only the 8% of samples in which the two biases differ in sign are left unclear.
+    assert (biased(y_pred=pl.col("old") + 0.02)["status"] == "pass").mean() > 0.9
+
+
+def test_rows_that_the_baseline_left_unscored():
+    is_scored = (pl.col("g") == "all") | ((pl.col("g") == "some") & (pl.col("user") < 50))
+    frame = segments(all=0, none=0, some=0).with_columns(old=pl.when(is_scored).then("old"))
+    with pytest.warns(pm.MetricsWarning, match="1 of 3 rows .* g=some: a model lacks"):
+        table = gate(frame, margin=5, by="g")
+    assert table["reason"].to_list() == [None, "the baseline scores none of these rows", None]
+
+
+def test_a_query_with_nothing_relevant_is_not_left_unscored():
+    run = pl.DataFrame({"q": np.arange(N) // 2, "doc": np.arange(N) % 2, "new": NOISE})
+    judgments = run.select("q", "doc", y=pl.col("doc") * (pl.col("q") > 4))
+    options = {"judgments": judgments, "per": "q", "item": "doc", "target": 0.5}
+    assert gate(run, baseline=None, metrics="ndcg", **options)["status", "n"].row(0) == ("pass", 95)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"metrics": "roc_auc", "margin": 1}, "no percentage"),
+        ({"margin": 5, "relative": True}, "no percentage"),
+        ({"metrics": "brier", "baseline": None, "target": 10}, "outside the range"),
+        ({"metrics": "calibration_slope", "baseline": None, "target": 1}, "exactly 1"),
+        ({"metrics": ["brier", "roc_auc"], "baseline": None, "target": 0.8}, "a mapping"),
+    ],
+)
+def test_a_standard_that_no_data_could_bear_on_warns(options, message):
+    with pytest.warns(pm.MetricsWarning, match=message):
+        gate(ROWS.lazy(), **options)
 
 
 @pytest.mark.parametrize(

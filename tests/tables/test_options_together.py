@@ -103,6 +103,7 @@ class Case:
             "scores": ["accuracy", "recall"],
             "search": ["ndcg", "reciprocal_rank", "precision_at_k"],
         }[self.task]
+        choices = [x for x in choices if x not in self.table.leaves_out]
         metrics = self.random.sample(choices, min(len(choices), 2))
         if self.task == "scores" and "auto" not in self.options:
             metrics.append("roc_auc" if "per" in self.options else "brier")
@@ -271,6 +272,15 @@ def compare(case):
     return got, oracle.compare(case.study(), baseline, **options)
 
 
+def gate(case):
+    baseline, options = case.name[case.random.choice("aab")], case.decision_arguments()
+    # The oracle counts unscored rows only where there are no units.
+    is_wide = not {"per", "long"} & {*case.options}
+    options |= {"margin": 0.1, "max_missing": case.random.choice([0.15, 1]) if is_wide else 1}
+    got = case.call(pm.gate, case.model(baseline), case.metrics, without=baseline, **options)
+    return got, oracle.gate(case.study(), baseline, **options)
+
+
 def leaderboard(case):
     options = case.decision_arguments()
     got = case.call(pm.leaderboard, *case.metrics, **options)
@@ -303,6 +313,7 @@ class Table:
     pairs_models: bool = False
     most_metrics: int | None = None
     task_of_auto: str | None = None
+    leaves_out: tuple = ()
 
     def completed(self, options):
         """With the options that these need, or None if they do not go together."""
@@ -319,6 +330,7 @@ TABLES = [
     Table(
         compare, ("total", "auto", "adjust", "better"), pairs_models=True, task_of_auto="numbers"
     ),
+    Table(gate, ("total", "better"), pairs_models=True, leaves_out=("mean_error",)),
     Table(leaderboard, ("better",), pairs_models=True, most_metrics=1),
     Table(compare_groups, ("reference", "within", "tolerance", "adjust", "better"), always=("by",)),
 ]

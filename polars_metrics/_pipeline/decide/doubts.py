@@ -42,6 +42,8 @@ _CURES = {
 }
 _MOST_LACKING = 1 / 20
 _MOST_NAMED = 3
+# A variance that is only rounding error gives a bound about this share of the values away.
+_ROOT_OF_ROUNDING = 1e-4
 
 
 def why_untested(study: Study, difference: pl.Expr, units: pl.Expr | None = None) -> pl.Expr:
@@ -84,12 +86,16 @@ def why_no_bound(study: Study, alpha: float, max_missing: float) -> pl.Expr:
     )
     # A few observations may all agree by chance, and then show no spread.
     is_few = 2 ** -pl.col("units") > alpha
+    magnitude = pl.col("value").abs() + pl.col("baseline").abs()
+    is_flat = (bound - difference).abs() <= _ROOT_OF_ROUNDING * magnitude
     return (
         pl.when(lacking > max_missing * due)
         .then(unscored)
+        .when((due == 0) & (pl.col("n_of_model") > 0))
+        .then(pl.lit("the baseline scores none of these rows"))
         .when(bound.is_null() | ~difference.is_finite())
         .then(why_untested(study, difference))
-        .when(is_few & ((bound == difference) | (pl.col("least_p_of_classes") > 0)))
+        .when(is_few & (is_flat | (pl.col("least_p_of_classes") > 0)))
         .then(pl.lit(_too_few(study)))
         .otherwise(_if(pl.col("least_p_of_classes") / 2 > alpha, _RARE_CLASS))
     )

@@ -12,6 +12,10 @@ from polars_metrics._uncertainty.student import t_quantile, t_tails
 # The summaries must be at the level `two_sided`, so that each bound is one-sided.
 FIELDS = ("floor", "ceiling", "variance", "df", "size", "least_p_of_classes")
 _LARGEST_T = 1e9
+# A value within this many standard errors of the best one may lie on either side of it.
+_NEAR = 2.5
+# Chosen in the simulation, for a baseline with log-normal losses.
+UNSEEN_SKEW = 2.5
 
 
 def two_sided(level: float) -> float:
@@ -44,8 +48,28 @@ def noise_of_share(share: pl.Expr, best: Mapping[str, Better]) -> pl.Expr:
     return ((k - 1) * (pl.col("variance") - a + k * b)).clip(0).fill_null(0.0)
 
 
+def noise_of_sides(best: Mapping[str, Better], level: float) -> pl.Expr:
+    """What it adds to the variance that a model may lie on the other side of the best value.
+
+    The noise that the two models share then adds up, where it seemed to cancel.
+    """
+    a, b = (pl.col(x) - best_values(best) for x in ("value", "baseline"))
+    of_a, of_b, seen = map(pl.col, ("variance_of_model", "variance_of_baseline", "variance"))
+    is_near = (a**2 < _NEAR**2 * of_a) | (b**2 < _NEAR**2 * of_b)
+    flipped = (2 * (of_a + of_b) - seen).clip(0)
+    # Two distances from one point differ by no more than the values do, so like models stay close.
+    of_gap = pl.when(a * b < 0).then(flipped).otherwise(seen)
+    furthest = (a - b).abs() + pl.col("difference").abs()
+    most = (furthest / NormalDist().inv_cdf(level) + of_gap.sqrt()) ** 2
+    return pl.when(is_near).then(pl.min_horizontal(flipped, most) - seen).clip(0).fill_null(0.0)
+
+
 def against_margin(
-    pairs: pl.LazyFrame, best: Mapping[str, Better], level: float, more_variance: pl.Expr
+    pairs: pl.LazyFrame,
+    best: Mapping[str, Better],
+    level: float,
+    more_variance: pl.Expr,
+    unseen_skew: pl.Expr,
 ) -> pl.LazyFrame:
     """With `bound`, the worst difference that the data allows, and `p_value`.
 
@@ -57,18 +81,21 @@ def against_margin(
 
     def reach(if_rise_is_bad: pl.Expr, otherwise: pl.Expr) -> pl.Expr:
         own = pl.when(is_rise_bad).then(if_rise_is_bad).otherwise(otherwise)
-        return (own**2 + quantile**2 * more_variance).sqrt()
+        return (own**2 + quantile**2 * pl.col("more_variance")).sqrt()
 
     # The bound on the good side stands for the standard error, so the test has its caution.
     excess = harm(difference, best) - pl.col("margin")
     statistic = (excess * quantile / reach(below, above)).clip(-_LARGEST_T, _LARGEST_T)
+    # A sample that lacks the baseline's worst rows makes the model look steadily worse. As in
+    # Bernstein's inequality, the variance is taken to grow with the excess.
+    statistic /= (1 + unseen_skew * statistic.clip(0) / pl.col("size").sqrt()).sqrt()
     tail = t_tails(t, df) / 2
     return (
-        pairs.with_columns(quantile=t_quantile(two_sided(level), df))
+        pairs.with_columns(quantile=t_quantile(two_sided(level), df), more_variance=more_variance)
         .with_columns(
             bound=(difference + harm(reach(above, below), best)).fill_nan(None),
             t=pl.when(excess == 0).then(0.0).otherwise(statistic.fill_nan(None)),
-            variance=pl.col("variance") + more_variance,
+            variance=pl.col("variance") + pl.col("more_variance"),
         )
         .with_columns(p_value=pl.when(t > 0).then(tail).otherwise(1 - tail))
     )
