@@ -133,7 +133,7 @@ def false_failures(population: Population, batches: int) -> dict[str, float]:
         )
         p = pl.concat(gated(population, x) for x in samples)["p_value"].fill_null(1).to_numpy()
     return {
-        f"false failure, {m:,} checks": 100 * (p.reshape(-1, m).min(axis=1) < 0.05 / m).mean()
+        f"false failure in {m:,}": 100 * (p.reshape(-1, m).min(axis=1) < 0.05 / m).mean()
         for m in (1, 10, 100, 1000)
     }
 

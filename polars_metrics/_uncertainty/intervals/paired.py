@@ -15,7 +15,7 @@ from polars_metrics._uncertainty.variances.skewness import losses_of, spread_and
 # The weight of the prior, in observations on which the two models differ by a whole step.
 _PRIOR = 1.0
 # Chosen in the simulation. The samples that mislead show less skewness than there is.
-_TILT = 1.5
+_TILT = 1.8
 
 
 class Paired(FromInfluence):
