@@ -153,8 +153,11 @@ def _explained(study: Study, parts: Sequence[Observations]) -> pl.LazyFrame:
     table = seen.select(one=pl.col("is_seen")).join(
         table.with_columns(one=True), on="one", how="left"
     )
+    is_in_both = (pl.col("n_before") > 0) & (pl.col("n") > 0) & ~pl.col("is_total")
     doubt = (
-        pl.when(pl.col("lower").fill_nan(None).is_null())
+        pl.when(pl.col("change").is_finite() & ~is_in_both.any().over(MODEL))
+        .then(pl.lit(doubts.ALL_MIX))
+        .when(pl.col("lower").fill_nan(None).is_null())
         .then(doubts.why_untested(study, pl.col("change")))
         .when("is_rough")
         .then(pl.lit(doubts.JUMP))

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 import pytest
-from calls import CLASSES, SCORED, as_metric, grid, make_frame, unread
+from calls import CLASSES, SCORED, as_metric, grid, holds_rows, make_frame, unread
 from polars.testing import assert_frame_equal
 from scipy import stats
 
@@ -192,6 +192,25 @@ def test_every_metric_adds_up_or_names_the_cure(call):
         assert_adds_up(table)
 
 
+def test_a_metric_of_ones_own_with_a_term_that_skips_rows():
+    own = pm.define("own", lambda y, p: pl.when(y > 0).then((p > 0).cast(pl.Float64)))
+    options = {"by": "kind", "reference": EARLY, "total": True}
+    recall = pm.explain_change(FRAME, "is", "said", "recall", **options)
+    assert_frame_equal(pm.explain_change(FRAME, "y", "p", own, **options), recall)
+
+
+def test_two_runs_of_a_search_against_the_same_judgments():
+    pairs = FRAME.with_row_index("doc").with_columns(kind=pl.col("day") % 3)
+    judgments = pairs.select("day", "doc", "kind", relevance=pl.col("is").cast(pl.Int64))
+    before, now = (pairs.filter(pl.col("day") > 5).select("day", "doc", score=x) for x in "pq")
+    options = {"by": "kind", "per": "day", "judgments": judgments, "item": "doc", "total": True}
+    table = pm.explain_change(now, "relevance", "score", "ndcg", reference=before, **options)
+    scores = [pm.evaluate(x, "relevance", "score", "ndcg", **options) for x in (before, now)]
+    assert table["value_before", "value"].row(-1) == pytest.approx([x["value"][-1] for x in scores])
+    assert table["mix"].abs().sum() == 0
+    assert_adds_up(table)
+
+
 def test_a_macro_average_needs_its_classes():
     frame = make_frame(3, n=400).with_columns(month=pl.col("time") % 2)
 
@@ -235,6 +254,7 @@ def test_several_models_wide_or_long_are_each_as_alone(options):
 
 def test_a_lazy_frame_is_not_read_and_gives_the_same():
     assert isinstance(explain(unread(FRAME), reference=unread(FRAME)), pl.LazyFrame)
+    assert not holds_rows(explain(FRAME.lazy(), cluster="user"))
     for engine in ("streaming", "in-memory"):
         assert_frame_equal(explain(FRAME.lazy(), "r2").collect(engine=engine), explain(FRAME, "r2"))
 
@@ -265,6 +285,11 @@ def test_classes_in_another_order_are_not_mixed_up():
     other = frame.with_columns(pl.col("^enum_.*$").cast(pl.String).cast(pl.Enum(CLASSES)))
     with pytest.raises(TypeError, match="labels="):
         pm.explain_change(frame, "enum_tree", "enum_tree_hat", "mcc", by="g", reference=other)
+
+
+def test_periods_with_no_segment_in_common_are_warned_of():
+    with pytest.warns(pm.MetricsWarning, match="Leave the time out of `by`"):
+        assert_adds_up(explain(by=["kind", "month"]))
 
 
 def test_a_null_reference_is_in_neither_period():

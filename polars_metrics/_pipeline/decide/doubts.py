@@ -17,6 +17,7 @@ _NO_RIVAL = "nothing to compare with"
 _NO_VARIANCE = "no variance to go by"
 _RARE_CLASS = "too few rows of one class"
 _LACKING = "a model lacks over a twentieth of the rows that another scores"
+ALL_MIX = "no segment is in both periods, so the whole change counts as mix"
 JUMP = "the metric jumps or turns sharply between the periods, so the split is rough"
 _TOO_FEW = {
     "row": "too few observations",
@@ -34,6 +35,7 @@ _CURES = {
     _RARE_CLASS: "No difference could earn a verdict. Use larger segments.",
     _LACKING: "Only the rows that all score were compared. Fill in the missing predictions, or "
     "leave that model out.",
+    ALL_MIX: "Leave the time out of `by`, and check that both periods spell the keys alike.",
     JUMP: "That happens where only one period has some class. Use a mean of losses, or one class.",
     _TOO_FEW["row"]: "Use larger segments.",
     _TOO_FEW["folds"]: "Use more folds, or repeat them.",

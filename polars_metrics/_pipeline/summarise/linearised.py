@@ -15,7 +15,7 @@ from polars_metrics._core.stat import ONE, ZERO, add_up
 from polars_metrics._pipeline.arguments import Entry
 from polars_metrics._pipeline.observe.observations import Observations
 from polars_metrics._pipeline.study import MODEL
-from polars_metrics._pipeline.summarise.aggregation import Aggregation
+from polars_metrics._pipeline.summarise.aggregation import Aggregation, stacked
 from polars_metrics._pipeline.summarise.merging import merged
 from polars_metrics._pipeline.summarise.periods import CLUSTER, IS_BEFORE
 from polars_metrics._uncertainty.variances.sample import Sample
@@ -90,13 +90,16 @@ class _Terms:
     def mean_slopes(self, sums: pl.LazyFrame) -> pl.LazyFrame:
         """By Gauss-Legendre quadrature. A point on the line is a blend of the periods' rows."""
         places, widths = np.polynomial.legendre.leggauss(_NODES)
-        nodes = pl.LazyFrame({"place": (1 + places) / 2, "width": widths / 2})
+        nodes = [
+            {"place": pl.lit((1 + x) / 2), "width": pl.lit(width / 2)}
+            for x, width in zip(places, widths, strict=True)
+        ]
         place, width, total, weight = *map(pl.col, ("place", "width", "total")), self._weight
         part = pl.when(IS_BEFORE).then(1 - place).otherwise(place)
         gain = pl.when(IS_BEFORE).then(-weight).otherwise(weight)
         point = [MODEL, "place", "width", "total", "gain"]
         blends = (
-            sums.join(nodes, how="cross")
+            stacked(sums, [MODEL, IS_BEFORE, *self._ways], nodes)
             .with_columns(
                 total=(part * weight).sum().over(MODEL, "place"),
                 gain=gain.sum().over(MODEL, "place"),
