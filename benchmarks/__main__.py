@@ -11,6 +11,7 @@ from benchmarks import (
     agreement_coverage,
     alerts,
     backtest,
+    changes,
     correlation,
     correlation_coverage,
     coverage,
@@ -56,6 +57,7 @@ SECTIONS = {
     "verdicts": verdicts.run,
     "paired-auc": paired_auc.run,
     "gates": gates.run,
+    "changes": changes.run,
     "alerts": alerts.run,
     "agreement-coverage": agreement_coverage.run,
 }
