@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
+from time import process_time
+from timeit import timeit
 from unittest.mock import patch
 
 import numpy as np
@@ -13,7 +15,7 @@ import polars as pl
 from scipy import stats
 
 import polars_metrics as pm
-from benchmarks.measure import figure, progress, race, show
+from benchmarks.measure import figure, progress, show
 
 Columns = dict[str, np.ndarray]
 
@@ -221,6 +223,10 @@ def _cost(rows: int) -> dict[str, object]:
         "compare": partial(pm.compare, *pair, by="run", threshold=0.5),
     }
     np.testing.assert_allclose(*(each()["difference"] for each in work.values()))
-    best = race(work, 9)
+    # CPU times, in turns: the two are too close for the clock of a busy machine.
+    turns = [
+        {k: timeit(x, timer=process_time, number=1) for k, x in work.items()} for _ in range(9)
+    ]
+    best = {name: min(turn[name] for turn in turns) for name in work}
     ratio = f"{best['gate'] / best['compare']:.2f}"
-    return {"rows": f"{rows:,}", "gate, ms": figure(1000 * best["gate"]), "over compare": ratio}
+    return {"rows": f"{rows:,}", "gate, CPU ms": figure(1000 * best["gate"]), "over compare": ratio}
