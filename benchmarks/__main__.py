@@ -22,6 +22,8 @@ from benchmarks import (
     intervals,
     many_models,
     memory,
+    monitor,
+    monitor_alarms,
     multilabel,
     paired_auc,
     planning,
@@ -46,6 +48,7 @@ SECTIONS = {
     "thresholds": thresholds.run,
     "agreement": agreement.run,
     "drift": drift.run,
+    "monitor": monitor.run,
     "fairness": fairness.run,
     "released": released.run,
     "intervals": intervals.run,
@@ -59,6 +62,7 @@ SECTIONS = {
     "gates": gates.run,
     "changes": changes.run,
     "alerts": alerts.run,
+    "monitor-alarms": monitor_alarms.run,
     "agreement-coverage": agreement_coverage.run,
 }
 PACKAGES = ["polars", "polarbearings", "polars-ds", "utilsforecast", "duckdb", "scikit-learn"]

@@ -33,7 +33,7 @@ def run(options: Namespace) -> None:
         row = {"ours, ms": figure(1000 * ours)}
         for peer, metric in [] if options.quick else PEERS.items():
             progress(f"drift: {peer}")
-            theirs = _run_peer(peer, options.peers, folder)
+            theirs = run_peer("drift_peer.py", peer, options.peers, folder)
             values = pm.drift(new, old, "kind", metric, by="month")["value"]
             np.testing.assert_allclose(values, theirs["values"], rtol=1e-6)
             row[peer] = f"{figure(theirs['seconds'] / ours)}x"
@@ -48,14 +48,14 @@ def run(options: Namespace) -> None:
     show(table)
 
 
-def _run_peer(peer: str, environments: Path, folder: str) -> dict:
+def run_peer(script: str, peer: str, environments: Path, folder: str) -> dict:
     python = environments / peer / "bin" / "python"
     if not python.exists():
         venv.create(environments / peer, with_pip=True)
         # NannyML imports statsmodels without declaring it.
         packages = [peer, "pandas<3", "pyarrow", "statsmodels"]
         subprocess.run([python, "-m", "pip", "install", "-q", *packages], check=True)
-    command = [python, "-P", Path(__file__).with_name("drift_peer.py"), peer, folder]
+    command = [python, "-P", Path(__file__).with_name(script), peer, folder]
     printed = subprocess.check_output(command, env=os.environ | NO_TELEMETRY, text=True)
     return json.loads(printed.splitlines()[-1])
 

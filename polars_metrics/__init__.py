@@ -178,6 +178,7 @@ from polars_metrics._tables.evaluate import evaluate as evaluate
 from polars_metrics._tables.explain_change import explain_change as explain_change
 from polars_metrics._tables.gate import gate as gate
 from polars_metrics._tables.leaderboard import leaderboard as leaderboard
+from polars_metrics._tables.monitor import monitor as monitor
 from polars_metrics._tables.sample_size import sample_size as sample_size
 from polars_metrics._tables.slices.worst_segments import worst_segments as worst_segments
 from polars_metrics._uncertainty.expressions import (

@@ -11,6 +11,7 @@ from polars_metrics._charts.curves import (
     roc_curve,
 )
 from polars_metrics._charts.gate import gate
+from polars_metrics._charts.monitor import monitor
 from polars_metrics._charts.over_time import over_time
 from polars_metrics._charts.tables import by_segment, differences, drift, leaderboard
 from polars_metrics._charts.waterfall import explain_change
@@ -25,6 +26,7 @@ __all__ = [
     "gain_curve",
     "gate",
     "leaderboard",
+    "monitor",
     "over_time",
     "pr_curve",
     "roc_curve",

@@ -65,7 +65,7 @@ def over_time(
     rows, others = rows.filter(column(time).is_not_null()), [key for key in keys if key != time]
     is_tested = "verdict" in rows.columns[len(keys) :]  # Its bounds are those of a difference.
     bounds = [] if is_tested else bounds_of(rows)
-    when, x = _axis(rows[time])
+    when, x = time_axis(rows[time])
     marks = rows.select("metric", "value", "n", *bounds).with_columns(
         *_alerts(rows, keys, rows if is_tested and alerts is None else alerts),
         *_limits(rows, limit),
@@ -131,7 +131,7 @@ def _limits(rows: pl.DataFrame, limit: object) -> list[pl.Expr]:
     ]
 
 
-def _axis(times: pl.Series) -> tuple[pl.Series, Any]:
+def time_axis(times: pl.Series) -> tuple[pl.Series, Any]:
     alt, dtype, title = altair(), times.dtype, heading(times.name)
     if dtype in (pl.Date, pl.Datetime):
         # As wall-clock time on a UTC scale, so that no viewer's time zone moves a date.

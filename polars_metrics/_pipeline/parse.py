@@ -21,6 +21,7 @@ from polars_metrics._pipeline.frames import lazy, warn
 from polars_metrics._pipeline.mentions import mentioned
 from polars_metrics._pipeline.parse_folds import overlap_of, with_folds_as_units
 from polars_metrics._pipeline.parse_judgments import JudgedArguments
+from polars_metrics._pipeline.periods import Periods
 from polars_metrics._pipeline.study import DETAILS, MODEL, Calls, Study, Unit
 from polars_metrics._uncertainty.models import Model
 from polars_metrics._uncertainty.scorers import Scorer, check_pair
@@ -45,11 +46,15 @@ def parse(
     *,
     level: float | None,
     by: Keys | None = None,
+    period: tuple[object, str | None] | None = None,
     baseline: object = None,
     total: bool = False,
     outputs: Collection[str] = (),
 ) -> Study:
-    """`level` is None for a table with no interval or test. No key may be named as an output."""
+    """`level` is None for a table with no interval or test. No key may be named as an output.
+
+    `period` is a table's `time` and `every`, which make the last key.
+    """
     check.flag(caller, "total", total)
     settings = Settings.of(caller, 0.95 if level is None else level, options)
     scorers = scorers_by_name(caller, metrics, options)
@@ -63,10 +68,12 @@ def parse(
         outputs = [*outputs, *[*DETAILS] * has_details, *["is_total"] * total]
 
     of_metrics = [scorer.options for scorer in scorers.values()]
-    wanted = mentioned(y_true, predictions, baseline, segments, options, of_metrics)
+    wanted = mentioned(y_true, predictions, baseline, segments, period, options, of_metrics)
     frame = as_polars(frame, wanted)
     schema = dask_schema(frame, wanted) if is_dask(frame) else lazy(caller, frame).collect_schema()
     arguments, binding = Arguments(caller, schema), Binding()
+    periods = None if period is None else Periods.of(caller, arguments, *period)
+    segments += [] if periods is None else [periods.key]
     if is_long:
         binding.key(MODEL, arguments.one("model_column", options["model_column"]))
     per = arguments.keys(options["per"], argument="per")
@@ -101,7 +108,8 @@ def parse(
         bound["folds"] = binding.key("folds", overlap)
     unit = Unit(unit_keys, bound.get("per_weights"), {x: x for x in bound if x in binding.of_frame})
 
-    models, rival = _models(arguments, predictions, None if is_long else baseline, [*keys, *per])
+    skipped = [*keys, *per, *([] if periods is None else [periods.name])]
+    models, rival = _models(arguments, predictions, None if is_long else baseline, skipped)
     if is_long and len(models) > 1:
         raise ValueError(
             f"{caller}: `model_column` names the models, so `y_pred` must be one column, "

@@ -99,6 +99,7 @@ def test_links_lead_somewhere(page):
         pytest.param("release_gate", "checks did not pass", marks=pytest.mark.slow),
         pytest.param("business_cost", "cost_per_flight", marks=pytest.mark.slow),
         pytest.param("monthly_review", "review.html", marks=pytest.mark.slow),
+        pytest.param("daily_monitor", "sudden", marks=pytest.mark.slow),
         pytest.param("on_dask", "roc_auc", marks=pytest.mark.slow),
     ],
 )

@@ -103,6 +103,26 @@ def why_no_bound(study: Study, alpha: float, max_missing: float) -> pl.Expr:
     )
 
 
+def why_no_variance() -> pl.Expr:
+    """The cause, for a row that has observations but no finite value and variance."""
+    value = pl.col("value")
+    return pl.coalesce(
+        _if(~value.is_finite(), _NAN), _if(value.is_null(), _UNDEFINED), pl.lit(_NO_VARIANCE)
+    )
+
+
+def first_of(*cases: tuple[pl.Expr, str | pl.Expr]) -> pl.Expr:
+    """The text of the first condition that holds, or null."""
+    found = pl.lit(None, pl.String)
+    for condition, text in reversed(cases):
+        found = (
+            pl.when(condition)
+            .then(pl.lit(text) if isinstance(text, str) else text)
+            .otherwise(found)
+        )
+    return found
+
+
 def of_lacking(most_scored: pl.Expr) -> pl.Expr:
     return _if(pl.col("n_shared") < (1 - _MOST_LACKING) * most_scored, _LACKING)
 

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -57,6 +57,10 @@ class Summary:
         alone = Sample(self.estimate.of_side(side), self._settings, self._observations.dependence)
         return interval_of(alone, self._settings).variance().fill_nan(None)
 
+    def variance_if_independent(self) -> pl.Expr:
+        plain = replace(self._settings, dependence=None, depends_by="cluster")
+        return interval_of(Sample(self.estimate, plain), plain).variance().fill_nan(None)
+
     def positives(self) -> pl.Expr:
         rows = self.sample.rows if self.sample.has_repeats else self.sample.rows.unweighted
         if (found := positive_rows(self.estimate.calls[0], rows)) is None:
@@ -102,6 +106,7 @@ FIELDS: dict[str, Field] = {
     "ceiling": _of_interval(lambda x: x.one_sided["upper"]),
     "variance_of_model": _of_interval(lambda x: x.variance_of(0)),
     "variance_of_baseline": _of_interval(lambda x: x.variance_of(1)),
+    "variance_if_independent": _of_interval(Summary.variance_if_independent),
     "inflation": _of_interval(lambda x: x.interval.inflation()),
     "t": _of_interval(lambda x: x.test["t"]),
     "df": _of_interval(lambda x: x.interval.df()),

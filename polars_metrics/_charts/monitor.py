@@ -1,0 +1,103 @@
+"""The control chart."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from polars_metrics._charts.common import (
+    BLUE,
+    GREY,
+    INK,
+    RED,
+    Table,
+    altair,
+    chart_of,
+    collected,
+    heading,
+    panels,
+    with_reach,
+)
+from polars_metrics._charts.labels import labels
+from polars_metrics._charts.over_time import time_axis
+from polars_metrics._charts.tables import keys_of
+
+if TYPE_CHECKING:
+    from polars_metrics._charts.common import Chart
+
+_SHOWN = ("value", "expected", "lower", "upper", "status", "reason", "n")
+# The colour, shape and size of each kind of period.
+_MARKS = {
+    "reference": (GREY, "circle", 14),
+    "ok": (INK, "circle", 14),
+    "worse, sudden": (RED, "diamond", 70),
+    "worse, sustained": (RED, "circle", 30),
+    "better, sudden": (BLUE, "diamond", 70),
+    "better, sustained": (BLUE, "circle", 30),
+    "untested": ("#e69f00", "cross", 45),
+}
+
+
+def monitor(table: Table) -> Chart:
+    """A control chart for each segment, model and metric.
+
+    The band holds the limits of one period, and the dashed line is the expected value. An alert is
+    a coloured mark. An untested period is a cross, at the foot of the panel if it has no value.
+
+    Parameters
+    ----------
+    table
+        The result of `pm.monitor`.
+    """
+    needs = ["period", "model", "metric", *_SHOWN]
+    rows = collected("monitor", table, "the result of pm.monitor", needs).drop_nulls("period")
+    keys, alt = keys_of(rows, "period"), altair()
+    keys += ["model"] * (rows["model"].n_unique() > 1)
+    when, x = time_axis(rows["period"])
+    status, is_alert = pl.col("status"), pl.col("status").is_in(["worse", "better"])
+    marks = rows.select("metric", *_SHOWN).with_columns(
+        time=when,
+        start=labels(rows, ["period"]),
+        segment=labels(rows, keys),
+        kind=pl.when(is_alert).then(status + ", " + pl.col("reason")).otherwise(status),
+    )
+    marks = marks.with_columns(panel=pl.struct("segment", "metric").rank("dense"))
+    # A band needs two periods side by side, so a lone one has a bar.
+    is_lone = pl.col("lower").shift().is_null() & pl.col("lower").shift(-1).is_null()
+    marks = with_reach(marks, "value", "panel").with_columns(is_lone=is_lone.over("panel"))
+    base = chart_of("monitor", marks.drop("panel")).encode(x=x)
+    band, limits = {"color": GREY, "opacity": 0.25}, {"y": "from:Q", "y2": "to:Q"}
+
+    y = alt.Y("value:Q", title=None, scale={"zero": False}, axis={"tickCount": 5})
+    found = set(marks["kind"])
+    kinds = {name: look for name, look in _MARKS.items() if name in found}
+    looks = {
+        channel: {
+            "field": "kind",
+            "type": "nominal",
+            "title": None,
+            "scale": {
+                "type": "ordinal",
+                "domain": list(kinds),
+                "range": [look[i] for look in kinds.values()],
+            },
+        }
+        for i, channel in enumerate(("color", "shape", "size"))
+    }
+    numbers = [f"{name}:Q" for name in ("value", "expected", "lower", "upper", "n")]
+    points = base.mark_point(filled=True, opacity=1).encode(
+        **looks, tooltip=["start:N", "status:N", "reason:N", *numbers]
+    )
+    width, height = (380, 120) if keys and rows["metric"].n_unique() > 1 else (640, 160)
+    layers = alt.layer(
+        base.mark_area(**band, interpolate="step").encode(**limits),
+        base.transform_filter("datum.is_lone").mark_rule(**band, strokeWidth=8).encode(**limits),
+        base.mark_line(color=INK, strokeDash=[4, 3], strokeWidth=1).encode(y="expected:Q"),
+        base.mark_line(color=GREY, strokeWidth=1).encode(y=y),
+        points.encode(y=y),
+        points.transform_filter("!isValid(datum.value)").encode(y=alt.value(height - 5)),
+    ).properties(width=width, height=height)
+    if not keys:
+        return panels(layers, "y", row="metric")
+    return panels(layers, "y", row="segment", column="metric").properties(title=heading(*keys))

@@ -1,0 +1,232 @@
+"""Has the model got worse, beyond how it always varies?"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Unpack, cast
+
+import polars as pl
+
+from polars_metrics._core import options as check
+from polars_metrics._core.columns import Input
+from polars_metrics._core.keywords import spelled_out
+from polars_metrics._core.metric import Better
+from polars_metrics._pipeline.arguments import Arguments, Keys, ManyModelOptions, Metrics, Models
+from polars_metrics._pipeline.dask_frames import AnyFrame
+from polars_metrics._pipeline.decide import control, doubts
+from polars_metrics._pipeline.decide.control import SERIES
+from polars_metrics._pipeline.decide.direction import amounts, directions, of_metric
+from polars_metrics._pipeline.decide.verdicts import check_comparable
+from polars_metrics._pipeline.guards import refuse
+from polars_metrics._pipeline.parse import parse
+from polars_metrics._pipeline.periods import MAX_PERIODS, PERIOD, Periods, with_empty_periods
+from polars_metrics._pipeline.run import tabulate
+from polars_metrics._pipeline.study import MODEL, Study
+from polars_metrics._pipeline.summarise.summariser import in_order
+from polars_metrics._uncertainty.settings import DEFAULTS
+
+_CALLER, _LEAST_REFERENCE = "monitor", 5
+_OUTPUTS = (
+    *("model", "metric", "value", "expected", "lower", "upper"),
+    *("status", "reason", "n", "n_missing"),
+)
+# A period is incomplete below this share of the rows that the reference would have scored.
+_LEAST_SCORED = 0.9
+_IS_REFERENCE, _IS_LATER, _FLAW = pl.col("is_reference"), pl.col("is_later"), pl.col("flaw")
+_N, _ROWS = pl.col("n"), pl.col("n") + pl.col("n_missing")
+
+
+@spelled_out(DEFAULTS)
+def monitor(
+    frame: AnyFrame,
+    y_true: Input | None,
+    y_pred: Models,
+    metrics: Metrics,
+    *,
+    time: str | pl.Expr,
+    reference: int | pl.Expr,
+    every: str | None = None,
+    by: Keys | None = None,
+    tolerance: float | Mapping[str, float] = 0,
+    better: Better | Mapping[str, Better] | None = None,
+    level: float = 0.99,
+    **options: Unpack[ManyModelOptions],
+) -> AnyFrame:
+    """Judge each period against how much the reference periods of its segment varied.
+
+    The table has `*by`, `period`, `model`, `metric`, `value`, `expected`, `lower`, `upper`,
+    `status`, `reason`, `n` and `n_missing`. The status is "reference", "ok", "worse", "better" or
+    "untested". An alert's `reason` is "sudden" if the value is outside `lower` and `upper`, and
+    "sustained" if the recent periods have shifted together. An untested row's says what it lacks.
+    A period's row does not change when later periods arrive.
+
+    Parameters
+    ----------
+    frame
+        As in `pm.evaluate`. A Dask DataFrame needs no `by`.
+    y_pred
+        A column, a selector, a `pm.Model`, a list of these, or a mapping from model names.
+    time
+        Each row's date, datetime or number. It may hold up to 100,000 periods.
+    reference
+        The periods in which all was well: a number of each segment's first periods, or a Boolean
+        expression on `time`'s column, which must hold for the whole of a period. A segment needs
+        five, and about thirty to catch a small shift.
+    every
+        The length of a period, as a Polars duration such as "1d", "1w" or "1mo". An empty period
+        then has a row too. With None, each value of `time` is a period.
+    tolerance
+        The least change that raises an alert, or a mapping of them from metric names.
+    level
+        One less the chance that a row raises a false alarm. It is not corrected for the number of
+        rows.
+
+    Examples
+    --------
+    >>> errors = [1, 2, 2, 3, 1, 3, 2, 2, 1, 2, 3, 2, 9, 8]
+    >>> df = pl.DataFrame({"day": [i // 2 for i in range(14)], "y": 0, "p": errors})
+    >>> table = pm.monitor(df, "y", "p", "mae", time="day", reference=5)
+    >>> table.select("period", "value", "status", "reason").rows()[-2:]
+    [(5, 2.5, 'ok', None), (6, 8.5, 'worse', 'sudden')]
+    """
+    study = parse(
+        _CALLER,
+        frame,
+        y_true,
+        y_pred,
+        metrics,
+        options,
+        level=level,
+        by=by,
+        period=(time, every),
+        outputs=_OUTPUTS,
+    )
+    periods = Periods.of(_CALLER, Arguments(_CALLER, study.schema), time, every)
+    _check_reference(periods, reference)
+    if periods.name in study.keys.keys() - {PERIOD}:
+        raise ValueError(f"monitor: {periods.name!r} is the `time`, so leave it out of `by`.")
+    best = directions(_CALLER, study.scorers, better)
+    least = of_metric(amounts(_CALLER, "tolerance", tolerance, best, default=0))
+    for scorer in study.scorers.values():
+        check_comparable(scorer, of_units=study.unit is not None)
+    fields = [*control.FIELDS, "n", "n_missing", "size"]
+    fields += ["variance_if_independent"] * (study.dependence is not None)
+
+    def decide(summaries: pl.LazyFrame) -> pl.LazyFrame:
+        rows = _with_flaws(study, _in_series(study, summaries, periods, reference)).cache()
+        usable = rows.filter(_IS_REFERENCE & _FLAW.is_null())
+        fits = control.fitted(usable, level).join(
+            usable.group_by(SERIES).agg(usual_share=_N.sum() / _ROWS.sum()), on=SERIES
+        )
+        rows = rows.join(fits, on=SERIES, how="left", maintain_order="left")
+        rows = rows.with_columns(untested=_why_untested())
+        is_tested = _IS_LATER & pl.col("untested").is_null()
+        return _with_status(study, control.with_alerts(rows, is_tested, best, least))
+
+    guarded = replace(study, frame=periods.guarded(study.frame))
+    return cast(AnyFrame, tabulate(guarded, fields, _OUTPUTS, decide))
+
+
+def _check_reference(periods: Periods, reference: object) -> None:
+    if isinstance(reference, pl.Expr):
+        periods.check(reference)
+    elif hasattr(reference, "__index__") and not isinstance(reference, pl.Series):
+        check.whole(_CALLER, "reference", reference, _LEAST_REFERENCE, MAX_PERIODS)
+    else:
+        raise TypeError(
+            "monitor: `reference` must be a number of first periods, or a Boolean expression such "
+            f"as pl.col({periods.name!r}) < date(2024, 3, 1), not {type(reference).__name__}."
+        )
+
+
+def _in_series(
+    study: Study, summaries: pl.LazyFrame, periods: Periods, reference: int | pl.Expr
+) -> pl.LazyFrame:
+    """Sorted, with SERIES, and whether each period `is_reference` or `is_later` than all those."""
+    *segment, stored = study.stored_keys
+    period, series = pl.col(stored), [*segment, MODEL, "place"]
+    rows = summaries.cache()
+    calendar = periods.calendar(rows.select(period.alias(PERIOD))).cache()
+    if periods.every is not None:
+        rows = with_empty_periods(rows, calendar, [*series, "model", "metric", "is_total"], stored)
+        rows = in_order(rows, study.stored_keys)
+    rows = rows.with_row_index(SERIES).with_columns(pl.col(SERIES).first().over(series))
+    if isinstance(reference, pl.Expr):
+        flags = periods.matching(calendar, reference)
+        problem = "monitor: `reference` matches no whole period. Check its values."
+        flags = refuse(flags, ~_IS_REFERENCE.any(), problem).sort(PERIOD)
+        flags = flags.with_columns(is_later=_IS_REFERENCE.cum_sum(reverse=True) == 0)
+    else:
+        # This join adds nothing, but the calendar then checks its limit.
+        flags = calendar
+    rows = rows.join(flags, left_on=stored, right_on=PERIOD, how="left", maintain_order="left")
+    if not isinstance(reference, pl.Expr):
+        age = (_N > 0).cum_max().cum_sum().over(SERIES)
+        rows = rows.with_columns(age=pl.when(period.is_not_null()).then(age)).with_columns(
+            is_reference=pl.col("age").is_between(1, reference), is_later=pl.col("age") > reference
+        )
+    rows = rows.with_columns(pl.col("is_reference", "is_later").fill_null(False))
+    problem = (
+        "monitor: `reference` matches every period, or the last one, so none is left to test. "
+        "Use a shorter reference, or shorter periods."
+    )
+    return refuse(rows, _IS_REFERENCE.any() & ~_IS_LATER.any(), problem)
+
+
+def _with_flaws(study: Study, rows: pl.LazyFrame) -> pl.LazyFrame:
+    """With `flaw`: why a period can neither be tested nor serve in the reference."""
+    if study.dependence is not None:
+        # What a period's one cluster shares is part of how periods differ, which is fitted.
+        rows = rows.with_columns(pl.coalesce("variance", "variance_if_independent"))
+    return rows.with_columns(
+        flaw=doubts.first_of(
+            (pl.col(study.keys[PERIOD]).is_null(), "these rows have no time"),
+            (_ROWS == 0, "no rows in this period"),
+            (_N == 0, "no row has both a label and a prediction yet"),
+            (pl.col("size") <= 1, "only one observation in this period: use a longer `every`"),
+            (
+                ~(pl.col("value") + pl.col("variance")).is_finite().fill_null(False),
+                doubts.why_no_variance(),
+            ),
+        )
+    )
+
+
+def _why_untested() -> pl.Expr:
+    share, count = pl.col("usual_share"), pl.col("n_reference").fill_null(0)
+    due = share * _ROWS
+    # The labels that come first are seldom a fair sample.
+    is_incomplete = (_LEAST_SCORED * due > _N) & (due - _N > 3 * (due * (1 - share)).sqrt())
+    lacking = "{} of {} lack a label or a prediction, far more than in the reference"
+    too_few = f"too few reference periods: {{}} of the {_LEAST_REFERENCE} needed"
+    return doubts.first_of(
+        (_FLAW.is_not_null() | _IS_REFERENCE, _FLAW),
+        (~_IS_LATER, "before the end of the reference"),
+        (count < _LEAST_REFERENCE, pl.format(too_few, count)),
+        (pl.col("expected").is_null(), "the reference has no variance to go by"),
+        (is_incomplete, pl.format(lacking, "n_missing", _ROWS)),
+    )
+
+
+def _with_status(study: Study, rows: pl.LazyFrame) -> pl.LazyFrame:
+    untested, sudden, sustained = map(pl.col, ("untested", "sudden", "sustained"))
+    low, high = (
+        of_metric({name: scorer.metric.bounds[end] for name, scorer in study.scorers.items()})
+        for end in (0, 1)
+    )
+    has_fit = _IS_LATER & (pl.col("n_reference") >= _LEAST_REFERENCE)
+    return rows.with_columns(
+        pl.col("lower", "upper").clip(low, high),
+        # Only an empty frame is warned of, since each row gives its own reason.
+        pl.lit(None, pl.String).alias(doubts.DOUBT),
+        expected=pl.when(has_fit).then("expected"),
+        status=doubts.first_of(
+            (untested.is_not_null(), "untested"),
+            (_IS_REFERENCE, "reference"),
+            (_IS_LATER, pl.coalesce(sudden, sustained, pl.lit("ok"))),
+        ),
+        reason=doubts.first_of(
+            (untested.is_not_null(), untested),
+            (sudden.is_not_null(), "sudden"),
+            (sustained.is_not_null(), "sustained"),
+        ),
+    )
