@@ -67,7 +67,8 @@ class Periods:
         count = first.select(pl.col(PERIOD).drop_nulls().n_unique().alias(name))
         guard = self._limited(count, pl.col(name))
         if is_lazy:
-            return frame.join(guard, how="cross", maintain_order="left").drop(name)
+            # Polars holds the left side, and only then streams the right.
+            return guard.join(frame, how="cross", maintain_order="right").drop(name)
         with plain_errors():
             guard.collect()
         return frame
