@@ -1,11 +1,9 @@
 """Peak memory over Parquet, as one file scanned many times."""
 
-import os
 import tempfile
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from unittest.mock import patch
 
 import polars as pl
 
@@ -13,15 +11,11 @@ import polars_metrics as pm
 from benchmarks.data import aggregate, predictions
 from benchmarks.measure import Worker, figure, peak_mb, progress, seconds, show
 
-KEY = "g10000"
-# Polars holds on to the rows whose keys do not fit this table, and reads its size at import.
-LARGER_TABLE = {"POLARS_HOT_TABLE_SIZE": str(2**20)}
-
 
 def streaming(rows: pl.LazyFrame) -> pl.DataFrame:
     return aggregate(
         rows,
-        KEY,
+        "g10000",
         pm.mape("y", "y_hat"),
         pm.r2("y", "y_hat"),
         pm.qwk("grade", "grade_hat"),
@@ -29,53 +23,61 @@ def streaming(rows: pl.LazyFrame) -> pl.DataFrame:
     )
 
 
-def exact_auc(rows: pl.LazyFrame) -> pl.DataFrame:
-    return aggregate(rows, "g100", pm.roc_auc("label", "p"))
+def table_with_intervals(rows: pl.LazyFrame) -> pl.DataFrame:
+    return pm.evaluate(rows, "y", "y_hat", ["mape", "r2"], by="g10000", ci=0.95).collect()
 
 
-def auc_from_counts(rows: pl.LazyFrame, decimals: int = 2) -> pl.DataFrame:
-    counts = rows.group_by("g100", "label", pl.col("p").round(decimals)).len()
-    return aggregate(counts, "g100", pm.roc_auc("label", "p", weights="len"))
+def exact_auc(rows: pl.LazyFrame, groups: int = 10, **options: object) -> pl.DataFrame:
+    by = pl.col("g100") % groups
+    return pm.evaluate(rows, "label", "p", "roc_auc", by=by, **options).collect()
 
 
-def auc_from_finer_counts(rows: pl.LazyFrame) -> pl.DataFrame:
-    return auc_from_counts(rows, decimals=3)
+def approximate_auc(rows: pl.LazyFrame) -> pl.DataFrame:
+    return exact_auc(rows, approximate=True)
+
+
+def approximate_auc_in_100_groups(rows: pl.LazyFrame) -> pl.DataFrame:
+    return exact_auc(rows, 100, approximate=True)
 
 
 def run(options: Namespace) -> None:
     size = 1_000_000 if options.quick else 10_000_000
     scans = {
         streaming: (1, 10, 100),
-        exact_auc: (1, 10),
-        auc_from_counts: (1, 100),
-        auc_from_finer_counts: (1, 100),
+        table_with_intervals: (100,),
+        exact_auc: (10,),
+        approximate_auc: (10, 100),
+        approximate_auc_in_100_groups: (10,),
     }
     table = []
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "predictions.parquet"
         predictions(size).write_parquet(path)
+        _show_errors(pl.scan_parquet(path))
         for query, repeats in scans.items():
-            for times in repeats[: 1 if options.quick else None]:
+            for times in (1,) if options.quick else repeats:
                 progress(f"memory: {query.__name__}, {times * size:,} rows")
-                with (
-                    patch.dict(os.environ, LARGER_TABLE if query is auc_from_finer_counts else {}),
-                    Worker(_scan, query, path, times, bare=True) as worker,
-                ):
+                with Worker(_scan, query, path, times, bare=True) as worker:
                     took, mb = worker.next()
                 rows = f"{times * size:,}"
                 table.append(
                     {"query": query.__name__, "rows": rows, "seconds": took, "peak MB": mb}
                 )
-        show(table)
-        exact = exact_auc(pl.scan_parquet(path)).sort("g100")["roc_auc"]
-        errors = []
-        for decimals in (2, 3, 4):
-            rough = auc_from_counts(pl.scan_parquet(path), decimals).sort("g100")["roc_auc"]
-            errors.append(
-                {"decimals": decimals, "largest error": f"{(rough - exact).abs().max():.1e}"}
-            )
-    print("AUC from counts of rounded scores, against exact AUC, over 100 groups\n")
-    show(errors)
+    show(table)
+
+
+def _show_errors(rows: pl.LazyFrame) -> None:
+    """Repeating a file changes neither AUC, so these hold for the longer scans too."""
+    p, table = pl.col("p"), []
+    scales = {"probabilities": p, "rare events": p / 10_000, "margins": (p / (1 - p)).log()}
+    exact = exact_auc(rows)["value"]
+    for name, score in scales.items():
+        rough = approximate_auc(rows.with_columns(score))
+        error = (rough["value"] - exact).abs()
+        assert (error <= rough["error_bound"]).all()
+        figures = {"largest error": error.max(), "error_bound": rough["error_bound"].max()}
+        table.append({"scores": name} | {k: f"{x:.1e}" for k, x in figures.items()})
+    show(table)
 
 
 def _scan(query: Callable[..., object], path: Path, times: int) -> Iterator[tuple[str, str]]:

@@ -59,6 +59,8 @@ class Evidence:
     midranks: Callable[[], list[Stratum]] | None = None
     # Whether the influence is a product of two deviations, and so has a long tail.
     is_correlation: bool = False
+    # Whether breaking a tie among positives can lower it, as it does a mean of precisions.
+    falls_when_untied: bool = False
     ranked: Ranked | None = None
     binned: Binned | None = None
     # Whether it is a mean over the classes seen, and so another metric where one is lost.

@@ -106,6 +106,9 @@ _OF_TABLES = {
     "unit within a segment, and then averaged. Intervals, tests and counts are over the units.",
     "per_weights": "Each unit's weight in that mean. It is constant in the unit, and is read as a "
     "sampling weight.",
+    "approximate": "Take binary `roc_auc`, `average_precision` and their kin from counts of "
+    "rounded scores, so that memory does not grow with the rows. It adds `error_bound`, the most "
+    "by which the rounding can have moved the value.",
     "folds": "The key of a cross-validation's folds, or [repeat, fold]. Each fold is a unit, as "
     "with `per`, and the variance is corrected for the training rows that folds share.",
     "test_share": "With `folds` that are not k-fold, the share of the rows that each one tests.",

@@ -145,7 +145,9 @@ def _binary_average_precision(ordering: RowOrdering, rows: Rows) -> Stat:
         # constants were chosen in the simulation.
         return 1 / (0.9 * (positives.expr / one).clip(1) - 0.5)
 
-    return _of_order(value, ordering, rows).told(influence=influence, step=step)
+    return _of_order(value, ordering, rows).told(
+        influence=influence, step=step, falls_when_untied=True
+    )
 
 
 @metric("scores", better="higher", bounds=(0, 1), streams=False, variance="placements")

@@ -38,7 +38,8 @@ def lazy(caller: str, frame: object, argument: str = "frame") -> pl.LazyFrame:
     if is_a(frame, "dask.dataframe", "DataFrame"):
         raise TypeError(
             f"{caller}: `{argument}` cannot be a Dask DataFrame, which only the `frame` of "
-            "evaluate and compare can. Read its files with pl.scan_parquet."
+            "evaluate, compare, compare_groups, gate, sample_size, monitor and drift can. Read its "
+            "files with pl.scan_parquet."
         )
     if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
         raise TypeError(

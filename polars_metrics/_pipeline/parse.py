@@ -15,10 +15,10 @@ from polars_metrics._pipeline.arguments import (
     scorers_by_name,
 )
 from polars_metrics._pipeline.bind import Binding
-from polars_metrics._pipeline.dask_frames import dask_schema, is_dask
 from polars_metrics._pipeline.foreign import as_polars
 from polars_metrics._pipeline.frames import lazy, warn
 from polars_metrics._pipeline.mentions import mentioned
+from polars_metrics._pipeline.on_dask.frames import dask_schema, is_dask
 from polars_metrics._pipeline.parse_folds import overlap_of, with_folds_as_units
 from polars_metrics._pipeline.parse_judgments import JudgedArguments
 from polars_metrics._pipeline.periods import Periods
@@ -49,6 +49,7 @@ def parse(
     period: tuple[object, str | None] | None = None,
     baseline: object = None,
     total: bool = False,
+    approximate: bool = False,
     outputs: Collection[str] = (),
 ) -> Study:
     """`level` is None for a table with no interval or test. No key may be named as an output.
@@ -56,6 +57,7 @@ def parse(
     `period` is a table's `time` and `every`, which make the last key.
     """
     check.flag(caller, "total", total)
+    check.flag(caller, "approximate", approximate)
     settings = Settings.of(caller, 0.95 if level is None else level, options)
     scorers = scorers_by_name(caller, metrics, options)
     options = with_folds_as_units(caller, options)
@@ -66,6 +68,7 @@ def parse(
     _check_together(caller, options, baseline)
     if outputs:
         outputs = [*outputs, *[*DETAILS] * has_details, *["is_total"] * total]
+        outputs += ["error_bound"] * approximate
 
     of_metrics = [scorer.options for scorer in scorers.values()]
     wanted = mentioned(y_true, predictions, baseline, segments, period, options, of_metrics)
@@ -142,6 +145,7 @@ def parse(
         dependence=bound.get(settings.depends_by),
         has_total=total,
         has_details=has_details,
+        is_approximate=approximate,
     )
     _check_calls(study, has_interval=level is not None)
     named = {name: options[name] for name in ("cluster", "order_by", "threshold")}

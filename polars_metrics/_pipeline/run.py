@@ -7,17 +7,18 @@ from typing import Any, TypeAlias
 import polars as pl
 
 from polars_metrics._core.metric import Better
-from polars_metrics._pipeline import on_dask
-from polars_metrics._pipeline.dask_frames import is_dask
 from polars_metrics._pipeline.decide.doubts import DOUBT, warn_of_doubts
-from polars_metrics._pipeline.frames import lazy, plain_errors
+from polars_metrics._pipeline.frames import lazy, plain_errors, warn
 from polars_metrics._pipeline.input_checks import check_inputs, check_times
-from polars_metrics._pipeline.observe.observations import Observations
-from polars_metrics._pipeline.observe.observe import observe
+from polars_metrics._pipeline.on_dask import tables as on_dask
+from polars_metrics._pipeline.on_dask.frames import is_dask
 from polars_metrics._pipeline.study import Study
-from polars_metrics._pipeline.summarise.summariser import in_order, summarise
+from polars_metrics._pipeline.summarise.passes import passes
+from polars_metrics._pipeline.summarise.summariser import in_order
 
 Decide: TypeAlias = Callable[[pl.LazyFrame], pl.LazyFrame]
+
+_MOST_ERROR = 0.01
 
 
 def tabulate(
@@ -32,29 +33,39 @@ def tabulate(
     if "n_of_baseline" in fields and study.unit is not None and study.unit.judgments is None:
         study = replace(study, counts_rows=True)
 
+    # A worker has rows of its own, and must not be sent the whole frame with these functions.
+    bare = study.without_frame()
+
     def decided(summaries: pl.LazyFrame) -> pl.LazyFrame:
-        return decide(in_order(summaries, study.stored_keys))
+        return decide(in_order(summaries, bare.stored_keys))
 
     if is_dask(study.frame):
         check_times(study, None)
-        return on_dask.tabulate(study, fields, best, lambda x: _named(study, decided(x), outputs))
-    return deliver(study, outputs, lambda found: decided(summarise(found, fields, best)))
+        return on_dask.tabulate(study, fields, best, lambda x: _named(bare, decided(x), outputs))
+    through = passes(study, fields, best)
+    return deliver(
+        study, outputs, lambda rows: decided(pl.concat(x.of_rows(rows) for x in through))
+    )
 
 
-def deliver(
-    study: Study, outputs: Sequence[str], table: Callable[[Observations], pl.LazyFrame]
-) -> Any:
-    """Any table of the observations. An eager one warns of its inputs, and of an unshown DOUBT."""
+def deliver(study: Study, outputs: Sequence[str], table: Decide) -> Any:
+    """Any table of the bound rows. An eager one warns of its inputs, and of an unshown DOUBT."""
     lazy(study.caller, study.frame)
     if isinstance(study.frame, pl.LazyFrame):
         check_times(study, None)
-        return _named(study, table(observe(study, study.bound())), outputs)
+        return _named(study, table(study.bound()), outputs)
     study = study.held() if study.binding.is_costly else study
     with plain_errors():
-        result = table(observe(study, study.bound())).collect()
+        result = table(study.bound()).collect()
     # Mistyped labels leave nothing to test, and their own warning says more.
     if check_inputs(study) and DOUBT in result and DOUBT not in outputs:
         warn_of_doubts(study, result)
+    if study.is_approximate and (result["error_bound"] > _MOST_ERROR).any():
+        warn(
+            f"{study.caller}: rounding the scores may have moved a value by over {_MOST_ERROR}, as "
+            "`error_bound` shows. If the scores lie close together, standardise them first. For "
+            "small segments, leave out `approximate`."
+        )
     return _named(study, result.lazy(), outputs).collect()
 
 

@@ -1,6 +1,6 @@
 """What a table is about, once its arguments are resolved."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -69,6 +69,10 @@ class Study:
     has_details: bool
     # Whether each unit also says how many of its rows each model scores.
     counts_rows: bool = False
+    # Whether metrics of a score's order are taken from counts of its rounded values.
+    is_approximate: bool = False
+    # Whether what is observed is the sums of parts of the rows, as from the partitions of Dask.
+    is_summed: bool = False
 
     @property
     def entries(self) -> list[Entry]:
@@ -90,7 +94,8 @@ class Study:
 
     @property
     def details(self) -> list[str]:
-        return list(DETAILS) if self.has_details else []
+        """The columns that the shared options add to any table."""
+        return [*[*DETAILS] * self.has_details, *["error_bound"] * self.is_approximate]
 
     def bound(self) -> pl.LazyFrame:
         return self.binding.bind(self.frame.lazy())
@@ -100,6 +105,20 @@ class Study:
         with plain_errors():
             rows = self.bound().collect()
         return replace(self, frame=rows, schema=rows.schema, binding=self.binding.again())
+
+    def reading(self, read: Callable[[Column], Column]) -> "Study":
+        """With each input of each call replaced."""
+
+        def of_model(calls: Calls) -> Calls:
+            return {
+                name: call.reading({k: read(x) for k, x in call.inputs.items()})
+                for name, call in calls.items()
+            }
+
+        baseline = of_model(self.baseline) if isinstance(self.baseline, Mapping) else self.baseline
+        return replace(
+            self, models={k: of_model(x) for k, x in self.models.items()}, baseline=baseline
+        )
 
     def without_frame(self) -> "Study":
         """To send to a worker, which has rows of its own."""

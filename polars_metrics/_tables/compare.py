@@ -9,12 +9,12 @@ from polars_metrics._core.columns import Input
 from polars_metrics._core.keywords import spelled_out
 from polars_metrics._core.metric import Better
 from polars_metrics._pipeline.arguments import EstimateOptions, Keys, Metrics, Models
-from polars_metrics._pipeline.dask_frames import AnyFrame
 from polars_metrics._pipeline.decide import doubts, paired
 from polars_metrics._pipeline.decide.direction import (
     directions,
 )
 from polars_metrics._pipeline.decide.verdicts import IS_CLEAR, adjusted_p, with_verdicts
+from polars_metrics._pipeline.on_dask.frames import AnyFrame
 from polars_metrics._pipeline.parse import parse
 from polars_metrics._pipeline.run import tabulate
 from polars_metrics._pipeline.study import Study
@@ -52,7 +52,7 @@ def compare(
     Parameters
     ----------
     frame
-        As in `pm.evaluate`, so with `by` it may be a Dask DataFrame.
+        As in `pm.evaluate`, so it may be a Dask DataFrame.
     y_pred
         A column, a selector, a `pm.Model`, a list of these, or a mapping from model names. A
         selector skips the baseline column.

@@ -30,8 +30,9 @@ from polars_metrics._pipeline.decide.verdicts import (
     check_comparable,
     with_verdicts,
 )
-from polars_metrics._pipeline.frames import Frame, warn
+from polars_metrics._pipeline.frames import warn
 from polars_metrics._pipeline.guards import refuse
+from polars_metrics._pipeline.on_dask.frames import AnyFrame
 from polars_metrics._pipeline.parse import parse
 from polars_metrics._pipeline.run import tabulate
 from polars_metrics._pipeline.study import MODEL, Study
@@ -48,7 +49,7 @@ _IS_REFERENCE = pl.col("is_reference")
 
 @spelled_out(DEFAULTS)
 def compare_groups(
-    frame: Frame,
+    frame: AnyFrame,
     y_true: Input | None,
     y_pred: Models,
     metrics: Metrics,
@@ -60,8 +61,9 @@ def compare_groups(
     adjust: Literal["holm"] | None = "holm",
     better: Better | Mapping[str, Better] | None = None,
     level: float = 0.95,
+    approximate: bool = False,
     **options: Unpack[ManyModelOptions],
-) -> Frame:
+) -> AnyFrame:
     """Test each segment against a reference: a fairness audit, or each month against the first.
 
     The table has `*by`, `model`, `metric`, `value`, `reference`, `difference`, `ratio`, `lower`,
@@ -71,6 +73,8 @@ def compare_groups(
 
     Parameters
     ----------
+    frame
+        As in `pm.evaluate`, so it may be a Dask DataFrame.
     y_pred
         A column, a selector, a `pm.Model`, a list of these, or a mapping from model names.
     reference
@@ -91,7 +95,16 @@ def compare_groups(
     """
     adjusted = adjusted_p(_CALLER, adjust)
     study = parse(
-        _CALLER, frame, y_true, y_pred, metrics, options, level=level, by=by, outputs=OUTPUTS
+        _CALLER,
+        frame,
+        y_true,
+        y_pred,
+        metrics,
+        options,
+        level=level,
+        by=by,
+        approximate=approximate,
+        outputs=OUTPUTS,
     )
     best = directions(_CALLER, study.scorers, better)
     least = amounts(_CALLER, "tolerance", tolerance, best, default=0)
@@ -108,7 +121,7 @@ def compare_groups(
             )
         return tested(study, summaries, best, peers, adjusted, least)
 
-    return cast(Frame, tabulate(study, FIELDS, OUTPUTS, decide))
+    return cast(AnyFrame, tabulate(study, FIELDS, OUTPUTS, decide))
 
 
 def tested(

@@ -12,7 +12,7 @@ from polars_metrics._pipeline.arguments import (
     Metrics,
     Models,
 )
-from polars_metrics._pipeline.dask_frames import AnyFrame
+from polars_metrics._pipeline.on_dask.frames import AnyFrame
 from polars_metrics._pipeline.parse import parse
 from polars_metrics._pipeline.run import tabulate
 from polars_metrics._pipeline.study import Study
@@ -31,6 +31,7 @@ def evaluate(
     by: Keys | None = None,
     total: bool = False,
     ci: float | None = None,
+    approximate: bool = False,
     **options: Unpack[EstimateOptions],
 ) -> AnyFrame:
     """Score models by segment: a table of `*by`, `model`, `metric`, `value`, `n`, `n_missing`.
@@ -42,7 +43,7 @@ def evaluate(
     Parameters
     ----------
     frame
-        A Polars DataFrame or LazyFrame, or (with `by`) a Dask DataFrame, which gives the same kind.
+        A Polars DataFrame or LazyFrame, or a Dask DataFrame, which gives the same kind.
         A pandas DataFrame or a PyArrow Table gives a Polars DataFrame.
     y_pred
         A column, a selector, a `pm.Model`, a list of these, or a mapping from model names.
@@ -67,6 +68,7 @@ def evaluate(
         level=level,
         by=by,
         total=total,
+        approximate=approximate,
         outputs=outputs,
     )
     return cast(AnyFrame, scores(study, outputs))

@@ -121,7 +121,8 @@ def explain_change(
     if len(study.scorers) > 1:
         raise ValueError("explain_change: `metric` must be one metric. Call it once for each.")
 
-    def table(found: Observations) -> pl.LazyFrame:
+    def table(rows: pl.LazyFrame) -> pl.LazyFrame:
+        found = observe(study, rows)
         if earlier is None:
             explained = _explained(study, periods.of_one_frame(found))
             return explained.with_columns(pl.lit(None).alias(study.keys[_PERIOD]))

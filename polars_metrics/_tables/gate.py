@@ -11,7 +11,6 @@ from polars_metrics._core.columns import Input
 from polars_metrics._core.keywords import spelled_out
 from polars_metrics._core.metric import Better
 from polars_metrics._pipeline.arguments import EstimateOptions, Keys, Metrics, Models
-from polars_metrics._pipeline.dask_frames import AnyFrame
 from polars_metrics._pipeline.decide import doubts, margins
 from polars_metrics._pipeline.decide.direction import (
     amounts,
@@ -23,6 +22,7 @@ from polars_metrics._pipeline.decide.direction import (
 )
 from polars_metrics._pipeline.decide.holm import holm
 from polars_metrics._pipeline.frames import warn
+from polars_metrics._pipeline.on_dask.frames import AnyFrame
 from polars_metrics._pipeline.parse import parse
 from polars_metrics._pipeline.run import tabulate
 from polars_metrics._pipeline.study import Study

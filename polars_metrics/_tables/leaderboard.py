@@ -16,6 +16,7 @@ from polars_metrics._pipeline.decide.direction import (
 )
 from polars_metrics._pipeline.frames import Frame
 from polars_metrics._pipeline.observe.observations import RIVAL, Observations
+from polars_metrics._pipeline.observe.observe import observe
 from polars_metrics._pipeline.parse import parse
 from polars_metrics._pipeline.run import deliver
 from polars_metrics._pipeline.study import MODEL, Study
@@ -80,7 +81,8 @@ def leaderboard(
         12
     )  # Means that differ by rounding alone share a rank.
 
-    def table(observed: Observations) -> pl.LazyFrame:
+    def table(rows: pl.LazyFrame) -> pl.LazyFrame:
+        observed = observe(study, rows)
         keys: Sequence[str] = observed.keys
         shared, within = observed.shared_by_all(), observed.in_segment
         scores = summarise(shared, [*_FIELDS, *study.details])

@@ -11,7 +11,7 @@ from polars_metrics._core.columns import Input
 from polars_metrics._core.keywords import spelled_out
 from polars_metrics._core.metric import Better
 from polars_metrics._pipeline.arguments import Arguments, Keys, ManyModelOptions, Metrics, Models
-from polars_metrics._pipeline.dask_frames import AnyFrame
+from polars_metrics._pipeline.on_dask.frames import AnyFrame
 from polars_metrics._pipeline.decide import control, doubts
 from polars_metrics._pipeline.decide.control import SERIES
 from polars_metrics._pipeline.decide.direction import amounts, directions, of_metric

@@ -10,9 +10,9 @@ from polars_metrics._core.columns import Input
 from polars_metrics._core.keywords import spelled_out
 from polars_metrics._core.metric import Better
 from polars_metrics._pipeline.arguments import Keys, ManyModelOptions, Metrics, Models
-from polars_metrics._pipeline.dask_frames import AnyFrame
 from polars_metrics._pipeline.decide import doubts, margins
 from polars_metrics._pipeline.decide.direction import amounts, known_directions, of_metric
+from polars_metrics._pipeline.on_dask.frames import AnyFrame
 from polars_metrics._pipeline.parse import parse
 from polars_metrics._pipeline.run import tabulate
 from polars_metrics._uncertainty.models import Model

@@ -1,6 +1,7 @@
 """`evaluate` on a real two-process cluster equals the local result."""
 
 import math
+import os
 from datetime import date
 from functools import partial
 
@@ -86,7 +87,8 @@ def test_reads_only_the_columns_it_needs(files):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({}, "`by` is needed"),
+        ({}, "`by` is needed.*`roc_auc`.*approximate=True"),
+        ({"cluster": "w", "ci": 0.9}, "`cluster` holds the rows"),
         ({"by": "g", "total": True}, "`total` is not possible"),
         ({"by": pl.col("prob").rank()}, "its own row alone"),
         ({"by": pl.col("prob") > pl.col("prob").median()}, "its own row alone"),
@@ -94,7 +96,7 @@ def test_reads_only_the_columns_it_needs(files):
 )
 def test_keys_and_totals_that_need_the_whole_frame_raise(files, options, message):
     with pytest.raises(ValueError, match=message):
-        pm.evaluate(dd.read_parquet(files), "flag", "prob", ["brier"], **options)
+        pm.evaluate(dd.read_parquet(files), "flag", "prob", ["brier", "roc_auc"], **options)
 
 
 def test_python_objects_are_refused(files):
@@ -208,10 +210,50 @@ def test_compare_of_long_rows_where_a_segment_lacks_the_baseline():
 def test_what_dask_cannot_take_is_refused_by_name(files):
     frame = dd.read_parquet(files)
     with pytest.raises(ValueError, match=r"^compare: .*`total` is not possible"):
-        pm.compare(frame, "flag", "m_a", "m_b", "brier", by="g", total=True)
+        pm.compare(frame, "flag", "m_a", "m_b", "roc_auc", by="g", total=True)
     with pytest.raises(ValueError, match=r"^compare: .*takes no `judgments`"):
         pm.compare(
             frame, "flag", "m_a", "m_b", "ndcg", by="g", per="w", judgments=FRAME, item="time"
         )
     with pytest.raises(TypeError, match=r"^leaderboard: `frame` cannot be a Dask DataFrame"):
         pm.leaderboard(frame, "flag", ["m_a", "m_b"], "brier", by="g")
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        partial(pm.evaluate, metrics=["brier", "r2"], ci=0.9),
+        partial(pm.evaluate, metrics=["roc_auc", "brier"], by="g", total=True, approximate=True),
+        partial(pm.compare, baseline="m_b", metrics=["brier", "rmse"], by="g", total=True),
+        partial(pm.compare, baseline="m_b", metrics="brier", per="grade", by="g"),
+        partial(pm.compare_groups, metrics=["brier", "roc_auc"], by="g"),
+        partial(pm.compare_groups, metrics="brier", by="g", reference=pl.col("g") < 2),
+        partial(pm.gate, baseline="m_b", metrics="brier", margin=0.1, by="g", total=True),
+    ],
+)
+def test_every_table_equals_the_local_one(files, table):
+    got = table(dd.read_parquet(files), "flag", "m_a").compute()
+    assert_frame_equal(pl.from_pandas(got), table(FRAME.lazy(), "flag", "m_a").collect())
+
+
+def test_lists_are_shuffled():
+    local = pl.DataFrame({"k": [0, 1] * 4, "a": [["x"], ["y", "x"]] * 4, "b": [["x"]] * 8})
+    frame = dd.from_pandas(local.to_pandas(use_pyarrow_extension_array=True), npartitions=2)
+    assert_equals_local(frame, local, "a", "b", partial(pm.f1, average="macro"), by="k")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("metric", ["brier", "roc_auc"])
+def test_a_worker_dies_in_the_middle_of_a_run(files, tmp_path, metric):
+    mark = tmp_path / "died"
+
+    def dies_once(part, partition_info=None):
+        if partition_info["number"] == 3 and not mark.exists():
+            mark.touch()
+            os._exit(1)
+        return part
+
+    frame = dd.read_parquet(files, dtype_backend="pyarrow")
+    frame = frame.map_partitions(dies_once, meta=frame._meta)
+    assert_equals_local(frame, FRAME, "flag", "prob", metric, by="g", ci=0.9)
+    assert mark.exists()

@@ -83,7 +83,7 @@ def _queries(
     """For each query of the run and each system, the places and relevances of its hits."""
     columns = {name: x for system in systems for name, x in system.columns().items()}
     aggregates = [pl.col("items"), *(x for system in systems for x in system.of_items())]
-    aggregates += [x.alias(name) for name, x in constants(caller, unit.attributes).items()]
+    aggregates += [x.alias(name) for name, x in constants(unit.attributes).items()]
     queries = group_rows(run, groups, columns | _ITEMS, aggregates)
     hint = ", or name the systems with model_column="
     queries = refuse(queries, _HAS_REPEATS, _REPEATED.format(caller, "the frame", hint))
@@ -94,7 +94,7 @@ def _queries(
     hits = hits.group_by(groups).agg(x for system in systems for x in system.of_hits())
     # With the hits as the table to look in, the long Lists pass through batch by batch.
     return (
-        checked_constants(queries.drop("items"), unit.attributes)
+        checked_constants(caller, queries.drop("items"), unit.attributes)
         .join(hits, on=groups, how="left", nulls_equal=True, build_side="force_right")
         .with_columns(system.places() for system in systems)
     )
@@ -105,10 +105,10 @@ def _judged_queries(caller: str, unit: Unit, judgments: Judgments) -> pl.LazyFra
     relevance = pl.col("relevance")
     attributes = {f"judged {name}": option for name, option in judgments.attributes.items()}
     aggregates = [pl.col("items"), relevance.filter(relevance > 0).alias("relevances")]
-    aggregates += [x.alias(name) for name, x in constants(caller, attributes, "query").items()]
+    aggregates += [x.alias(name) for name, x in constants(attributes).items()]
     judged = group_rows(judgments.rows, unit.keys, _ITEMS, aggregates)
     judged = refuse(judged, _HAS_REPEATS, _REPEATED.format(caller, "`judgments`", ""))
-    return checked_constants(judged.drop("items"), attributes)
+    return checked_constants(caller, judged.drop("items"), attributes, "query")
 
 
 def _completed(

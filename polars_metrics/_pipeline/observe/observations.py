@@ -33,6 +33,8 @@ class Observations(abc.ABC):
     dependence: Column | None
     # Null in an observation that does not count, because some model lacks it.
     common: Column | None
+    # Whether each row of the frame holds the sums of some observations, which are yet to be merged.
+    are_sums: bool
 
     @abc.abstractmethod
     def shared_by_all(self) -> Self:
@@ -41,6 +43,16 @@ class Observations(abc.ABC):
     @abc.abstractmethod
     def against(self, rivals: pl.LazyFrame) -> Sequence[Self]:
         """Each model paired with its segment's RIVAL. Between them, the parts hold every pair."""
+
+    def n(self, estimate: Estimate) -> pl.Expr:
+        return estimate.rows.size
+
+    def n_missing(self, estimate: Estimate) -> pl.Expr:
+        return estimate.missing
+
+    def error_bound(self, entry: Entry, estimate: Estimate) -> pl.Expr:
+        """The most by which rounding can have moved the value."""
+        return pl.lit(0.0)
 
     def rows_of(self, whose: Whose, entry: Entry, estimate: Estimate) -> pl.Expr:
         """How many rows the model scores, or the baseline, or all that are compared.

@@ -26,7 +26,16 @@ def observe(study: Study, rows: pl.LazyFrame, models: pl.LazyFrame | None = None
     whole = _observed(study, rows, [], models) if study.has_total and keys else None
     if study.unit is None:
         return RowObservations(
-            frame, keys, whole, study.entries, study.is_long, name, settings, dependence, None
+            frame,
+            keys,
+            whole,
+            study.entries,
+            study.is_long,
+            name,
+            settings,
+            dependence,
+            None,
+            study.is_summed,
         )
     means = units.mean_entries(study.entries, study.unit.weights)
     means = means if study.baseline is None else units.paired(means)
@@ -41,6 +50,7 @@ def observe(study: Study, rows: pl.LazyFrame, models: pl.LazyFrame | None = None
         settings,
         dependence,
         None,
+        False,
         study.unit.keys,
         study,
         rows,

@@ -5,23 +5,31 @@ from collections.abc import Collection, Mapping, Sequence
 import polars as pl
 
 from polars_metrics._core.scope import Stage
-from polars_metrics._pipeline.guards import checked
+from polars_metrics._pipeline.guards import refuse
 from polars_metrics._pipeline.study import MODEL
 
 
-def constants(caller: str, attributes: Mapping[str, str], unit: str = "unit") -> Stage:
-    """Aggregates: each column's value in a unit, and a message if it has two."""
+def constants(attributes: Collection[str]) -> Stage:
+    """Aggregates: each column's value in a unit, and what shows whether it has two."""
     found: Stage = {}
-    for name, option in attributes.items():
+    for name in attributes:
         hashed = pl.col(name).hash()
-        problem = f"`{option}` varies within a {unit} of `per`, and must be constant in it."
-        varies = pl.when(hashed.min() != hashed.max()).then(pl.lit(f"{caller}: {problem}"))
-        found |= {name: pl.col(name).first(), f"{name} varies": varies}
+        found |= {
+            name: pl.col(name).first(),
+            f"{name} min": hashed.min(),
+            f"{name} max": hashed.max(),
+        }
     return found
 
 
-def checked_constants(units: pl.LazyFrame, attributes: Collection[str]) -> pl.LazyFrame:
-    return checked(units, [f"{name} varies" for name in attributes])
+def checked_constants(
+    caller: str, units: pl.LazyFrame, attributes: Mapping[str, str], unit: str = "unit"
+) -> pl.LazyFrame:
+    for name, option in attributes.items():
+        ends = f"{name} min", f"{name} max"
+        problem = f"`{option}` varies within a {unit} of `per`, and must be constant in it."
+        units = refuse(units, pl.col(ends[0]) != pl.col(ends[1]), f"{caller}: {problem}").drop(ends)
+    return units
 
 
 def for_every_model(

@@ -31,7 +31,7 @@ from polars_metrics._pipeline.observe.observations import (
 from polars_metrics._pipeline.observe.roster import checked_constants, constants, for_every_model
 from polars_metrics._pipeline.observe.rows import with_common
 from polars_metrics._pipeline.study import MODEL, Study, Unit
-from polars_metrics._pipeline.summarise.aggregation import Aggregation, reduce
+from polars_metrics._pipeline.summarise.aggregation import Aggregation
 
 SIDES = ("value", "baseline")
 _DISCRETE = (Role.LABEL, Role.SCORE, Role.RANKING)
@@ -86,9 +86,7 @@ class UnitObservations(Observations):
         return [replace(self, frame=frame, entries=paired(self.entries))]
 
 
-def scored_units(
-    study: Study, unit: Unit, rows: pl.LazyFrame, keys: Sequence[str], models: pl.LazyFrame
-) -> pl.LazyFrame:
+def unit_query(study: Study, unit: Unit) -> Aggregation:
     query = Aggregation()
     for number, entries in enumerate(by_model(study.entries)):
         scope, failures, values = ColumnScope(), [pl.lit(None, pl.String)], Stage()
@@ -102,9 +100,19 @@ def scored_units(
             failures += [] if estimate.failure is None else [estimate.failure]
         dtypes = (column.dtype for entry in entries for column in entry.columns)
         query.add(number, scope, {"failure": pl.coalesce(failures), **values}, dtypes)
-    groups = [*keys, *study.grouping]
-    reduced = reduce(rows, groups, query.reductions | constants(study.caller, unit.attributes))
-    units = query.finish(checked_constants(reduced, unit.attributes), [*groups, *unit.attributes])
+    for reduction in constants(unit.attributes).values():
+        query.column_of(reduction)
+    return query
+
+
+def scored_units(
+    study: Study, unit: Unit, rows: pl.LazyFrame, keys: Sequence[str], models: pl.LazyFrame
+) -> pl.LazyFrame:
+    query, groups = unit_query(study, unit), [*keys, *study.grouping]
+    named = {name: query.column_of(x) for name, x in constants(unit.attributes).items()}
+    reduced = query.reduced(rows, groups, study.is_summed).with_columns(**named)
+    reduced = checked_constants(study.caller, reduced, unit.attributes)
+    units = query.finish(reduced, [*groups, *unit.attributes])
     units = checked(units, ["failure"])
     if not study.is_long:
         return units.rename({"number": MODEL})

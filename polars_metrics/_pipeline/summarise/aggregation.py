@@ -1,11 +1,14 @@
 """Many models' scopes as one query: their reductions, and then the arithmetic on them."""
 
+import copy
+import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
 
 from polars_metrics._core.scope import ColumnScope, Stage, record
+from polars_metrics._pipeline.summarise.merging import merged
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +42,25 @@ class Aggregation:
         name = self._names.setdefault(reduction.meta, f"sum{len(self._names)}")
         self.reductions[name] = reduction
         return name
+
+    def reduced(self, frame: pl.LazyFrame, keys: Sequence[str], are_sums: bool) -> pl.LazyFrame:
+        """The reductions of each group: from its rows, or from the sums of its parts."""
+        if not are_sums:
+            return reduce(frame, keys, self.reductions)
+        assert self.merging is not None
+        return reduce(frame, keys, self.merging[1])
+
+    @functools.cached_property
+    def merging(self) -> tuple[Stage, Stage] | None:
+        """The reductions of a part, with those that merging needs, and the way to merge each."""
+        sums, ways = copy.copy(self), Stage()
+        sums.reductions, sums._names = dict(self.reductions), dict(self._names)
+        while new := {name: x for name, x in sums.reductions.items() if name not in ways}:
+            for name, reduction in new.items():
+                if (way := merged(reduction, sums.column_of)) is None:
+                    return None
+                ways[name] = way
+        return sums.reductions, ways
 
     def finish(self, reduced: pl.LazyFrame, kept: Sequence[str]) -> pl.LazyFrame:
         """A row for each row of the reductions and each model: `kept`, `number` and the results."""

@@ -27,7 +27,7 @@ class Summary:
         fields: Collection[str],
         centre: float | None,
     ) -> None:
-        self._entry, self._observations, self._settings = entry, observations, observations.settings
+        self.entry, self.observations, self._settings = entry, observations, observations.settings
         self.has_interval = any(FIELDS[name].needs_interval for name in fields)
         only = {} if observations.common is None else {"common": observations.common}
         calls = [call.reading({**call.inputs, **only}) for call in entry.calls]
@@ -51,10 +51,10 @@ class Summary:
         return self.interval.one_sided_bounds()
 
     def rows_of(self, whose: Whose) -> pl.Expr:
-        return self._observations.rows_of(whose, self._entry, self.estimate)
+        return self.observations.rows_of(whose, self.entry, self.estimate)
 
     def variance_of(self, side: int) -> pl.Expr:
-        alone = Sample(self.estimate.of_side(side), self._settings, self._observations.dependence)
+        alone = Sample(self.estimate.of_side(side), self._settings, self.observations.dependence)
         return interval_of(alone, self._settings).variance().fill_nan(None)
 
     def variance_if_independent(self) -> pl.Expr:
@@ -85,8 +85,8 @@ FIELDS: dict[str, Field] = {
     "value": Field(lambda x: x.sample.values[0]),
     "baseline": Field(lambda x: x.sample.values[1]),
     "difference": Field(lambda x: x.sample.value),
-    "n": Field(lambda x: x.sample.rows.size, pl.Int64),
-    "n_missing": Field(lambda x: x.estimate.missing, pl.Int64),
+    "n": Field(lambda x: x.observations.n(x.estimate), pl.Int64),
+    "n_missing": Field(lambda x: x.observations.n_missing(x.estimate), pl.Int64),
     # The rows with no null for the model, for its baseline, and for all that are compared.
     "n_of_model": Field(lambda x: x.rows_of("model")),
     "n_of_baseline": Field(lambda x: x.rows_of("baseline")),
@@ -115,5 +115,6 @@ FIELDS: dict[str, Field] = {
     "least_p_of_classes": _of_interval(lambda x: x.interval.least_p_of_classes()),
     "method": Field(lambda x: pl.lit(x.interval.name if x.has_interval else None), pl.String),
     "n_units": Field(lambda x: x.sample.units.round(), pl.Int64),
+    "error_bound": Field(lambda x: x.observations.error_bound(x.entry, x.estimate)),
     "n_positive": Field(Summary.positives, pl.Int64),
 }

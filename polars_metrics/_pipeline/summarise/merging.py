@@ -26,7 +26,7 @@ def merged(
         return repeated(own.cast(pl.Int64)).sum()
     if is_same(x.sum()):
         return repeated(own).sum()
-    for way in (pl.Expr.min, pl.Expr.max):
+    for way in (pl.Expr.min, pl.Expr.max, pl.Expr.first):
         if is_same(way(x)):
             return way(own)
     is_mean = is_same(x.mean())

@@ -1,20 +1,18 @@
 """Summaries: the keys, MODEL, `model`, `metric`, its `place`, and the fields asked for."""
 
-import functools
 from collections.abc import Iterable, Mapping, Sequence
 
 import polars as pl
 
 from polars_metrics._core.metric import Better
-from polars_metrics._core.scope import ColumnScope, Stage, record
+from polars_metrics._core.scope import ColumnScope, record
 from polars_metrics._pipeline.arguments import Entry, by_model
 from polars_metrics._pipeline.decide.direction import best_value
 from polars_metrics._pipeline.guards import checked
 from polars_metrics._pipeline.observe.observations import Observations
 from polars_metrics._pipeline.study import MODEL, Study
-from polars_metrics._pipeline.summarise.aggregation import Aggregation, reduce
+from polars_metrics._pipeline.summarise.aggregation import Aggregation
 from polars_metrics._pipeline.summarise.fields import FIELDS, Summary
-from polars_metrics._pipeline.summarise.merging import merged
 
 
 def summarise(
@@ -64,35 +62,15 @@ class Summariser:
         for number, entries in enumerate(by_model(observations.entries)):
             self._add(number, entries)
 
-    def of(self, frame: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
-        groups = [*keys, *self._models]
-        queries = self._queries.values()
-        return self._rows(x.finish(reduce(frame, groups, x.reductions), groups) for x in queries)
-
-    # Where the metrics stream, the parts of a group can be summed apart.
-
     @property
-    def can_merge(self) -> bool:
-        return False not in self._queries and all(x is not None for x in self._merging[1].values())
+    def queries(self) -> list[Aggregation]:
+        return list(self._queries.values())
 
-    def sums(self, frame: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
-        return reduce(frame, [*keys, *self._models], self._merging[0])
-
-    def merge(self, sums: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
-        """The sums of coarser groups. They can be merged again."""
-        ways = {name: way for name, way in self._merging[1].items() if way is not None}
-        return reduce(sums, [*keys, *self._models], ways)
-
-    def of_sums(self, sums: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
-        return self._rows([self._queries[True].finish(sums, [*keys, *self._models])])
-
-    @functools.cached_property
-    def _merging(self) -> tuple[Stage, dict[str, pl.Expr | None]]:
-        """The reductions, with those that merging them takes, and the way to merge each."""
-        query, ways = self._queries[True], dict[str, pl.Expr | None]()
-        while new := {name: x for name, x in query.reductions.items() if name not in ways}:
-            ways |= {name: merged(x, query.column_of) for name, x in new.items()}
-        return query.reductions, ways
+    def of(self, frame: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
+        groups, are_sums = [*keys, *self._models], self._observations.are_sums
+        return self._rows(
+            x.finish(x.reduced(frame, groups, are_sums), groups) for x in self.queries
+        )
 
     def _add(self, number: int, entries: Sequence[Entry]) -> None:
         names = ColumnScope()

@@ -25,8 +25,26 @@ def dask_schema(frame: Any, wanted: Container[str] | None) -> pl.Schema:
 
     Categories that Dask does not know are fetched for the `wanted` columns, or all if None.
     """
+    frame = _with_index(frame)
     fetches = {x: wanted is None or x in wanted for x in frame.columns if isinstance(x, str)}
     return pl.Schema({name: _dtype(frame, name, fetch=fetch) for name, fetch in fetches.items()})
+
+
+def columns_of(caller: str, frame: Any, schema: pl.Schema) -> Any:
+    """Only these columns, so that Dask reads no others."""
+    for name, dtype in schema.items():
+        if dtype == pl.Null:
+            raise TypeError(
+                f"{caller}: column {name!r} holds Python objects, or another type that Polars "
+                "cannot read. Convert it with astype, or read with dtype_backend='pyarrow'."
+            )
+    return (frame if set(schema) <= set(frame.columns) else _with_index(frame))[schema.names()]
+
+
+def _with_index(frame: Any) -> Any:
+    """As in Dask's own `groupby`, a named index can be a key."""
+    name = frame.index.name
+    return frame.reset_index() if isinstance(name, str) and name not in frame.columns else frame
 
 
 def _dtype(frame: Any, name: str, *, fetch: bool) -> pl.DataType:
@@ -81,7 +99,13 @@ def read(part: Any, dtypes: Mapping[str, pl.DataType]) -> pl.DataFrame:
     for name, dtype in dtypes.items():
         arrow = _to_arrow(part[name])
         plain = arrow.dictionary_decode() if pa.types.is_dictionary(arrow.type) else arrow
-        columns.append(pl.Series(name, plain).cast(dtype))
+        values = pl.Series(name, plain)
+        if values.dtype.is_float() and dtype.is_integer() and (values != values.floor()).any():
+            raise ValueError(
+                f"Dask says that column {name!r} holds integers, but a partition holds fractions. "
+                "Declare it with .astype(float) first."
+            )
+        columns.append(values.cast(dtype))
     return pl.DataFrame(columns)
 
 

@@ -1,0 +1,1 @@
+"""Tables of a Dask DataFrame. Dask moves the partitions about, and Polars computes on each."""
