@@ -60,7 +60,7 @@ def deliver(study: Study, outputs: Sequence[str], table: Decide) -> Any:
     # Mistyped labels leave nothing to test, and their own warning says more.
     if check_inputs(study) and DOUBT in result and DOUBT not in outputs:
         warn_of_doubts(study, result)
-    if study.is_approximate and (result["error_bound"] > _MOST_ERROR).any():
+    if study.is_approximate and (result["error_bound"].fill_nan(None) > _MOST_ERROR).any():
         warn(
             f"{study.caller}: rounding the scores may have moved a value by over {_MOST_ERROR}, as "
             "`error_bound` shows. If the scores lie close together, standardise them first. For "

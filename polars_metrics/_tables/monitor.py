@@ -11,12 +11,12 @@ from polars_metrics._core.columns import Input
 from polars_metrics._core.keywords import spelled_out
 from polars_metrics._core.metric import Better
 from polars_metrics._pipeline.arguments import Arguments, Keys, ManyModelOptions, Metrics, Models
-from polars_metrics._pipeline.on_dask.frames import AnyFrame
 from polars_metrics._pipeline.decide import control, doubts
 from polars_metrics._pipeline.decide.control import SERIES
 from polars_metrics._pipeline.decide.direction import amounts, directions, of_metric
 from polars_metrics._pipeline.decide.verdicts import check_comparable
 from polars_metrics._pipeline.guards import refuse
+from polars_metrics._pipeline.on_dask.frames import AnyFrame
 from polars_metrics._pipeline.parse import parse
 from polars_metrics._pipeline.periods import MAX_PERIODS, PERIOD, Periods, with_empty_periods
 from polars_metrics._pipeline.run import tabulate
@@ -49,6 +49,7 @@ def monitor(
     tolerance: float | Mapping[str, float] = 0,
     better: Better | Mapping[str, Better] | None = None,
     level: float = 0.99,
+    approximate: bool = False,
     **options: Unpack[ManyModelOptions],
 ) -> AnyFrame:
     """Judge each period against how much the reference periods of its segment varied.
@@ -98,6 +99,7 @@ def monitor(
         level=level,
         by=by,
         period=(time, every),
+        approximate=approximate,
         outputs=_OUTPUTS,
     )
     periods = Periods.of(_CALLER, Arguments(_CALLER, study.schema), time, every)

@@ -6,10 +6,11 @@ from functools import partial
 import numpy as np
 import polars as pl
 import pytest
-from calls import assert_same, holds_rows
+from calls import assert_same
 from polars.testing import assert_frame_equal
 
 import polars_metrics as pm
+from polars_metrics._pipeline.summarise import passes
 
 OPTIONS = {
     "roc_auc": {},
@@ -86,10 +87,11 @@ def test_few_distinct_scores_are_exact_with_their_counts_and_intervals():
     assert_frame_equal(test(approximate=True).drop("error_bound"), test())
 
 
-def test_the_rows_stream():
-    score = partial(pm.evaluate, draw(50).lazy(), "y", "p", "roc_auc", by="w", ci=0.9)
-    exact, rough = (score(approximate=x).explain().rsplit("AGGREGATE", 1)[1] for x in (False, True))
-    assert "implode" in exact and "implode" not in rough and not holds_rows(score(approximate=True))
+def test_the_counts_of_many_batches_are_merged(monkeypatch):
+    frame = draw(400, lambda x: x.round(1)).lazy()
+    score = partial(pm.evaluate, frame, "y", "p", "roc_auc", by="w", ci=0.9)
+    monkeypatch.setattr(passes, "_BATCH", 7)
+    assert_frame_equal(score(approximate=True).drop("error_bound").collect(), score().collect())
 
 
 def test_nan_bad_weights_and_crowded_scores_are_not_hidden():
@@ -110,3 +112,15 @@ def test_nan_bad_weights_and_crowded_scores_are_not_hidden():
 def test_what_needs_each_row_is_refused(options):
     with pytest.raises(ValueError, match=r"^evaluate: `approximate` keeps only counts"):
         pm.evaluate(draw(9), "y", "p", "roc_auc", approximate=True, ci=0.9, **options)
+
+
+def test_monitor_gives_the_exact_alerts_and_no_bound_for_an_empty_period():
+    frame = (
+        draw(3000, lambda x: x.round()).with_columns(day=pl.int_range(3000) // 300).remove(day=7)
+    )
+    frame = frame.with_columns(pl.col("p") * pl.when(day=9).then(-1).otherwise(1))
+    daily = {"time": pl.col("day").cast(pl.Date), "every": "1d", "reference": 6}
+    watch = partial(pm.monitor, frame, "y", "p", "roc_auc", **daily)
+    got = watch(approximate=True)
+    assert_frame_equal(got.drop("error_bound"), watch())
+    assert got["status"][-1] == "worse" and got["error_bound"].is_null().arg_true().to_list() == [7]

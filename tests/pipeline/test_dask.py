@@ -229,6 +229,8 @@ def test_what_dask_cannot_take_is_refused_by_name(files):
         partial(pm.compare_groups, metrics=["brier", "roc_auc"], by="g"),
         partial(pm.compare_groups, metrics="brier", by="g", reference=pl.col("g") < 2),
         partial(pm.gate, baseline="m_b", metrics="brier", margin=0.1, by="g", total=True),
+        partial(pm.sample_size, baseline="m_b", metrics="brier", difference=0.1),
+        partial(pm.monitor, metrics=["brier", "roc_auc"], time="g", reference=5, approximate=True),
     ],
 )
 def test_every_table_equals_the_local_one(files, table):
