@@ -1,4 +1,4 @@
-"""Drift of 10 columns by 12 months beside NannyML and Evidently, and its memory over Parquet."""
+"""Drift of 10 columns by 12 months beside NannyML and Evidently, and its memory."""
 
 import json
 import os
@@ -46,6 +46,8 @@ def run(options: Namespace) -> None:
                 took, mb = worker.next()
             table.append({"Parquet rows": f"{times * rows:,}", "seconds": took, "peak MB": mb})
     show(table)
+    with Worker(_many_categories, 365 if options.quick else 3_650, bare=True) as worker:
+        show([worker.next()])
 
 
 def run_peer(script: str, peer: str, environments: Path, folder: str) -> dict:
@@ -64,6 +66,19 @@ def _scan(folder: str, times: int) -> Iterator[tuple[str, str]]:
     new, old = pl.scan_parquet([f"{folder}/new.parquet"] * times), f"{folder}/old.parquet"
     took = seconds(lambda: pm.drift(new, pl.scan_parquet(old), COLUMNS, by="month").collect())
     yield figure(took), figure(peak_mb())
+
+
+def _many_categories(segments: int) -> Iterator[dict[str, object]]:
+    """Few of the pairs of a segment and a category occur."""
+    rng, rows = np.random.default_rng(0), 200_000
+    old, new = (pl.DataFrame({"x": rng.integers(0, 9_000, rows)}).cast(pl.String) for _ in "ab")
+    new = new.with_columns(day=rng.integers(0, segments, rows))
+    first = new.filter(day=0)["x"]
+    twin = pm.reference.psi(np.append(old["x"], first), np.arange(rows + len(first)) < rows)
+    np.testing.assert_allclose(pm.drift(new, old, "x", by="day")["value"][0], twin)
+    took = seconds(lambda: pm.drift(new, old, "x", by="day"))
+    job = f"{segments:,} segments by 9,000 categories, {rows:,} rows"
+    yield {"job": job, "seconds": figure(took), "peak MB": figure(peak_mb())}
 
 
 def draw(rows: int, seed: int, shift: float) -> pl.DataFrame:

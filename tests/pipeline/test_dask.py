@@ -77,6 +77,12 @@ def test_categories_nan_and_more_partitions_than_segments():
     assert_equals_local(frame, local, "y", "p", ["mae"], by="k")
 
 
+def test_drift(files):
+    given = FRAME[:200], ["prob", "w"], ["psi", "wasserstein"]
+    result = pm.drift(dd.read_parquet(files), *given, by="g").compute()
+    assert_frame_equal(pl.from_pandas(result), pm.drift(FRAME, *given, by="g"))
+
+
 def test_reads_only_the_columns_it_needs(files):
     result = pm.evaluate(dd.read_parquet(files), "flag", "prob", ["roc_auc"], by="g")
     steps = result.simplify().expr.walk()

@@ -1,7 +1,9 @@
 """The drift distances and `pm.drift`, against SciPy and the twins."""
 
 import math
+from collections import Counter
 from datetime import date
+from fractions import Fraction
 from functools import partial
 
 import numpy as np
@@ -10,12 +12,12 @@ import polars as pl
 import polars.selectors as cs
 import pytest
 from calls import assert_same, falls_back, value
-from scipy import spatial, stats
+from scipy import spatial, special, stats
 
 import polars_metrics as pm
 from polars_metrics import reference
 from polars_metrics._core.columns import Column
-from polars_metrics._tables.drifts.before import Reference
+from polars_metrics._tables.drifts.before import Reference, asking
 
 METRICS = ["psi", "jensen_shannon", "wasserstein", "ks_distance"]
 
@@ -106,6 +108,50 @@ def test_the_p_value_of_bins_is_the_g_test(categories):
     assert pm.drift(new, old, "x")["p_value"].item() == pytest.approx(want, rel=1e-9)
 
 
+def pooled_g_test(new, old):
+    """With every category listed, and in exact fractions."""
+    now, then, n, m = Counter(new), Counter(old), len(new), len(old)
+    both, filled, pools = now + then, 0, {}
+    for x in sorted(both, key=lambda x: (both[x], x is None, x), reverse=True):
+        filled += min(Fraction(both[x] * min(n, m), 5 * (n + m)), 1)
+        pools.setdefault(math.ceil(filled), []).append((now[x], then[x]))
+    counts = np.array([np.sum(pool, axis=0) for pool in pools.values()])
+    expected = stats.contingency.expected_freq(counts)
+    by_pool = 2 * special.xlogy(counts, counts / expected).sum(axis=1)
+    statistic = (by_pool / (1 + (1 / (6 * expected.clip(1))).sum(axis=1))).sum()
+    return stats.chi2.sf(statistic, len(pools) - 1) if len(pools) > 1 else 1.0
+
+
+@pytest.mark.parametrize("old_rows", [7, 300, 20_000])
+@pytest.mark.parametrize("engine", ["streaming", "in-memory"])
+def test_segments_that_lack_most_categories(old_rows, engine):
+    rng = np.random.default_rng(old_rows)
+
+    def rows(n, first):
+        drawn = {"skewed": rng.zipf(1.3, n) % 400 + first, "even": rng.integers(first, 90, n)}
+        holes = pl.when(pl.Series(rng.random(n) > 0.02)).then(pl.all().cast(pl.String))
+        return pl.DataFrame(drawn).select(holes).with_columns(g=rng.zipf(1.4, n) % 15)
+
+    old, new = rows(old_rows, 0), rows(1500, 2)
+    metrics = METRICS[:2]
+    table = pm.drift(new.lazy(), old, ["skewed", "even"], metrics, by="g").collect(engine=engine)
+    assert len(table) == 15 * 2 * 2
+    for g, name, metric, found, p in table["g", "column", "metric", "value", "p_value"].rows():
+        now, then = new.filter(g=g)[name], old[name]
+        is_old = np.arange(len(now) + len(then)) < len(then)
+        assert_same(found, getattr(reference, metric)(pl.concat([then, now]).to_numpy(), is_old))
+        assert p == pytest.approx(pooled_g_test(now, then), rel=1e-8, abs=1e-300)
+
+
+def test_only_the_columns_that_are_read_are_converted():
+    # Polars cannot hold a second column of one name.
+    frames = [x.to_pandas() for x in (NEW, OLD)]
+    doubled = [pd.concat([x, x["text"]], axis=1) for x in frames]
+    tables = [x.to_arrow().append_column("text", x["text"].to_arrow()) for x in (NEW, OLD)]
+    for pair in (doubled, tables):
+        assert_same(pm.drift(*pair, "real")["value"][0], pm.drift(NEW, OLD, "real")["value"][0])
+
+
 def test_the_p_value_of_gaps_is_kolmogorovs_and_holm_adjusts_it():
     table = pm.drift(NEW.head(150), OLD, ["real", "whole"], "ks_distance")
     size = (1 / (1 / table["n"] + 1 / table["n_reference"])).sqrt()
@@ -187,7 +233,7 @@ def test_the_frame_is_not_read_at_the_call_and_a_selector_passes_over_the_keys()
 
 def test_the_rows_stream_into_their_bins():
     real = Column("columns", pl.col("real"), pl.Float64())
-    bins, _ = Reference("drift", "real", OLD.lazy(), real, NEW.lazy(), real).bins(10)
+    bins, _ = Reference("drift", "real", OLD.lazy(), real, asking(NEW.lazy()), real).bins(10)
     assert not falls_back(NEW.lazy().group_by("month", bin=bins).len())
 
 

@@ -2,6 +2,8 @@
 
 import copy
 import functools
+from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 import polars as pl
@@ -10,8 +12,11 @@ from polars_metrics._blocks.orderings.quantiles import between
 from polars_metrics._blocks.pairs.two_samples import INFINITE, common_values, is_categorical
 from polars_metrics._core.columns import Column
 from polars_metrics._core.inputs import is_number
+from polars_metrics._pipeline.on_dask.parts import Query
 
 MAX_CATEGORIES = 10_000
+# Whether a query of a frame's rows, or of any part of them, gives a row.
+Ask: TypeAlias = Callable[[Query], bool]
 
 
 class Reference:
@@ -21,14 +26,14 @@ class Reference:
         name: str,
         rows: pl.LazyFrame,
         own: Column,
-        frame: pl.LazyFrame,
+        ask_frame: Ask,
         of_frame: Column,
     ) -> None:
         self._caller, self.name, self._rows = caller, name, rows
         dtypes = [own.dtype, of_frame.dtype]
         if _kind(own.dtype) is None or _kind(own.dtype) != _kind(of_frame.dtype):
             # A column with no values has no kind: pandas stores text that is all missing as floats.
-            dtypes = [_dtype_of_values(rows, own), _dtype_of_values(frame, of_frame)]
+            dtypes = [_dtype_of_values(asking(rows), own), _dtype_of_values(ask_frame, of_frame)]
         kinds = [_kind(dtype) for dtype in dtypes if dtype != pl.Null]
         if None in kinds:
             raise TypeError(
@@ -92,7 +97,9 @@ class Reference:
         """The values in order, and how many are missing."""
         values = self._rows.select(self._own).collect().to_series()
         self._check_size(len(values))
-        present = values.drop_nulls().drop_nans().sort()
+        # NumPy sorts floats several times as fast. It takes null as NaN, which goes last.
+        ordered = np.sort(values.to_numpy())
+        present = pl.Series(ordered[: np.searchsorted(ordered, np.nan)])
         return present, len(values) - len(present)
 
     @functools.cached_property
@@ -121,13 +128,17 @@ def _kind(dtype: pl.DataType) -> str | None:
     return "text" if is_categorical(dtype) else "number" if is_number(dtype) else None
 
 
-def _dtype_of_values(rows: pl.LazyFrame, x: Column) -> pl.DataType:
+def asking(rows: pl.LazyFrame) -> Ask:
+    return lambda query: not query(rows).collect().is_empty()
+
+
+def _dtype_of_values(ask: Ask, x: Column) -> pl.DataType:
     """Null if the column holds no value. The rows are read only as far as the first one."""
     if x.dtype == pl.Null:
         return x.dtype
     is_present = x.expr.is_not_nan() if x.dtype.is_float() else x.expr.is_not_null()
-    first = rows.select(is_present=is_present).filter("is_present").head(1).collect()
-    return pl.Null() if first.is_empty() else x.dtype
+    has_one = ask(lambda rows: rows.select(is_present=is_present).filter("is_present").head(1))
+    return x.dtype if has_one else pl.Null()
 
 
 def _edges(values: pl.Series, n_bins: int) -> pl.Series:
@@ -139,7 +150,16 @@ def _edges(values: pl.Series, n_bins: int) -> pl.Series:
     sides = {"below": values[first], "above": values[(first + 1).clip(0, len(values) - 1)]}
     edge = between(pl.col("below"), pl.col("above"), pl.col("part"), n_bins)
     parts = pl.DataFrame({**sides, "part": (place % n_bins).cast(pl.Float64)})
-    ones = pl.repeat(1.0, pl.len())
-    common = values.to_frame("x").select(common_values(pl.col("x"), ones, n_bins)).to_series()
+    common = _common(values, n_bins)
     just_below = pl.Series(np.nextafter(common.to_numpy(), -np.inf))
     return pl.concat([parts.select(edge).to_series(), common, just_below]).unique().sort()
+
+
+def _common(values: pl.Series, n_bins: int) -> pl.Series:
+    """The sorted values that fill a bin's share, found without reading the others."""
+    # Steps of a bin's share land on each. What lies between those landed on is too few to count.
+    landed = values.gather_every(max(1, len(values) // n_bins))
+    sides = [values.search_sorted(landed, "left"), values.search_sorted(landed, "right")]
+    ends = pl.Series(np.unique(np.concatenate([*sides, [len(values)]])))
+    runs = pl.DataFrame({"x": values[ends[1:] - 1], "rows": ends.diff()[1:].cast(pl.Float64)})
+    return runs.select(common_values(pl.col("x"), pl.col("rows"), n_bins)).to_series()

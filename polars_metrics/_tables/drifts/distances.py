@@ -5,106 +5,155 @@ is a multiple of), `p_value`, `n` and `n_reference`.
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 
 import polars as pl
 
 from polars_metrics._blocks.pairs.two_samples import INFINITE, OfBins, OfGaps
 from polars_metrics._core.estimate import passes
 from polars_metrics._pipeline.guards import refuse
+from polars_metrics._pipeline.on_dask.parts import Query
 from polars_metrics._tables.drifts.before import MAX_CATEGORIES, Reference, too_many_categories
-from polars_metrics._uncertainty.tails import chi_square_tail, kolmogorov_tail
+from polars_metrics._tables.drifts.g_test import g_test
+from polars_metrics._uncertainty.tails import kolmogorov_tail
 
-# The chi-square distribution needs about this many expected rows in a bin, on each side.
-_ENOUGH = 5.0
-_NOW, _THEN = pl.col("now"), pl.col("then")
+_NOW, _THEN, _BIN, _COLUMN = map(pl.col, ("now", "then", "bin", "column"))
+_MEASURED = pl.Schema(
+    dict.fromkeys(("column", "metric", "n", "n_reference"), pl.Int64)
+    | dict.fromkeys(("value", "unit", "p_value"), pl.Float64)
+)
+
+
+@dataclass(frozen=True)
+class Counting:
+    """The steps from rows to distances. They hold none of the reference's rows."""
+
+    count: Query
+    # Adds up the counts of several parts of a frame.
+    merge: Query
+    measure: Query
 
 
 def of_bins(
     caller: str,
-    rows: pl.LazyFrame,
     keys: Mapping[str, pl.Expr],
     columns: Sequence[Reference],
     metrics: Mapping[int, OfBins],
-) -> pl.LazyFrame:
+) -> Counting:
     """For metrics that share their bins. The rows stream into a count for each bin."""
     n_bins, groups = next(iter(metrics.values())).n_bins, [*keys, "column"]
     bins, theirs = zip(*(column.bins(n_bins) for column in columns), strict=True)
-    as_text = pl.col("bin").cast(pl.String)
-    reference = pl.concat(x.with_columns(as_text, column=i) for i, x in enumerate(theirs)).lazy()
-    own = pl.concat(
-        rows.select(**keys, bin=x)
-        .group_by(*keys, "bin")
-        .agg(now=pl.len())
-        .with_columns(as_text, column=i)
-        for i, x in enumerate(bins)
-    ).cache()
+    as_text = _BIN.cast(pl.String)
+    reference = pl.concat(x.with_columns(as_text, column=i) for i, x in enumerate(theirs))
     messages = pl.lit([too_many_categories(caller, x.name, "a segment") for x in columns])
-    is_id = pl.col("bin").count().over(groups) > MAX_CATEGORIES
-    own = own.filter(passes(pl.when(is_id).then(messages.list.get(pl.col("column")))))
-    segments = own.select(*keys).unique() if keys else None
-    expected = reference if segments is None else segments.join(reference, how="cross")
-    counts = (
-        own.join(expected, on=[*groups, "bin"], how="full", coalesce=True, nulls_equal=True)
-        .with_columns(pl.col("now", "then").fill_null(0).cast(pl.Float64))
+
+    def count(rows: pl.LazyFrame) -> pl.LazyFrame:
+        return pl.concat(
+            rows.select(**keys, bin=x)
+            .group_by(*keys, "bin")
+            .agg(now=pl.len().cast(pl.Int64))
+            .with_columns(as_text, column=i)
+            for i, x in enumerate(bins)
+        )
+
+    def merge(counts: pl.LazyFrame) -> pl.LazyFrame:
+        is_id = _BIN.count().over(groups) > MAX_CATEGORIES
+        summed = counts.group_by(*groups, "bin").agg(_NOW.sum())
+        return summed.filter(passes(pl.when(is_id).then(messages.list.get(_COLUMN))))
+
+    are_text = [x.is_categorical for x in columns]
+    measure = partial(_of_counts, list(keys), reference.filter(_THEN > 0), are_text, metrics)
+    return Counting(count, merge, measure)
+
+
+def _of_counts(
+    keys: Sequence[str],
+    reference: pl.DataFrame,
+    are_text: list[bool],
+    metrics: Mapping[int, OfBins],
+    counts: pl.LazyFrame,
+) -> pl.LazyFrame:
+    """Only the pairs of a segment and a bin that occur are listed, since all may be too many."""
+    groups, m = [*keys, "column"], reference["then"].sum() // len(are_text)
+    counts = counts.cache()
+    segments = counts.group_by(groups).agg(n=_NOW.sum())
+    if not keys:  # A frame with no rows is still a segment.
+        every = reference.lazy().select(_COLUMN.unique())
+        segments = every.join(segments, on="column", how="left").fill_null(0)
+    segments = segments.with_columns(n_reference=pl.lit(m, pl.Int64)).cache()
+    pairs = (
+        counts.join(reference.lazy(), on=["column", "bin"], how="left", nulls_equal=True)
+        .with_columns(_THEN.fill_null(0))
+        .join(segments, on=groups, nulls_equal=True)
         .cache()
     )
 
     # The categories that the reference lacks are one bin in the distance, though not in the test.
-    is_new = (_THEN == 0) & pl.col("bin").is_not_null()
-    is_new &= pl.lit([x.is_categorical for x in columns]).list.get(pl.col("column"))
-    merged = counts.group_by(*groups, is_new=is_new, bin=pl.when(~is_new).then("bin")).agg(
-        _NOW.sum(), _THEN.sum()
-    )
-    distances = merged.group_by(groups).agg(
-        value=pl.concat_list(formula.of_counts(_NOW, _THEN) for formula in metrics.values()),
-        n=_NOW.sum(),
-        n_reference=_THEN.sum(),
+    is_new = (_THEN == 0) & _BIN.is_not_null() & pl.lit(are_text).list.get(_COLUMN)
+    sides = pairs.group_by(*groups, is_new=is_new, bin=pl.when(~is_new).then(_BIN))
+    # So are the bins that the segment lacks, at first. Jensen-Shannon is the same either way. PSI
+    # is a sum over bins, so what it loses by that is what it loses for a segment with no rows.
+    absent = pairs.group_by(groups).agg(then=m - _THEN.sum()).filter(_THEN > 0).with_columns(now=0)
+    merged = pl.concat([sides.agg(_NOW.sum(), _THEN.sum()), absent], how="diagonal_relaxed")
+    now, then = _NOW / _NOW.sum(), _THEN / _THEN.sum()
+    values, of_no_rows = [], {}
+    for place, formula in metrics.items():
+        of_no_rows[f"whole{place}"] = formula.distance(then * 0, then)
+        lost = pl.col(f"whole{place}").first() - of_no_rows[f"whole{place}"]
+        values.append((formula.distance(now, then) + lost * (_NOW == 0).any()).clip(0))
+    distances = (
+        merged.join(reference.group_by("column").agg(**of_no_rows).lazy(), on="column")
+        .group_by(groups)
+        .agg(value=pl.concat_list(values))
     )
     return (
-        distances.join(_g_test(counts, groups), on=groups, nulls_equal=True)
+        segments.join(g_test(pairs, segments, reference, groups), on=groups, nulls_equal=True)
+        .join(distances, on=groups, how="left", nulls_equal=True)
+        .with_columns(pl.col("value").fill_null([0.0] * len(metrics)))
         .with_columns(metric=pl.lit(list(metrics)), unit=1.0)
         .explode("metric", "value")
+        .pipe(_measured, keys)
     )
 
 
-def _g_test(counts: pl.LazyFrame, groups: Sequence[str]) -> pl.LazyFrame:
-    """The likelihood-ratio test of two samples' counts, with sparse bins pooled."""
-    both, n, m = _NOW + _THEN, _NOW.sum(), _THEN.sum()
-    expected = both * pl.min_horizontal(n, m) / (n + m)
-    # Which bins pool must not depend on how they are split between the samples.
-    filled = (expected.clip(upper_bound=_ENOUGH) / _ENOUGH).cum_sum()
-    is_full = expected >= _ENOUGH
-    pool = pl.when(is_full).then(pl.int_range(pl.len())).otherwise(filled.ceil().cast(pl.Int64) - 1)
-    pooled = (
-        counts.filter(both > 0)
-        .sort(both, "bin", descending=True)
-        .group_by(*groups, pool=pool.over(groups))
-        .agg(n, m)
-    )
-    deviance = 2 * pl.sum_horizontal(
-        pl.when(x > 0).then(x * (x / (both * x.sum() / (n + m))).log()) for x in (_NOW, _THEN)
-    )
-    # Williams' correction, for each bin by itself.
-    inflation = 1 + pl.sum_horizontal(1 / (6 * (both * x / (n + m)).clip(1)) for x in (n, m))
-    p = chi_square_tail((deviance / inflation).sum(), pl.len().cast(pl.Int64) - 1)
-    return pooled.group_by(groups).agg(p_value=p)
+def _measured(table: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
+    return table.select(*keys, *(pl.col(name).cast(dtype) for name, dtype in _MEASURED.items()))
 
 
 def of_gaps(
     caller: str,
-    rows: pl.LazyFrame,
     keys: Mapping[str, pl.Expr],
-    column: Reference,
+    columns: Sequence[Reference],
     metrics: Mapping[int, OfGaps],
     metric_name: str,
+) -> Query:
+    """The distances, from a frame that holds all the rows of its segments."""
+    needs_area = any(formula.measure == "area" for formula in metrics.values())
+    sides = [
+        (x.of_frame, x.sorted_values(metric_name, finite=needs_area), f"{caller}: {x.name!r}")
+        for x in columns
+    ]
+    return lambda rows: pl.concat(
+        _gaps(rows, keys, metrics, *each).with_columns(column=i).pipe(_measured, list(keys))
+        for i, each in enumerate(sides)
+    )
+
+
+def _gaps(
+    rows: pl.LazyFrame,
+    keys: Mapping[str, pl.Expr],
+    metrics: Mapping[int, OfGaps],
+    column: pl.Expr,
+    reference: pl.Series,
+    called: str,
 ) -> pl.LazyFrame:
     """Each of a segment's values is looked up in the sorted reference. Both take the KS test."""
     needs_area = any(formula.measure == "area" for formula in metrics.values())
-    reference = column.sorted_values(metric_name, finite=needs_area)
     m, x, groups = len(reference), pl.col("x"), [*keys, "all"]
-    values = rows.select(**keys, x=column.of_frame.fill_nan(None), all=True)
+    values = rows.select(**keys, x=column.fill_nan(None), all=True)
     if needs_area:
-        values = refuse(values, x.is_infinite(), f"{caller}: {column.name!r} {INFINITE}")
+        values = refuse(values, x.is_infinite(), f"{called} {INFINITE}")
     n, rank = x.count().cast(pl.Float64), pl.when(x.is_not_null()).then(pl.int_range(pl.len()))
     # The value stands for its sample's quantiles from `start` to `end`.
     start, end, below, up_to = map(pl.col, ("start", "end", "below", "up_to"))

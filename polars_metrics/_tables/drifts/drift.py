@@ -1,6 +1,8 @@
 """Has the data moved, in which columns, and in which segments?"""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import cast
 
 import polars as pl
 
@@ -10,12 +12,16 @@ from polars_metrics._core import options as check
 from polars_metrics._core.columns import Column
 from polars_metrics._core.parameters import documented
 from polars_metrics._core.roles import Role
-from polars_metrics._pipeline.arguments import Arguments, Keys, Metrics, named_scorers
+from polars_metrics._pipeline.arguments import Arguments, Keys, Metrics, as_list, named_scorers
 from polars_metrics._pipeline.decide.holm import holm
 from polars_metrics._pipeline.foreign import as_polars
-from polars_metrics._pipeline.frames import Frame, lazy, like, warn
-from polars_metrics._tables.drifts.before import Reference
-from polars_metrics._tables.drifts.distances import of_bins, of_gaps
+from polars_metrics._pipeline.frames import lazy, like, warn
+from polars_metrics._pipeline.mentions import mentioned
+from polars_metrics._pipeline.on_dask.frames import AnyFrame, dask_schema, is_dask
+from polars_metrics._pipeline.on_dask.parts import Query
+from polars_metrics._tables.drifts import on_dask
+from polars_metrics._tables.drifts.before import Reference, asking
+from polars_metrics._tables.drifts.distances import Counting, of_bins, of_gaps
 from polars_metrics._uncertainty.scorers import Scorer
 
 _OUTPUTS = ("column", "metric", "value", "p_value", "p_adjusted", "drifted", "n", "n_reference")
@@ -23,7 +29,7 @@ _OUTPUTS = ("column", "metric", "value", "p_value", "p_adjusted", "drifted", "n"
 
 @documented
 def drift(
-    frame: Frame,
+    frame: AnyFrame,
     reference: pl.DataFrame | pl.LazyFrame,
     columns: Keys,
     metrics: Metrics = "psi",
@@ -32,12 +38,13 @@ def drift(
     n_bins: int = 10,
     tolerance: float = 0.1,
     level: float = 0.95,
-) -> Frame:
+) -> AnyFrame:
     """Test each column of each segment for drift from the whole of a reference frame.
 
     The table has `*by`, `column`, `metric`, `value`, `p_value`, `p_adjusted`, `drifted`, `n` and
     `n_reference`. A column has drifted where `p_adjusted < 1 - level`, after Holm's correction over
     all rows, and its value is `tolerance` or more. PSI and Jensen-Shannon stream over `frame`.
+    A Dask `frame` gives a lazy Dask DataFrame, and needs `by` for Wasserstein and KS.
 
     Parameters
     ----------
@@ -67,30 +74,36 @@ def drift(
     tolerance = check.real(caller, "tolerance", tolerance, 0, ends="[)")
     level = check.real(caller, "level", level, 0, 1)
     formulas = {name: _formula(x, n_bins) for name, x in named_scorers(caller, metrics).items()}
-    frame = as_polars(frame)
-    rows, old = lazy(caller, frame), lazy(caller, reference, "reference")
-    ours = Arguments(caller, rows.collect_schema())
-    theirs = Arguments(caller, old.collect_schema(), "`reference`")
+    columns, by = (cast(Keys, as_list(x)) for x in (columns, by))
+    wanted = mentioned(columns, by)
+    frame, old = as_polars(frame, wanted), lazy(caller, as_polars(reference, wanted), "reference")
+    schema = dask_schema(frame, wanted) if is_dask(frame) else lazy(caller, frame).collect_schema()
+    ours, theirs = Arguments(caller, schema), Arguments(caller, old.collect_schema(), "`reference`")
     keys = ours.keys(by, _OUTPUTS)
+    chosen = ours.columns("columns", columns, unless=keys)
+    if is_dask(frame):
+        exact = [name for name, x in formulas.items() if isinstance(x, OfGaps)]
+        parts = on_dask.split(caller, frame, schema, keys, chosen, exact)
+    ask = on_dask.asking(parts) if is_dask(frame) else asking(lazy(caller, frame))
     references = []
-    for name, given in ours.columns("columns", columns, unless=keys).items():
+    for name, given in chosen.items():
         if not theirs.has(given.expr):
-            held = theirs.schema.names()[:30]
+            held = lazy(caller, reference).collect_schema().names()[:30]
             raise ValueError(f"drift: `reference` lacks the column {name!r}. It has {held}.")
         own = theirs.one("columns", given.expr)
-        references.append(Reference(caller, name, old, own, rows, given))
+        references.append(Reference(caller, name, old, own, ask, given))
+    decide = partial(_decide, list(chosen), list(formulas), tolerance, level)
 
     def table(of: pl.LazyFrame, keys: Mapping[str, Column], past: list[Reference]) -> pl.LazyFrame:
-        is_drift = pl.col("p_adjusted") < 1 - level
-        is_drift &= pl.col("value") >= tolerance * pl.col("unit")
-        return (
-            _tested(of, keys, past, formulas)
-            .with_columns(p_adjusted=holm(pl.col("p_value")))
-            .with_columns(drifted=is_drift)
-            .select(*(pl.col(f"key{i}").alias(name) for i, name in enumerate(keys)), *_OUTPUTS)
-        )
+        countings, others = _steps(keys, past, formulas)
+        measured = [x.measure(x.merge(x.count(of))) for x in countings] + [x(of) for x in others]
+        return decide(list(keys), pl.concat(measured))
 
-    result = table(rows, keys, references)
+    if is_dask(frame):
+        measured = on_dask.measure(parts, keys, *_steps(keys, references, formulas))
+        result = measured.each(partial(decide, list(keys))).frame
+    else:
+        result = table(lazy(caller, frame), keys, references)
     # Such a key is a kind of row and no time, so its segments may always have differed.
     kinds = {k: x for k, x in keys.items() if is_categorical(x.dtype) and theirs.has(x.expr)}
     itself = [x.against_itself() for x in references]
@@ -117,13 +130,12 @@ def _formula(scorer: Scorer, n_bins: int) -> OfBins | OfGaps:
     return formula
 
 
-def _tested(
-    rows: pl.LazyFrame,
+def _steps(
     keys: Mapping[str, Column],
     columns: Sequence[Reference],
     formulas: Mapping[str, OfBins | OfGaps],
-) -> pl.LazyFrame:
-    """The table in order, up to its p-values, with the keys as key0, key1 and so on."""
+) -> tuple[list[Counting], list[Query]]:
+    """For the metrics of counts, and for those of rows. The keys become key0, key1 and so on."""
     stored = {f"key{i}": key.expr for i, key in enumerate(keys.values())}
     names, by_bins, exact = list(formulas), dict[int, dict[int, OfBins]](), {}
     for place, formula in enumerate(formulas.values()):
@@ -131,19 +143,29 @@ def _tested(
             by_bins.setdefault(formula.n_bins, {})[place] = formula
         else:
             exact[place] = formula
-    parts = [of_bins("drift", rows, stored, columns, binned) for binned in by_bins.values()]
-    parts += [
-        of_gaps("drift", rows, stored, column, exact, names[min(exact)]).with_columns(column=i)
-        for i, column in enumerate(columns if exact else ())
-    ]
+    countings = [of_bins("drift", stored, columns, binned) for binned in by_bins.values()]
+    return countings, [of_gaps("drift", stored, columns, exact, names[min(exact)])] if exact else []
+
+
+def _decide(
+    columns: list[str],
+    metrics: list[str],
+    tolerance: float,
+    level: float,
+    keys: Sequence[str],
+    measured: pl.LazyFrame,
+) -> pl.LazyFrame:
+    stored = {f"key{i}": name for i, name in enumerate(keys)}
     has_both = (pl.col("n") > 0) & (pl.col("n_reference") > 0)
+    is_drift = (pl.col("p_adjusted") < 1 - level) & (pl.col("value") >= tolerance * pl.col("unit"))
     return (
-        pl.concat(parts, how="diagonal_relaxed")
-        .sort(*stored, "column", "metric", nulls_last=True)
+        measured.sort(*stored, "column", "metric", nulls_last=True)
         .with_columns(
             pl.when(has_both).then(pl.col("value", "p_value")),
-            pl.col("n", "n_reference").cast(pl.Int64),
-            column=pl.lit([column.name for column in columns]).list.get(pl.col("column")),
-            metric=pl.lit(names).list.get(pl.col("metric")),
+            column=pl.lit(columns).list.get(pl.col("column")),
+            metric=pl.lit(metrics).list.get(pl.col("metric")),
         )
+        .with_columns(p_adjusted=holm(pl.col("p_value")))
+        .with_columns(drifted=is_drift)
+        .select(*(pl.col(key).alias(name) for key, name in stored.items()), *_OUTPUTS)
     )

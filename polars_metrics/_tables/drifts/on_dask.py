@@ -1,0 +1,51 @@
+"""Drift of a Dask DataFrame: counts of bins are merged, and other metrics shuffle the rows."""
+
+from collections.abc import Mapping, Sequence
+
+import polars as pl
+
+from polars_metrics._core.columns import Column
+from polars_metrics._pipeline.on_dask.frames import columns_of
+from polars_metrics._pipeline.on_dask.parts import Parts, Query
+from polars_metrics._pipeline.on_dask.tables import check_keys
+from polars_metrics._tables.drifts.before import Ask
+from polars_metrics._tables.drifts.distances import Counting
+
+
+def split(
+    caller: str,
+    frame: object,
+    schema: pl.Schema,
+    keys: Mapping[str, Column],
+    columns: Mapping[str, Column],
+    of_rows: Sequence[str],
+) -> Parts:
+    """The columns that are read. `of_rows` names the metrics that need a whole segment."""
+    check_keys(caller, keys)
+    for name, given in columns.items():
+        if given.traits:
+            raise ValueError(
+                f"{caller}: on a Dask DataFrame, {name!r} in `columns` must be a plain value that "
+                "depends on its own row alone. Make it a column first."
+            )
+    if of_rows and not keys:
+        raise ValueError(
+            f"{caller}: on a Dask DataFrame, `{of_rows[0]}` needs `by`, since one worker would "
+            "have to hold every row. Pass by=, or use 'psi' or 'jensen_shannon', which need none."
+        )
+    names = (name for x in (*keys.values(), *columns.values()) for name in x.expr.meta.root_names())
+    read = pl.Schema({name: schema[name] for name in names})
+    return Parts(columns_of(caller, frame, read), read)
+
+
+def asking(rows: Parts) -> Ask:
+    return lambda query: len(rows.each(query).frame.compute()) > 0
+
+
+def measure(
+    rows: Parts, keys: Mapping[str, Column], countings: Sequence[Counting], others: Sequence[Query]
+) -> Parts:
+    """All the distances, in one partition."""
+    merged = [rows.each(x.count).merged(x.merge).each(x.measure) for x in countings]
+    first, *rest = merged + [rows.shuffled(list(keys.values())).each(x) for x in others]
+    return first.gathered(*rest)
