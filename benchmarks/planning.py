@@ -4,10 +4,12 @@ from argparse import Namespace
 from functools import partial
 
 import polars as pl
+from polars.testing import assert_frame_equal
 
 import polars_metrics as pm
 from benchmarks.data import aggregate, predictions
 from benchmarks.measure import figure, progress, race, show
+from benchmarks.released import RELEASE, released
 
 _REAL = "mae mse rmse mape smape wape r2 huber pinball max_error"
 _CUT = "accuracy precision recall f1 mcc"
@@ -41,3 +43,17 @@ def run(options: Namespace) -> None:
     }
     print(f"{len(frame):,} rows in 10,000 groups\n")
     show([{"query": name, "ms": figure(1000 * best)} for name, best in race(work, 7).items()])
+    show([_calibration(rows) for rows in (frame.head(1000), frame)])
+
+
+def _calibration(frame: pl.DataFrame) -> dict[str, object]:
+    """Its rounds of Newton's method are written out, so on few rows it is nearly all planning."""
+    sides = {"now": pm, "then": released()}
+    work = {k: partial(frame.select, x.calibration_slope("label", "p")) for k, x in sides.items()}
+    assert_frame_equal(work["now"](), work["then"]())
+    best = race(work, 7)
+    return {
+        "query": f"calibration_slope, {len(frame):,} rows",
+        "ms": figure(1000 * best["now"]),
+        RELEASE: f"{figure(best['then'] / best['now'])}x",
+    }
