@@ -84,25 +84,24 @@ def tables(train: pl.DataFrame, test: pl.DataFrame) -> tuple[Callable, ...]:
         for m in MODELS
     }
     metrics = [
-        partial(pm.mase, scale="mae"),
-        partial(pm.rmsse, scale="mse"),
+        partial(pm.mase, scale="naive_mae"),
+        partial(pm.rmsse, scale="naive_mse"),
         "coverage",
         "quantile_score",
     ]
 
     history, unit = {"order_by": "ds", "season": SEASON}, ["unique_id", "cutoff"]
-    scales = (
-        train.lazy()
-        .join(test.lazy().select(unit).unique(), on="unique_id")
-        .filter(pl.col("ds") <= pl.col("cutoff"))
-        .group_by(unit)
-        .agg(mae=pm.naive_mae("y", **history), mse=pm.naive_mse("y", **history))
+    # The recipe of docs/forecasting.md.
+    numbered = test.lazy().select(unit).unique().with_row_index("fold")
+    known = numbered.join(train.lazy(), on="unique_id", maintain_order="left").filter(
+        pl.col("ds") <= pl.col("cutoff")
     )
+    naive = [pm.naive_mae("y", **history), pm.naive_mse("y", **history)]
+    scales = known.group_by("fold").agg(pl.first(*unit), *naive)
 
     def ours(scales: pl.LazyFrame = scales) -> pl.DataFrame:
-        return pm.evaluate(
-            test.lazy().join(scales, on=unit), "y", models, metrics, per=unit
-        ).collect()
+        folds = test.lazy().join(scales, on=unit, how="left").collect()
+        return pm.evaluate(folds, "y", models, metrics, per=unit)
 
     def theirs() -> pl.DataFrame:
         scaled = [partial(loss, seasonality=SEASON) for loss in (losses.mase, losses.rmsse)]
