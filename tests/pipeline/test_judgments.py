@@ -16,6 +16,8 @@ from polars.testing import assert_frame_equal
 from scipy import stats
 
 import polars_metrics as pm
+from polars_metrics._pipeline.observe import judged
+from polars_metrics._pipeline.study import ITEM
 
 RANKING = [call for call in UNWEIGHTED if call.metric.unit == "query"]
 ALL = {str(call): partial(call.function, **call.options) for call in RANKING}
@@ -252,3 +254,15 @@ def test_judgments_keep_long_scores_apart(dtype, lowest):
         run, "grade", "score", "reciprocal_rank", per="q", judgments=judgments, item="doc"
     )
     assert table["value"].item() == pytest.approx((1 / 3 + 1 / 4) / 2)
+
+
+@pytest.mark.parametrize("order", [range(6), [0, 3, 1, 4, 2, 5]], ids=["adjacent", "scattered"])
+def test_ids_that_share_a_hash_stay_apart(monkeypatch, order):
+    monkeypatch.setattr(judged, "_hashed", lambda unit: pl.col(ITEM) % 3)
+    run = pl.DataFrame({"q": [1, 1, 1, 2, 2, 2], "doc": [0, 1, 2] * 2, "score": [3, 2, 1] * 2})
+    # Query 1 finds one of its two at rank 2, and query 2 its only one at rank 3.
+    truth = pl.DataFrame({"q": [1, 1, 2], "doc": [1, 3, 2], "grade": 1})
+    table = pm.evaluate(
+        run[list(order)], "grade", "score", "reciprocal_rank", per="q", judgments=truth, item="doc"
+    )
+    assert table["value"].item() == pytest.approx((1 / 2 + 1 / 3) / 2)

@@ -4,7 +4,9 @@ Each query's scores are sorted once. Only its relevant items are looked up in th
 metric is a sum over those few.
 """
 
+import functools
 import math
+import operator
 from collections.abc import Sequence
 
 import polars as pl
@@ -24,7 +26,6 @@ from polars_metrics._pipeline.study import ITEM, MODEL, Judgments, Study, Unit
 from polars_metrics._pipeline.summarise.aggregation import stacked
 
 _REPEATED = "{}: an item is repeated in a query of {}. Keep one row for each `per` and `item`{}."
-_ITEMS = {"items": pl.col(ITEM).hash()}
 _HAS_REPEATS = pl.col("items").list.n_unique() < pl.col("items").list.len()
 
 
@@ -47,7 +48,8 @@ def judged_units(
         for i, (score, call) in enumerate(distinct.items())
     }
     systems, groups = list(scores.values()), [*keys, *study.grouping]
-    run = run.select(*groups, ITEM, *unit.attributes, *(x.scores for x in systems)).cache()
+    of_systems = (x.scores for x in systems)
+    run = run.select(*groups, ITEM, *unit.attributes, *of_systems, items=_hashed(unit)).cache()
     queries = _queries(study.caller, unit, unit.judgments, run, groups, systems)
     judged, ids = _judged_queries(study.caller, unit, unit.judgments), study.grouping
     if study.is_long:
@@ -84,13 +86,11 @@ def _queries(
     columns = {name: x for system in systems for name, x in system.columns().items()}
     aggregates = [pl.col("items"), *(x for system in systems for x in system.of_items())]
     aggregates += [x.alias(name) for name, x in constants(unit.attributes).items()]
-    queries = group_rows(run, groups, columns | _ITEMS, aggregates)
+    queries = group_rows(run, groups, columns, aggregates)
     hint = ", or name the systems with model_column="
     queries = refuse(queries, _HAS_REPEATS, _REPEATED.format(caller, "the frame", hint))
 
-    ids = [*unit.keys, ITEM]
-    relevant = judgments.rows.filter(pl.col("relevance") > 0).select(*ids, "relevance")
-    hits = run.join(relevant, on=ids).with_columns(**columns)
+    hits = _hits(unit, judgments, run).with_columns(**columns)
     hits = hits.group_by(groups).agg(x for system in systems for x in system.of_hits())
     # With the hits as the table to look in, the long Lists pass through batch by batch.
     return (
@@ -100,13 +100,31 @@ def _queries(
     )
 
 
+def _hits(unit: Unit, judgments: Judgments, run: pl.LazyFrame) -> pl.LazyFrame:
+    """The run's relevant rows, each with its relevance."""
+    ids = {f"judged {name}": name for name in [*unit.keys, ITEM]}
+    relevant = judgments.rows.filter(pl.col("relevance") > 0)
+    relevant = relevant.select("relevance", items=_hashed(unit), **ids)
+    # A join on one number is far cheaper than on the ids, which then weed out any collision.
+    # Polars would make a plain `==` a key of the join again.
+    differ = pl.any_horizontal(pl.col(judged) != pl.col(own) for judged, own in ids.items())
+    likely = run.join(relevant, on="items", build_side="force_right")
+    return likely.filter(~differ.fill_null(True))
+
+
+def _hashed(unit: Unit) -> pl.Expr:
+    """One number for a query and an item. Both frames hold their ids in the same dtypes."""
+    ids = enumerate([ITEM, *unit.keys])
+    return functools.reduce(operator.xor, (pl.col(name).hash(seed) for seed, name in ids))
+
+
 def _judged_queries(caller: str, unit: Unit, judgments: Judgments) -> pl.LazyFrame:
     """Each judged query's attributes, and the relevances of its relevant items."""
     relevance = pl.col("relevance")
     attributes = {f"judged {name}": option for name, option in judgments.attributes.items()}
     aggregates = [pl.col("items"), relevance.filter(relevance > 0).alias("relevances")]
     aggregates += [x.alias(name) for name, x in constants(attributes).items()]
-    judged = group_rows(judgments.rows, unit.keys, _ITEMS, aggregates)
+    judged = group_rows(judgments.rows, unit.keys, {"items": pl.col(ITEM).hash()}, aggregates)
     judged = refuse(judged, _HAS_REPEATS, _REPEATED.format(caller, "`judgments`", ""))
     return checked_constants(caller, judged.drop("items"), attributes, "query")
 
