@@ -10,6 +10,7 @@ from benchmarks import (
     agreement,
     agreement_coverage,
     alerts,
+    arrays,
     backtest,
     changes,
     correlation,
@@ -40,6 +41,7 @@ from benchmarks import (
 SECTIONS = {
     "grid": grid.run,
     "ungrouped": ungrouped.run,
+    "arrays": arrays.run,
     "segments": segments.run,
     "ranges": ranges.run,
     "backtest": backtest.run,

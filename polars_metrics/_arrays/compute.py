@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_metrics._core.columns import column
-from polars_metrics._core.metric import Metric
+from polars_metrics._core.columns import Column, column, resolve
+from polars_metrics._core.estimate import Estimate, passes
+from polars_metrics._core.metric import Call, Metric
 from polars_metrics._core.parameters import documented
-from polars_metrics._core.registry import as_function
+from polars_metrics._core.registry import METRICS
+from polars_metrics._core.reuse import reusing
 from polars_metrics._core.roles import Role
+from polars_metrics._core.scope import ColumnScope, Stage
 from polars_metrics._pipeline.foreign import as_polars, from_pandas, is_a
 from polars_metrics._pipeline.frames import plain_errors
 from polars_metrics._uncertainty.scorers import MetricLike, declared
@@ -19,6 +22,8 @@ _OF_CLASSES = (Role.LABEL, Role.PROBABILITY, Role.SCORE, Role.MARGIN)
 _OF_SEVERAL = (Role.SAMPLES, Role.QUANTILES, Role.RANKING)
 # A Struct tells any metric its classes, but a wide one takes long to plan.
 _WIDEST_STRUCT = 32
+# Up to here, optimising a query and starting the streaming engine cost more than they save.
+_MOST_PLAIN_ROWS = 10_000
 
 
 @documented
@@ -92,9 +97,42 @@ def value_of(
         elif classes is not None:
             columns[name] = columns[name].arr.to_struct(list(map(str, classes)))
     with plain_errors():
-        expr = as_function(metric)(**arguments | {name: column(name) for name in columns})
-        values = pl.DataFrame(columns).lazy().select(expr).collect().to_series().to_list()
+        call = metric.call(**arguments | {name: column(name) for name in columns})
+        values = _results(call, pl.DataFrame(columns)).to_list()
     return values if metric.shape == "rows" else values[0]
+
+
+def _results(call: Call[object], frame: pl.DataFrame) -> pl.Series:
+    metric, schema = call.metric, frame.schema
+    inputs = {
+        name: resolve(metric.name, name, name if name in schema else value, schema).popitem()[1]
+        for name, value in call.inputs.items()
+    }
+
+    def build(columns: Mapping[str, Column]) -> list[Stage]:
+        return _stages(call.reading(columns))
+
+    # A user's formula may read anything, such as a variable that has changed since.
+    is_own = METRICS.get(metric.name) is metric
+    first, *later = (reusing(call, build, "stages") if is_own else build)(inputs)
+    query = frame.lazy().select(**first)
+    for stage in later:
+        query = query.with_columns(**stage)
+    if frame.height > _MOST_PLAIN_ROWS:
+        return query.select("result").collect().to_series()
+    return query.collect(engine="in-memory", optimizations=pl.QueryOptFlags.none())["result"]
+
+
+def _stages(call: Call[Column]) -> list[Stage]:
+    """The reductions and then the arithmetic, as columns, which plan faster than one expression."""
+    scope = ColumnScope()
+    estimate = Estimate([call], scope)
+    if call.metric.shape == "rows":
+        return [{"result": estimate.stats[0].expr}]
+    value, failure = estimate.values[0], estimate.failure
+    result = value if failure is None else pl.when(passes(failure)).then(value)
+    reductions, stages, _ = scope.stages({"result": result})
+    return [reductions, *stages]
 
 
 def _takes_several(metric: Metric, name: str) -> bool:
