@@ -118,7 +118,8 @@ def _results(call: Call[object], frame: pl.DataFrame) -> pl.Series:
     query = frame.lazy().select(**first)
     for stage in later:
         query = query.with_columns(**stage)
-    if frame.height > _MOST_PLAIN_ROWS:
+    # In memory, Polars 2.0 now and then fails to cast an Array to a List.
+    if frame.height > _MOST_PLAIN_ROWS or any(dtype.is_nested() for dtype in schema.values()):
         return query.select("result").collect().to_series()
     return query.collect(engine="in-memory", optimizations=pl.QueryOptFlags.none())["result"]
 
