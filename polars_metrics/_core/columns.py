@@ -41,6 +41,8 @@ class Column:
     merges_selection: bool = False
     # Whether it is an aggregate that the formula reads once, and no part of the rows.
     is_of_group: bool = False
+    # Whether a row is counted even where this is null, as a row with no true label is by a judge.
+    may_be_null: bool = False
 
     @property
     def is_literal(self) -> bool:

@@ -64,7 +64,7 @@ class Inputs:
         return all_of(
             Vector(column).is_complete() if is_vector(column.dtype) else column.expr.is_not_null()
             for column in self.columns.values()
-            if not column.is_of_group
+            if not (column.is_of_group or column.may_be_null)
         )
 
     def replacing(self, name: str, expr: pl.Expr, dtype: pl.DataType) -> "Inputs":

@@ -109,6 +109,10 @@ _OF_TABLES = {
     "approximate": "Take binary `roc_auc`, `average_precision` and their kin from counts of "
     "rounded scores, so that memory does not grow with the rows. It adds `error_bound`, the most "
     "by which the rounding can have moved the value.",
+    "proxy": "A cheap judge's label in every row, where `y_true` is null outside a random sample "
+    "of the rows. With `y_true=None`, it is the judge's score. The value and the interval are "
+    "those of the true labels, sharpened by the judge, and `n` counts the labelled rows.",
+    "label_probability": "With `proxy`, each row's chance of getting a true label, if they differ.",
     "folds": "The key of a cross-validation's folds, or [repeat, fold]. Each fold is a unit, as "
     "with `per`, and the variance is corrected for the training rows that folds share.",
     "test_share": "With `folds` that are not k-fold, the share of the rows that each one tests.",

@@ -44,6 +44,8 @@ class ManyModelOptions(TableOptions, total=False):
 class EstimateOptions(ManyModelOptions, total=False):
     folds: Keys | None
     test_share: float | None
+    proxy: Input | None
+    label_probability: Input | None
 
 
 @dataclass(frozen=True, eq=False)

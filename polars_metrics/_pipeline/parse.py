@@ -21,6 +21,7 @@ from polars_metrics._pipeline.mentions import mentioned
 from polars_metrics._pipeline.on_dask.frames import dask_schema, is_dask
 from polars_metrics._pipeline.parse_folds import overlap_of, with_folds_as_units
 from polars_metrics._pipeline.parse_judgments import JudgedArguments
+from polars_metrics._pipeline.parse_proxy import check_proxies, proxy_of, with_proxy
 from polars_metrics._pipeline.periods import Periods
 from polars_metrics._pipeline.study import DETAILS, MODEL, Calls, Study, Unit
 from polars_metrics._uncertainty.models import Model
@@ -84,7 +85,10 @@ def parse(
     for name, key in zip(unit_keys, per.values(), strict=True):
         binding.key(name, key)
 
-    dependence = settings.dependence if level is not None or has_details else None
+    # With a proxy, even the value depends on the variances.
+    given_models = predictions.values() if isinstance(predictions, Mapping) else predictions
+    has_proxy = any(proxy_of(model, options) is not None for model in given_models)
+    dependence = settings.dependence if level is not None or has_details or has_proxy else None
     attributes = {"per_weights": options["per_weights"], settings.depends_by: dependence}
     attributes = {name: value for name, value in attributes.items() if value is not None}
     judged = None
@@ -112,12 +116,14 @@ def parse(
     unit = Unit(unit_keys, bound.get("per_weights"), {x: x for x in bound if x in binding.of_frame})
 
     skipped = [*keys, *per, *([] if periods is None else [periods.name])]
+    skipped += mentioned(options.get("proxy"), options.get("label_probability")) or ()
     models, rival = _models(arguments, predictions, None if is_long else baseline, skipped)
     if is_long and len(models) > 1:
         raise ValueError(
             f"{caller}: `model_column` names the models, so `y_pred` must be one column, "
             f"not {list(models)}."
         )
+    check_proxies(caller, y_true, [*models.values(), *[rival] * bool(rival)], options)
     _warn_of_shared_inputs(caller, scorers, [*models.values(), rival])
 
     def calls(model: Column | Model, name: str | None) -> Calls:
@@ -125,6 +131,7 @@ def parse(
             k: arguments.call(x, y_true, model, options["weights"], name)
             for k, x in scorers.items()
         }
+        found = {k: with_proxy(call, model, arguments, options) for k, call in found.items()}
         return {
             metric: call.reading({k: binding.input(x) for k, x in call.inputs.items()})
             for metric, call in found.items()

@@ -18,7 +18,21 @@ from polars_metrics._pipeline.summarise.summariser import in_order
 
 Decide: TypeAlias = Callable[[pl.LazyFrame], pl.LazyFrame]
 
-_MOST_ERROR = 0.01
+# Fields of the summaries that an eager table warns of, past these values.
+_LIMITS = {
+    "error_bound": (
+        0.01,
+        "rounding the scores may have moved a value by over 0.01, as `error_bound` shows. If the "
+        "scores lie close together, standardise them first. For small segments, leave out "
+        "`approximate`.",
+    ),
+    "imbalance": (
+        5.0,
+        "the judge scores the labelled rows far from the others, so they do not look like a random "
+        "sample, which `proxy` needs. If some rows were likelier to be labelled, pass "
+        "label_probability=.",
+    ),
+}
 
 
 def tabulate(
@@ -60,12 +74,9 @@ def deliver(study: Study, outputs: Sequence[str], table: Decide) -> Any:
     # Mistyped labels leave nothing to test, and their own warning says more.
     if check_inputs(study) and DOUBT in result and DOUBT not in outputs:
         warn_of_doubts(study, result)
-    if study.is_approximate and (result["error_bound"].fill_nan(None) > _MOST_ERROR).any():
-        warn(
-            f"{study.caller}: rounding the scores may have moved a value by over {_MOST_ERROR}, as "
-            "`error_bound` shows. If the scores lie close together, standardise them first. For "
-            "small segments, leave out `approximate`."
-        )
+    for name, (most, problem) in _LIMITS.items():
+        if name in result and (result[name].fill_nan(None) > most).any():
+            warn(f"{study.caller}: {problem}")
     return _named(study, result.lazy(), outputs).collect()
 
 

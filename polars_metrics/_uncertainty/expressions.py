@@ -85,6 +85,10 @@ def _expression(
     weights: Input | None,
 ) -> pl.Expr:
     scorer = Scorer.of(settings.caller, metric)
+    if any(isinstance(model, Model) and model.proxy is not None for model in models.values()):
+        raise ValueError(
+            f"{settings.caller}: a model with a `proxy` needs pm.evaluate or pm.compare."
+        )
     calls = [scorer.call(y_true, model, weights, f"`{name}`") for name, model in models.items()]
     settings.check_weights(calls[0])
     check_pair(settings.caller, calls[0], calls[-1])

@@ -29,6 +29,9 @@ class Model:
     threshold
         The score from which it predicts the positive class. This wins over a table's
         `threshold`, and a partial's wins over this.
+    proxy
+        A judge's label for it in every row, or with `y_true=None` the judge's score of it. This
+        wins over a table's `proxy`.
 
     Examples
     --------
@@ -45,6 +48,7 @@ class Model:
     quantiles: Mapping[float, Input] | None = None
     samples: Input | None = None
     threshold: Input | None = None
+    proxy: Input | None = None
 
     def __post_init__(self) -> None:
         if self.quantiles is not None:

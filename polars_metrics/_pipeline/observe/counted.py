@@ -33,7 +33,9 @@ _ROWS, _WEIGHT = pl.col("rows"), pl.col("weight")
 def can_count(call: Call[Column]) -> bool:
     metric = call.metric
     is_of_order = metric.roles[metric.predictions[0]] == Role.SCORE and not metric.streams
-    return is_of_order and not any(x.dtype.is_nested() for x in call.inputs.values())
+    return is_of_order and not any(
+        x.dtype.is_nested() or x.may_be_null for x in call.inputs.values()
+    )
 
 
 def check_can_count(study: Study, call: Call[Column], fields: Collection[str]) -> None:

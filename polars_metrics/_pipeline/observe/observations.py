@@ -77,7 +77,9 @@ def rows_scored(whose: Whose, entry: Entry, estimate: Estimate) -> pl.Expr:
     complete = complete_rows(call.formula, Inputs(call.metric.name, call.inputs))
     if whose == "baseline" and len(entry.calls) == 1:
         others = (x for name, x in call.inputs.items() if name not in call.metric.predictions)
-        complete |= pl.all_horizontal(True, *(x.expr.is_not_null() for x in others))
+        complete |= pl.all_horizontal(
+            True, *(x.expr.is_not_null() for x in others if not x.may_be_null)
+        )
     return estimate.rows.how_many(complete)
 
 

@@ -9,10 +9,12 @@ import polars as pl
 from polars_metrics._blocks.labels.call_labels import positive_rows
 from polars_metrics._core.estimate import Estimate
 from polars_metrics._core.scope import Scope
+from polars_metrics._core.stat import ZERO
 from polars_metrics._pipeline.arguments import Entry
 from polars_metrics._pipeline.observe.observations import Observations, Whose
 from polars_metrics._uncertainty.intervals.interval import Interval
 from polars_metrics._uncertainty.intervals.methods import interval_of
+from polars_metrics._uncertainty.variances.proxy import LABEL, Assisted
 from polars_metrics._uncertainty.variances.sample import Sample
 
 
@@ -31,7 +33,11 @@ class Summary:
         self.has_interval = any(FIELDS[name].needs_interval for name in fields)
         only = {} if observations.common is None else {"common": observations.common}
         calls = [call.reading({**call.inputs, **only}) for call in entry.calls]
-        self.estimate = Estimate(calls, scope, for_interval=self.has_interval)
+        self.estimate = (
+            Assisted(calls, scope, self._settings, observations.dependence)
+            if LABEL in calls[0].inputs
+            else Estimate(calls, scope, for_interval=self.has_interval)
+        )
         self.sample = Sample(self.estimate, self._settings, observations.dependence, centre)
 
     @functools.cached_property
@@ -115,6 +121,9 @@ FIELDS: dict[str, Field] = {
     "least_p_of_classes": _of_interval(lambda x: x.interval.least_p_of_classes()),
     "method": Field(lambda x: pl.lit(x.interval.name if x.has_interval else None), pl.String),
     "n_units": Field(lambda x: x.sample.units.round(), pl.Int64),
+    "imbalance": Field(
+        lambda x: x.estimate.imbalance if isinstance(x.estimate, Assisted) else ZERO
+    ),
     "error_bound": Field(lambda x: x.observations.error_bound(x.entry, x.estimate)),
     "n_positive": Field(Summary.positives, pl.Int64),
 }

@@ -13,6 +13,7 @@ from polars_metrics._pipeline.observe.observations import Observations
 from polars_metrics._pipeline.study import MODEL, Study
 from polars_metrics._pipeline.summarise.aggregation import Aggregation
 from polars_metrics._pipeline.summarise.fields import FIELDS, Summary
+from polars_metrics._uncertainty.variances.proxy import LABEL
 
 
 def summarise(
@@ -56,7 +57,8 @@ class Summariser:
         best: Mapping[str, Better] | None = None,
     ) -> None:
         self._observations, self._best = observations, best or {}
-        self._fields = list(dict.fromkeys(fields))
+        has_proxy = LABEL in observations.entries[0].calls[0].inputs
+        self._fields = list(dict.fromkeys([*fields, *["imbalance"] * has_proxy]))
         self._models = [MODEL] * observations.is_stacked
         self._queries: dict[bool, Aggregation] = {}
         for number, entries in enumerate(by_model(observations.entries)):

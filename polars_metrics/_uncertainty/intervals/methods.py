@@ -11,6 +11,7 @@ from polars_metrics._uncertainty.intervals.normal import Normal
 from polars_metrics._uncertainty.intervals.order_statistics import OrderStatistics
 from polars_metrics._uncertainty.intervals.paired import Paired
 from polars_metrics._uncertainty.intervals.paired_auc import PairedAuc
+from polars_metrics._uncertainty.intervals.prediction_powered import PredictionPowered
 from polars_metrics._uncertainty.intervals.transformed import Transformed
 from polars_metrics._uncertainty.intervals.wilson import PlainWilson, Wilson
 from polars_metrics._uncertainty.intervals.wilson_score import WilsonScore
@@ -20,6 +21,7 @@ from polars_metrics._uncertainty.variances.sample import Sample
 _NAMED: tuple[type[Interval], ...] = (Wilson, DeLong, Normal, Bootstrap)
 # "auto" takes the first of these that applies.
 _AUTO: tuple[type[Interval], ...] = (
+    PredictionPowered,
     Folds,
     Conservative,
     Enclosed,
