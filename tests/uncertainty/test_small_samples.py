@@ -365,3 +365,17 @@ def test_a_likelihood_ratio_of_zero_has_a_width():
     frame = pl.DataFrame({"y": [1] * 10 + [0] * 20, "p": [1] * 14 + [0] * 16})
     ci = pm.confidence_interval("y", "p", "negative_likelihood_ratio")
     assert_same(bounds(ci, frame), [0, t_of(29) ** 2 / 10 / 0.8], 1e-6)
+
+
+@pytest.mark.parametrize("clusters", [3, 5, 8])
+def test_a_loss_of_few_clusters_has_a_usable_bound_that_holds(clusters):
+    rng, place = np.random.default_rng(0), np.arange(1500 * clusters * 20)
+    hardness = rng.lognormal(-0.125, 0.5, 1500 * clusters)[place // 20]
+    frame = pl.DataFrame({"g": place // (20 * clusters), "user": place // 20})
+    frame = frame.with_columns(error=hardness * rng.exponential(size=len(place)))
+    table = pm.evaluate(frame, 0, "error", "mae", by="g", cluster="user", ci=0.95)
+    assert 0.92 <= ((table["lower"] <= 1) & (table["upper"] >= 1)).mean() < 0.99
+    means = frame.group_by("g", "user").agg(pl.mean("error")).group_by("g").agg(pl.std("error"))
+    half = stats.t.ppf(0.975, clusters - 1) * means.sort("g")["error"] / math.sqrt(clusters)
+    reach = ((table["upper"] - table["value"]) / half).max()
+    assert reach == pytest.approx(1 + 3 / math.sqrt(clusters))

@@ -13,6 +13,8 @@ from polars_metrics._uncertainty.variances.skewness import losses_of, spread_and
 # of the variance that comes from the loss, and the skewness that stands for the truth's part.
 _TILT = 0.8
 _SHARE_OF_LOSS, _SKEWNESS_OF_SQUARES = 0.4, 0.8
+# Up to ten clusters, a bound reaches 1 + 3 / sqrt(clusters) times as far as Student's at most.
+_MOST_TILT, _FEW = 3.0, 10
 
 
 class Transformed(FromInfluence):
@@ -42,6 +44,11 @@ class Transformed(FromInfluence):
         half = self.bind(t * self.variance().sqrt())
         down, up = self._widenings(t)
         lower, upper = self._moved(-half * down), self._moved(half * up)
+        if self.sample.cluster is not None:
+            # Student's t is large for a few clusters, and the scale would raise e to its power.
+            units = self.sample.effective_units
+            most = half * (1 + _MOST_TILT * (units / _FEW).clip(1) / units.sqrt())
+            lower, upper = lower.clip(value - most), upper.clip(upper_bound=value + most)
         for step in self._steps:
             # The score bound of a count, for the rare rows that may not be in the sample at all.
             pull = self.bind(t * t * step / 2)
