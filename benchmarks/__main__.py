@@ -38,6 +38,7 @@ from benchmarks import (
     thresholds,
     ungrouped,
     verdicts,
+    votes,
 )
 
 SECTIONS = {
@@ -69,6 +70,7 @@ SECTIONS = {
     "changes": changes.run,
     "judges": judges.run,
     "few-clusters": few_clusters.run,
+    "votes": votes.run,
     "alerts": alerts.run,
     "monitor-alarms": monitor_alarms.run,
     "agreement-coverage": agreement_coverage.run,

@@ -181,6 +181,7 @@ from polars_metrics._tables.leaderboard import leaderboard as leaderboard
 from polars_metrics._tables.monitor import monitor as monitor
 from polars_metrics._tables.sample_size import sample_size as sample_size
 from polars_metrics._tables.slices.worst_segments import worst_segments as worst_segments
+from polars_metrics._tables.votes.bradley_terry import bradley_terry as bradley_terry
 from polars_metrics._uncertainty.expressions import (
     confidence_interval as confidence_interval,
     difference as difference,

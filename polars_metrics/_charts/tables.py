@@ -93,24 +93,27 @@ def leaderboard(table: Table) -> Chart:
     Parameters
     ----------
     table
-        The result of `pm.leaderboard`.
+        The result of `pm.leaderboard` or `pm.bradley_terry`.
     """
-    shown = ("rank", "value", "lower", "upper", "p_adjusted", "n")
-    needs = (*shown, "model", "could_be_best")
-    rows = collected("leaderboard", table, "the result of pm.leaderboard", needs)
+    source = "the result of pm.leaderboard or pm.bradley_terry"
+    is_of_votes = "best_rank" in table.collect_schema()
+    value, test = ("rating", "best_rank") if is_of_votes else ("value", "could_be_best")
+    shown = ["rank", value, "lower", "upper", "n"]
+    shown += ["best_rank", "worst_rank"] if is_of_votes else ["p_adjusted"]
+    rows = collected("leaderboard", table, source, (*shown, "model", test))
     keys, alt = keys_of(rows, "rank"), altair()
-    standing = pl.col("could_be_best").replace_strict({True: _STANDINGS[0], False: _STANDINGS[1]})
+    standing = (pl.col(test) == 1).replace_strict({True: _STANDINGS[0], False: _STANDINGS[1]})
     marks = rows.select(*shown, standing=standing).with_columns(
         model=labels(rows, ["model"]), segment=labels(rows, keys)
     )
-    marks = with_reach(marks, "value", "segment")
+    marks = with_reach(marks, value, "segment")
     base = chart_of("leaderboard", marks).encode(
         y=alt.Y("model:N", sort=TABLE_ORDER, title=None),
         color=alt.Color(
             "standing:N", scale={"domain": _STANDINGS, "range": [BLUE, GREY]}, title=None
         ),
     )
-    layers = dots(base, "value", marks, "value").properties(width=320, height={"step": 18})
+    layers = dots(base, value, marks, value).properties(width=320, height={"step": 18})
     if keys:
         facet = alt.Facet("segment:N", sort=TABLE_ORDER, title=heading(*keys))
         layers = layers.facet(facet, columns=2).resolve_scale(x="independent", y="independent")

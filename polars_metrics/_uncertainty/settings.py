@@ -56,7 +56,7 @@ class Settings:
             options.real(caller, "level", level, 0, 1),
             given["method"],
             given["weight_kind"],
-            given["order_by"] if is_ordered else _one_key(caller, given["cluster"]),
+            given["order_by"] if is_ordered else one_key(caller, given["cluster"]),
             "order_by" if is_ordered else "cluster" if given.get("folds") is None else "folds",
             options.whole(caller, "n_resamples", given["n_resamples"], 2, MAX_RESAMPLES),
             options.whole(caller, "seed", given["seed"], 0, 2**64 - 1),
@@ -78,7 +78,7 @@ class Settings:
             )
 
 
-def _one_key(caller: str, cluster: object) -> object:
+def one_key(caller: str, cluster: object) -> object:
     """Several keys as one, which is null where any of them is."""
     if isinstance(cluster, list | tuple):
         keys = [to_expr(caller, "cluster", key) for key in cluster]

@@ -34,7 +34,7 @@ _CURES = {
     _NO_VARIANCE: "That happens with one member of a class, or a truth that lies very far from 0.",
     _RARE_CLASS: "No difference could earn a verdict. Use larger segments.",
     _LACKING: "Only the rows that all score were compared. Fill in the missing predictions, or "
-    "leave that model out.",
+    "leave that model out. For votes between pairs of models, use pm.bradley_terry.",
     ALL_MIX: "Leave the time out of `by`, and check that both periods spell the keys alike.",
     JUMP: "That happens where only one period has some class. Use a mean of losses, or one class.",
     _TOO_FEW["row"]: "Use larger segments.",

@@ -1,0 +1,1 @@
+"""Ratings of models from votes between pairs of them."""

@@ -1,0 +1,194 @@
+"""Which model do the votes prefer?"""
+
+import math
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from polars_metrics._core import options as check
+from polars_metrics._core.columns import Input
+from polars_metrics._core.parameters import documented
+from polars_metrics._pipeline.arguments import Arguments, Keys, as_list
+from polars_metrics._pipeline.foreign import as_polars
+from polars_metrics._pipeline.frames import Frame, lazy, plain_errors, warn
+from polars_metrics._pipeline.mentions import mentioned
+from polars_metrics._tables.votes.counts import CALLER, counted
+from polars_metrics._tables.votes.fit import (
+    Fit,
+    Games,
+    independent_units,
+    reached,
+    variances_of_gaps,
+)
+from polars_metrics._uncertainty.settings import one_key
+from polars_metrics._uncertainty.student import t_quantile
+
+MAX_MODELS = 2000
+_SCHEMA = pl.Schema(
+    {"rank": pl.Int64(), "model": pl.String()}
+    | dict.fromkeys(("rating", "lower", "upper"), pl.Float64())
+    | dict.fromkeys(("best_rank", "worst_rank", "n"), pl.Int64())
+)
+# The mean rating, and the points for one unit of log odds.
+_SCALES = {"log_odds": (0.0, 1.0), "elo": (1000.0, 400 / math.log(10))}
+_MOST_NAMED = 5
+
+
+@documented
+def bradley_terry(
+    votes: Frame,
+    first: str | pl.Expr,
+    second: str | pl.Expr,
+    winner: Input,
+    *,
+    by: Keys | None = None,
+    weights: Input | None = None,
+    cluster: Input | Sequence[Input] | None = None,
+    scale: Literal["log_odds", "elo"] = "log_odds",
+    penalty: Literal["firth"] | None = "firth",
+    level: float = 0.95,
+) -> Frame:
+    """Rate models from votes between pairs of them, best first.
+
+    The table has `*by`, `rank`, `model`, `rating`, `lower`, `upper`, `best_rank`, `worst_rank` and
+    `n`. The bounds are those of one model's rating against the average. The ranges of ranks hold
+    for all of a segment's models at once, so go by them to say which is ahead. A tie is half a win
+    for each side, and a vote with a null is left out. A segment has at most 2,000 models.
+
+    Parameters
+    ----------
+    votes
+        A row for each vote. A Polars DataFrame or LazyFrame gives the same kind, and a pandas
+        DataFrame or a PyArrow Table gives a Polars DataFrame.
+    first
+        The name of one model in the vote.
+    second
+        The name of the other.
+    winner
+        The first model's points: 1, 0.5, 0 or a Boolean. Or text: a model's name, the name of the
+        column `first` or `second`, or a word that begins with "tie" or "draw".
+    weights
+        The number of votes that a row stands for.
+    cluster
+        Votes that share this key, such as those on one prompt, are taken to depend on each other.
+    scale
+        "log_odds" has a mean of 0. "elo" has a mean of 1000, and a lead of 400 means odds of 10.
+    penalty
+        "firth" keeps a rating finite for a model that never won or never lost. None gives the
+        plain maximum likelihood, and raises for such a model.
+
+    Examples
+    --------
+    >>> votes = pl.DataFrame({"a": "new", "b": "old", "winner": ["new"] * 30 + ["old", "tie"] * 5})
+    >>> pm.bradley_terry(votes, "a", "b", "winner").select("model", "rating", "worst_rank").rows()
+    [('new', 0.709, 1), ('old', -0.709, 2)]
+    """
+    check.one_of(CALLER, "scale", scale, _SCALES)
+    check.one_of(CALLER, "penalty", penalty, ("firth", None))
+    level, segments = check.real(CALLER, "level", level, 0, 1), as_list(by)
+    named = {"first": first, "second": second, "winner": winner}
+    optional = {"weights": weights, "cluster": one_key(CALLER, cluster)}
+    inputs = named | {name: x for name, x in optional.items() if x is not None}
+    frame = as_polars(votes, mentioned(inputs, segments))
+    rows = lazy(CALLER, frame, "votes")
+    arguments = Arguments(CALLER, rows.collect_schema())
+    keys = arguments.keys(segments, _SCHEMA)
+    stored = {f"key{i}": key for i, key in enumerate(keys.values())}
+    counts = counted(rows, stored, {name: arguments.one(name, x) for name, x in inputs.items()})
+    schema = pl.Schema(
+        {name: counts.collect_schema()[x] for name, x in zip(keys, stored, strict=True)} | _SCHEMA
+    )
+    mean, unit = _SCALES[scale]
+
+    def table() -> pl.DataFrame:
+        with plain_errors():
+            found = counts.sort(*stored, "first", nulls_last=True).collect()
+        if found.is_empty():
+            warn(f"{CALLER}: no vote has both models and a winner, so nothing was rated.")
+            return pl.DataFrame(schema=schema)
+        parts = []
+        for part in found.partition_by(list(stored)) if keys else [found]:
+            key = part.head(1).select(
+                pl.col(x).alias(name) for name, x in zip(keys, stored, strict=True)
+            )
+            where = "".join(f" for {name}={key[name].item()}" for name in keys)
+            rated = _rated(part, where, level, is_penalised=penalty is not None)
+            parts.append(key.join(rated, how="cross", maintain_order="right") if keys else rated)
+        return pl.concat(parts).with_columns(pl.col("rating", "lower", "upper") * unit + mean)
+
+    return table() if isinstance(frame, pl.DataFrame) else pl.defer(table, schema=schema)
+
+
+def _rated(counts: pl.DataFrame, where: str, level: float, *, is_penalised: bool) -> pl.DataFrame:
+    models = pl.concat([counts["first"], counts["second"]]).unique().sort()
+    if (size := len(models)) > MAX_MODELS:
+        raise ValueError(
+            f"{CALLER}: {size:,} models{where} are past the limit of {MAX_MODELS:,}. Check that "
+            "`first` and `second` name models, and not their answers."
+        )
+    first, second = (
+        models.search_sorted(counts[x]).to_numpy().astype(np.int64) for x in ("first", "second")
+    )
+    games = Games(size, first, second, *(counts[x].to_numpy() for x in ("wins", "ties", "losses")))
+    clusters = counts["cluster"].rank("dense").cast(pl.Int64).fill_null(0).to_numpy() - 1
+    _check_links(games.points > 0, models, where, is_penalised=is_penalised)
+    fit = Fit.of(games.points, is_penalised=is_penalised)
+    covariance, strengths = fit.covariance(games, clusters), fit.strengths
+    df = math.inf if clusters.max() < 0 else round(independent_units(games, clusters)) - 1
+    if df < 1:
+        warn(f"{CALLER}: the votes{where} are one cluster, so they have no bounds or order.")
+
+    def quantile(confidence: float) -> float:
+        return (
+            float(pl.select(t_quantile(confidence, pl.lit(float(df)))).item()) if df else math.nan
+        )
+
+    half = quantile(level) * np.sqrt(np.diag(covariance).clip(0))
+    # Bonferroni's correction over the pairs.
+    of_pairs = quantile(1 - (1 - level) / math.comb(size, 2))
+    beats = (
+        strengths[:, None] - strengths > of_pairs * np.sqrt(variances_of_gaps(covariance)) + 1e-9
+    )
+    table = {
+        "rank": pl.Series(strengths).round(8).rank("min", descending=True),
+        "model": models,
+        "rating": strengths,
+        "lower": strengths - half,
+        "upper": strengths + half,
+        "best_rank": 1 + beats.sum(axis=0),
+        "worst_rank": size - beats.sum(axis=1),
+        "n": games.by_model(games.played, games.played).round(),
+    }
+    return pl.DataFrame(table).cast(_SCHEMA).fill_nan(None).sort("rank", "model")
+
+
+def _check_links(
+    scored: NDArray[np.bool_], models: pl.Series, where: str, *, is_penalised: bool
+) -> None:
+    """`scored` says whether each model ever took a point from each other."""
+
+    def listed(which: NDArray[np.bool_]) -> str:
+        names = models.filter(which)
+        more = f" and {len(names) - _MOST_NAMED:,} more" * (len(names) > _MOST_NAMED)
+        return ", ".join(map(repr, names.head(_MOST_NAMED))) + more
+
+    if not (linked := reached(scored | scored.T, 0)).all():
+        raise ValueError(
+            f"{CALLER}: no chain of votes{where} links {listed(linked)} with {listed(~linked)}, so "
+            "their ratings cannot be compared. Rate each group by itself, or add votes that do."
+        )
+    for behind in (reached(scored, 0), ~reached(scored.T, 0)):
+        if behind.any() and not behind.all():
+            problem = f"{listed(behind)} never took a point from {listed(~behind)}{where}"
+            if not is_penalised:
+                raise ValueError(
+                    f"{CALLER}: {problem}, so the gap is infinite. Use penalty='firth'."
+                )
+            warn(
+                f"{CALLER}: {problem}. So the size of that gap comes from the penalty and not from "
+                "the votes, and it may be wider than the bounds say."
+            )
+            return
