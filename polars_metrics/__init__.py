@@ -72,6 +72,11 @@ from polars_metrics._metrics.drift import (
     psi as psi,
     wasserstein as wasserstein,
 )
+from polars_metrics._metrics.entities import (
+    entity_f1 as entity_f1,
+    entity_precision as entity_precision,
+    entity_recall as entity_recall,
+)
 from polars_metrics._metrics.forecasting import (
     mase as mase,
     naive_mae as naive_mae,
@@ -169,6 +174,17 @@ from polars_metrics._metrics.scores import (
     roc_auc as roc_auc,
 )
 from polars_metrics._metrics.survival import concordance_index as concordance_index
+from polars_metrics._metrics.text import (
+    bleu as bleu,
+    cer as cer,
+    chrf as chrf,
+    exact_match as exact_match,
+    perplexity as perplexity,
+    rouge_l as rouge_l,
+    rouge_n as rouge_n,
+    token_f1 as token_f1,
+    wer as wer,
+)
 from polars_metrics._pipeline.frames import MetricsWarning as MetricsWarning
 from polars_metrics._report.report import Report as Report, report as report
 from polars_metrics._tables.compare import compare as compare

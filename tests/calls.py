@@ -69,7 +69,34 @@ def make_frame(seed, n=60, groups=4, holes=0.0):
     ratings = pl.Series(rng.choice([0, 1, 2, 5], (n, 3))).cast(pl.List(pl.Float64))
     is_rated = pl.Series(rng.random(n) >= holes)
     side = pl.when(pl.Series(rng.random(n) >= holes)).then(pl.Series(np.arange(n) % 2))
-    return frame.with_columns(side=side, risk=risk, ratings=pl.when(is_rated).then(ratings), g=keys)
+    frame = frame.with_columns(side=side, risk=risk, ratings=pl.when(is_rated).then(ratings))
+    texts = (pl.when(pl.Series(rng.random(n) >= holes)).then(x) for x in _texts(rng, n))
+    return frame.with_columns(*texts, g=keys)
+
+
+def _texts(rng, n):
+    """Sentences and their tags, each with a copy in which some tokens are replaced."""
+
+    def pair(tokens, sizes):
+        own, other = rng.choice(tokens, (2, n, 9))
+        copy = np.where(rng.random((n, 9)) < 0.2, other, own)
+        sides = zip((own.tolist(), copy.tolist()), sizes, strict=True)
+        return [[row[:k] for row, k in zip(rows, ks, strict=True)] for rows, ks in sides]
+
+    words = ["The", "owl", "owls,", "sat", "on", "a", "wall.", "сова", "3.5"]
+    said, heard = ([" ".join(x) for x in side] for side in pair(words, rng.integers(4, 10, (2, n))))
+    tags = pair(["O", "O", "B-X", "I-X", "B-Y"], [rng.integers(1, 10, n)] * 2)
+    return pl.DataFrame(
+        {
+            "said": said,
+            "heard": heard,
+            "sayings": [[x, said[i - 1], None][: 1 + i % 3] for i, x in enumerate(said)],
+            "tags": tags[0],
+            "tags_hat": tags[1],
+            "logs": -rng.integers(0, 9, (n, 3)) / 2,
+        },
+        schema_overrides={"logs": pl.Array(pl.Float64, 3)},
+    ).cast({"logs": pl.List(pl.Float64)})
 
 
 @dataclass(frozen=True)
@@ -138,8 +165,10 @@ class Call:
 
 
 def _array(series):
+    if series.dtype == pl.List(pl.String):
+        return series.to_list()
     if series.dtype == pl.List:
-        width = {"samples": 3, "probs": 4, "ratings": 3}[series.name]
+        width = {"logs": 3, "samples": 3, "probs": 4, "ratings": 3}[series.name]
         return np.array(series.to_list()).reshape(-1, width)
     return series.cast(pl.String).to_numpy() if series.dtype == TREES else series.to_numpy()
 
@@ -215,8 +244,11 @@ FAMILY_INPUTS = {
     "parity": ("bool_flag", "bool_flag_hat"),
     "raters": ("ratings",),
     "clustering": ("grade", "flag_hat"),
+    "text": ("said", "heard"),
 }
 INPUTS = {
+    **dict.fromkeys(["entity_precision", "entity_recall", "entity_f1"], ("tags", "tags_hat")),
+    "perplexity": ("logs",),
     **dict.fromkeys(
         ["msle", "rmsle", "poisson_deviance", "gamma_deviance", "tweedie_deviance", "d2_tweedie"],
         ("amount", "amount_hat"),
@@ -240,6 +272,10 @@ FAMILY_OPTIONS = {
     "parity": [{"group": "side"}],
 }
 OPTIONS = {
+    **{name: [{}, {"normalize": False}] for name in ("exact_match", "token_f1")},
+    "bleu": [{}, {"tokenize": "char"}],
+    "rouge_n": [{}, {"n": 3}],
+    "entity_f1": [{}, {"strict": True}, {"entity_type": "X"}],
     "psi": [{}, {"n_bins": 3, "floor": 0.01}],
     "adjusted_r2": [{"n_features": 2}],
     "concordance_index": [{"event": "flag"}],
@@ -281,6 +317,8 @@ OPTIONS = {
 # These count pairs of observations. Weights are repeats, and more repeats make more pairs within a
 # row, so the scale of the weights matters.
 OF_PAIRS = ("rand_index", "adjusted_rand_index", "fowlkes_mallows", "krippendorff_alpha")
+# These stream in a table alone, as do the intervals of all metrics of text.
+HELD_WHEN_BARE = ("bleu", "chrf")
 
 
 def _basic_calls(metric):
@@ -296,7 +334,9 @@ def _other_inputs(call):
     """The same call on the other kinds of label and score that its signature allows."""
     takes = inspect.signature(call.function).parameters
     variants = []
-    if "n_bins" in takes and "is_reference" in takes:
+    if call.inputs[0] == "said" and call.name not in ("wer", "cer"):
+        variants += [(("sayings", "heard"), {})]
+    elif "n_bins" in takes and "is_reference" in takes:
         variants += [(("tree", "flag"), {}), (("enum_tree", "flag"), {})]
     elif "threshold" in takes:
         variants += [

@@ -8,10 +8,10 @@ from polars_metrics._core.registry import METRICS
 PAGE = Path(__file__).parents[1] / "docs" / "catalogue.md"
 MARKER = "<!-- From here on, written by tests/catalogue.py. -->\n"
 NOT_OPTIONS = ("y_true", "y_pred", "y", "score", "passed", "time", "risk", "ratings", "weights")
-NOT_OPTIONS += ("values", "is_reference")
+NOT_OPTIONS += ("values", "is_reference", "log_probabilities")
 FAMILIES = [
     *("rowwise", "regression", "forecasting", "labels"),
-    *("probabilities", "scores", "curves", "ranking", "items"),
+    *("probabilities", "scores", "curves", "ranking", "items", "text"),
     *("correlation", "survival"),
     *("raters", "clustering", "parity", "drift"),
 ]

@@ -14,11 +14,13 @@ from polars_metrics._core.registry import METRICS
 from polars_metrics._core.reuse import reusing
 from polars_metrics._core.roles import Role
 from polars_metrics._core.scope import ColumnScope, Stage
-from polars_metrics._pipeline.foreign import as_polars, from_pandas, is_a
+from polars_metrics._core.staged import STATISTICS, statistics_of
+from polars_metrics._pipeline.foreign import as_polars, as_texts, from_pandas, is_a
 from polars_metrics._pipeline.frames import plain_errors
 from polars_metrics._uncertainty.scorers import MetricLike, declared
 
 _OF_CLASSES = (Role.LABEL, Role.PROBABILITY, Role.SCORE, Role.MARGIN)
+_MAYBE_TEXT = (pl.String, pl.List(pl.String), pl.Object)
 _OF_SEVERAL = (Role.SAMPLES, Role.QUANTILES, Role.RANKING)
 # A Struct tells any metric its classes, but a wide one takes long to plan.
 _WIDEST_STRUCT = 32
@@ -109,13 +111,18 @@ def _results(call: Call[object], frame: pl.DataFrame) -> pl.Series:
         for name, value in call.inputs.items()
     }
 
+    query = frame.lazy()
+    if (statistics := statistics_of(call.reading(inputs))) is not None:
+        query = query.with_columns(statistics.expr.alias(STATISTICS))
+        inputs[STATISTICS] = statistics.read_from(pl.col(STATISTICS))
+
     def build(columns: Mapping[str, Column]) -> list[Stage]:
         return _stages(call.reading(columns))
 
     # A user's formula may read anything, such as a variable that has changed since.
     is_own = METRICS.get(metric.name) is metric
     first, *later = (reusing(call, build, "stages") if is_own else build)(inputs)
-    query = frame.lazy().select(**first)
+    query = query.select(**first)
     for stage in later:
         query = query.with_columns(**stage)
     # In memory, Polars 2.0 now and then fails to cast an Array to a List.
@@ -156,6 +163,9 @@ def _series(caller: str, name: str, values: Any, *, is_of_several: bool) -> pl.S
     if isinstance(values, list | tuple) and not is_of_several and _is_matrix(values):
         values = np.array(values)
     series = pl.Series(values, strict=False)
+    if isinstance(values, list | tuple) and series.dtype in _MAYBE_TEXT:
+        # Polars turns a NaN among texts into a word, and loses a text among lists of them.
+        series = series if (texts := as_texts(values)) is None else texts
     is_column = isinstance(series.dtype, pl.Array) and series.dtype.size == 1 and not is_of_several
     return series.arr.first() if is_column else series
 

@@ -21,6 +21,8 @@ from polars_metrics._uncertainty.scorers import MetricLike, Scorer, declared
 _METHODS = {
     Role.NUMBER: ["predict"],
     Role.LABEL: ["predict"],
+    Role.TEXT: ["predict"],
+    Role.TAGS: ["predict"],
     Role.CLUSTERS: ["predict"],
     Role.PROBABILITY: ["predict_proba"],
     Role.MARGIN: ["decision_function"],

@@ -129,6 +129,13 @@ def computed_once(
     """
     if not any(each.traits and not each.is_of_group for each in columns.values()):
         return aggregate(columns)
+    return gathered(columns, aggregate)
+
+
+def gathered(
+    columns: Mapping[Key, Column], aggregate: Callable[[Mapping[Key, Column]], pl.Expr]
+) -> pl.Expr:
+    """An aggregate of the columns, once the group's rows of them are held in a List."""
     fields = {key: f"input{i}" for i, (key, x) in enumerate(columns.items()) if not x.is_literal}
     stored = {key: columns[key].read_from(item(field)) for key, field in fields.items()}
     values = {field: columns[key].expr for key, field in fields.items()}

@@ -33,6 +33,10 @@ _BY_ROLE = {
     Role.QUANTILES: "A List, Array or Struct with a forecast for each of `quantiles`, in order.",
     Role.LOWER: f"The lower end of the forecast interval. {_EACH}",
     Role.UPPER: "The upper end of the forecast interval.",
+    Role.TEXT: "The model's text. The truth is a text too or, but for `wer` and `cer`, a List or "
+    f"Struct of references, whose nulls are skipped. An empty text is an answer. {_EACH}",
+    Role.TAGS: "A List of BIO or BIOES tags for each sentence, such as B-PER, I-PER and O. The "
+    f"truth is a List of the same length. {_EACH}",
     Role.VALUES: f"A feature or a prediction, in the reference's rows and the others. {_EACH}",
 }
 _OF_METRICS = {
@@ -65,6 +69,10 @@ _OF_METRICS = {
     "is_reference": "True or 1 for a row of the reference, and False or 0 for any other.",
     "group": "Each row's group of people, such as its sex. A Struct of several columns gives their "
     "intersections.",
+    "normalize": "Ignore case, ASCII punctuation, the words a, an and the, and extra spaces.",
+    "strict": "Count only an entity that begins with B or S. In a group with any E or S tag, it "
+    "must also end with one. Otherwise a stray I begins an entity, as in conlleval.",
+    "entity_type": 'Score one type alone, such as "PER". None pools all the types.',
     "y": "The series.",
     "season": "How many rows back the naive forecast looks.",
     "where": "Which rows are history. Any other row, like a null, is a gap that keeps its place.",

@@ -3,7 +3,7 @@
 import functools
 import inspect
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import ParamSpec
 
@@ -17,6 +17,7 @@ from polars_metrics._core.parameters import documented, with_parameters
 from polars_metrics._core.reuse import Build, reusing
 from polars_metrics._core.roles import Role
 from polars_metrics._core.scope import Scope
+from polars_metrics._core.staged import Staged, with_statistics_held
 from polars_metrics._core.traits import Trait, is_one_value
 
 P = ParamSpec("P")
@@ -90,9 +91,14 @@ def _expression(call: Call[object], columns: Mapping[str, Column]) -> pl.Expr:
     if call.metric.shape == "rows":
         return Estimate([call.reading(columns)], Scope()).stats[0].expr
 
-    def aggregate(stored: Mapping[str, Column]) -> pl.Expr:
-        estimate = Estimate([call.reading(stored)], Scope())
+    def value(calls: Sequence[Call[Column]], _: object = None) -> pl.Expr:
+        estimate = Estimate(calls, Scope())
         return estimate.close(estimate.values[0])
+
+    def aggregate(stored: Mapping[str, Column]) -> pl.Expr:
+        if isinstance(call.formula, Staged) and call.formula.has_many_sums:
+            return with_statistics_held([call.reading(stored)], {}, value)
+        return value([call.reading(stored)])
 
     roles = call.metric.roles
     scales = {

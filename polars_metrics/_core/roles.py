@@ -20,6 +20,8 @@ class Role(enum.Enum):
     QUANTILES = enum.auto()
     LOWER = enum.auto()
     UPPER = enum.auto()
+    TEXT = enum.auto()
+    TAGS = enum.auto()
     # What is watched for drift.
     VALUES = enum.auto()
     # A divisor, which may be an aggregate that is too costly to give to every row.
@@ -44,5 +46,7 @@ Samples: TypeAlias = Annotated[Input, Role.SAMPLES]
 Quantiles: TypeAlias = Annotated[Input, Role.QUANTILES]
 Lower: TypeAlias = Annotated[Input, Role.LOWER]
 Upper: TypeAlias = Annotated[Input, Role.UPPER]
+Text: TypeAlias = Annotated[Input, Role.TEXT]
+Tags: TypeAlias = Annotated[Input, Role.TAGS]
 Scale: TypeAlias = Annotated[Input, Role.SCALE]
 Values: TypeAlias = Annotated[Input, Role.VALUES]

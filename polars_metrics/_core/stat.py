@@ -149,6 +149,10 @@ class Stat:
     def log(self) -> Stat:
         return _chain(self.expr.log(), (self, lambda d: d / self.expr))
 
+    def exp(self) -> Stat:
+        power = self.expr.exp()
+        return _chain(power, (self, lambda d: d * power))
+
     def log1p(self) -> Stat:
         return _chain(self.expr.log1p(), (self, lambda d: d / (1 + self.expr)))
 

@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import Any, TypeAlias, cast
@@ -22,7 +22,7 @@ from polars_metrics._core.stat import Stat
 from polars_metrics._core.traits import traits_of
 from polars_metrics._core.vectors import with_inner
 
-Terms: TypeAlias = Callable[[pl.Expr, pl.Expr], pl.Expr | Mapping[str, pl.Expr]]
+Terms: TypeAlias = Callable[..., pl.Expr | Mapping[str, pl.Expr]]
 Key: TypeAlias = str | None
 
 _SIDES = ("y_true", "y_pred")
@@ -54,10 +54,11 @@ def define(
         A function of the expressions `(y_true, y_pred)`, in which numbers are Float64, also
         inside a Struct or List. It gives one element-wise expression, whose mean is the metric, or
         a mapping of them. A mean skips a null term. It reads no other column: pass more as the
-        fields of a Struct.
+        fields of a Struct. A function of one expression makes a metric with no truth, like
+        `mean_score`.
     combine
         For a mapping: gets the terms' means by keyword, and gives the metric. It may use
-        arithmetic, `abs`, `.sqrt()` and `.log()`. Dividing by zero gives null.
+        arithmetic, `abs`, `.sqrt()`, `.log()` and `.exp()`. Dividing by zero gives null.
     better
         "lower", "higher", "zero" or the best value, which the tables that test need.
     bounds
@@ -78,12 +79,13 @@ def define(
         raise options.invalid("define", "combine", combine, "a function of the terms' means")
     better = options.better("define", better)
     limits = _checked_bounds(bounds)
+    sides = _SIDES[1:] if _takes_one(terms) else _SIDES
 
     def formula(inputs: Inputs, rows: Rows) -> Stat:
         means = {}
-        sizes = (inputs.bounded(side).abs() for side in _SIDES if inputs.dtype(side).is_float())
+        sizes = (inputs.bounded(side).abs() for side in sides if inputs.dtype(side).is_float())
         is_ordinary = pl.all_horizontal(True, *(size < _HUGE for size in sizes))
-        found, losses = _terms(name, terms, inputs)
+        found, losses = _terms(name, terms, inputs, sides)
         for key, term in found.items():
             # Such a term, as from dividing by 0, has no mean.
             inputs.undefined_where(is_ordinary & ~term.is_finite())
@@ -94,9 +96,14 @@ def define(
         """A metric made with `pm.define`."""
         return formula
 
-    own.__name__ = own.__qualname__ = name
+    def of_one(y_pred: Prediction, *, weights: Input | None = None) -> Formula:
+        """A metric made with `pm.define`."""
+        return formula
+
+    made: Callable[..., Formula] = own if sides == _SIDES else of_one
+    made.__name__ = made.__qualname__ = name
     way, best_at = (None, better) if isinstance(better, float) else (cast(Way | None, better), None)
-    return as_function(Metric(name, own, "own", way, limits, streams=True, best_at=best_at))
+    return as_function(Metric(name, made, "own", way, limits, streams=True, best_at=best_at))
 
 
 def from_function(function: Callable[..., pl.Expr], given: Mapping[str, Any]) -> Metric:
@@ -134,6 +141,16 @@ def from_function(function: Callable[..., pl.Expr], given: Mapping[str, Any]) ->
     return Metric(name, own, "own", None, (None, None), streams=False, variance="resampling")
 
 
+def _takes_one(terms: Terms) -> bool:
+    try:
+        inspect.signature(terms).bind(*_SIDES)
+    except TypeError:
+        return True
+    except ValueError:  # A built-in function may have no signature.
+        return False
+    return False
+
+
 def _checked_bounds(bounds: object) -> Bounds:
     if isinstance(bounds, tuple | list) and len(bounds) == 2:
         low = -math.inf if bounds[0] is None else bounds[0]
@@ -144,9 +161,11 @@ def _checked_bounds(bounds: object) -> Bounds:
     raise options.invalid("define", "bounds", bounds, "(lowest, highest), with None for no limit")
 
 
-def _terms(name: str, terms: Terms, inputs: Inputs) -> tuple[dict[Key, pl.Expr], list[Key]]:
+def _terms(
+    name: str, terms: Terms, inputs: Inputs, sides: Sequence[str]
+) -> tuple[dict[Key, pl.Expr], list[Key]]:
     """The terms as Float64, and the keys of the losses. A single term has the key None."""
-    given = {side: inputs.dtype(side) for side in _SIDES}
+    given = {side: inputs.dtype(side) for side in sides}
     floats = {x: pl.Float64() if is_number(t) else with_inner(t, _float) for x, t in given.items()}
     whole = {x: with_inner(t, _whole) if t.is_nested() else floats[x] for x, t in given.items()}
     booleans = {side: dtype for side, dtype in given.items() if dtype == pl.Boolean}
@@ -162,12 +181,12 @@ def _terms(name: str, terms: Terms, inputs: Inputs) -> tuple[dict[Key, pl.Expr],
         return expr if dtype == given[side] else expr.cast(dtype)
 
     def terms_in(dtypes: Mapping[str, pl.DataType]) -> dict[Key, pl.Expr]:
-        found = _by_key(name, terms(*(read(side, dtypes[side]) for side in _SIDES)))
+        found = _by_key(name, terms(*(read(side, dtypes[side]) for side in sides)))
         return {key: term.cast(pl.Float64) for key, term in found.items()}
 
     found = terms_in(dtypes)
     # Float64 would make two long ids in a List equal, so a row that has one keeps its integers.
-    long = [x for x in _SIDES if dtypes[x] != whole[x] and _holds_long_integers(given[x])]
+    long = [x for x in sides if dtypes[x] != whole[x] and _holds_long_integers(given[x])]
     exact = dtypes | {side: whole[side] for side in long}
     if long and _fits(name, terms, exact):
         is_exact = all_of(
@@ -203,10 +222,10 @@ def _fits(name: str, terms: Terms, dtypes: Mapping[str, pl.DataType]) -> bool:
 
 
 def _try_out(name: str, terms: Terms, dtypes: Mapping[str, pl.DataType]) -> dict[Key, pl.Expr]:
-    """The terms of a frame of the two inputs alone, once they have been checked on it."""
-    found = _by_key(name, terms(*map(pl.col, _SIDES)))
+    """The terms of a frame of the inputs alone, once they have been checked on it."""
+    found = _by_key(name, terms(*map(pl.col, dtypes)))
     for term in found.values():
-        if others := set(term.meta.root_names()) - set(_SIDES):
+        if others := set(term.meta.root_names()) - set(dtypes):
             raise ValueError(
                 f"{name}: `terms` reads the column {min(others)!r}, which is not an input. "
                 "Pass it as a field of the truth or the prediction, with pl.struct."
@@ -240,7 +259,7 @@ def _combined(name: str, means: Mapping[Key, Stat], combine: Callable[..., Any] 
     except (TypeError, AttributeError) as error:
         raise TypeError(
             f"{name}: `combine` gets the means of {list(named) or 'the term'}, and may use "
-            f"arithmetic, abs, .sqrt() and .log() on them: {error}"
+            f"arithmetic, abs, .sqrt(), .log() and .exp() on them: {error}"
         ) from error
     if not isinstance(result, Stat):
         raise TypeError(f"{name}: `combine` must give a value made from the means.")

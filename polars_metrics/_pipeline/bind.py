@@ -9,7 +9,10 @@ from collections.abc import Iterable, Sequence
 import polars as pl
 
 from polars_metrics._core.columns import Column, column
+from polars_metrics._core.metric import Call
+from polars_metrics._core.staged import STATISTICS, statistics_of
 from polars_metrics._core.traits import Trait
+from polars_metrics._uncertainty.variances.proxy import LABEL, TRUE_STATISTICS, with_true_label
 
 
 def is_by_segment(given: Column) -> bool:
@@ -33,6 +36,8 @@ class Binding:
     def __init__(self) -> None:
         self.of_frame: dict[str, Column] = {}
         self.of_segment: dict[str, Column] = {}
+        # The statistics of each row that staged formulas read, made from the columns `of_frame`.
+        self._statistics: dict[str, pl.Expr] = {}
         # By identity, since two shuffles that are written alike are still two draws.
         self._references: dict[int, pl.Expr] = {}
 
@@ -51,6 +56,23 @@ class Binding:
             self._references[id(given.expr)] = pl.col(name)
         return given.read_from(self._references[id(given.expr)])
 
+    def call(self, given: Call[Column]) -> Call[Column]:
+        """The same call, reading its inputs and any statistics of its rows from their columns."""
+        call = given.reading({name: self.input(x) for name, x in given.inputs.items()})
+        statistics = statistics_of(call)
+        if statistics is None or any(map(is_by_segment, given.inputs.values())):
+            return call
+        stored = {STATISTICS: self._stored(statistics)}
+        if LABEL in call.inputs and (of_truth := statistics_of(with_true_label(call))):
+            stored[TRUE_STATISTICS] = self._stored(of_truth)
+        return call.reading({**call.inputs, **stored})
+
+    def _stored(self, statistics: Column) -> Column:
+        known = (name for name, x in self._statistics.items() if x.meta.eq(statistics.expr))
+        name = next(known, f"statistics{len(self._statistics)}")
+        self._statistics[name] = statistics.expr
+        return statistics.read_from(pl.col(name))
+
     @property
     def columns_read(self) -> list[str]:
         return _roots([*self.of_frame.values(), *self.of_segment.values()])
@@ -67,6 +89,7 @@ class Binding:
         # With no column at all, the rows would be lost.
         columns = columns or {"row": pl.repeat(True, pl.len())}
         rows = frame.with_columns(**columns).select(list(columns))
+        rows = rows.with_columns(**self._statistics) if self._statistics else rows
         return rows.cache() if self.is_costly else rows
 
     def within(self, rows: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
@@ -94,7 +117,9 @@ class Binding:
         """For rows that are bound already."""
         same = copy.copy(self)
         same.of_frame = {name: x.read_from(pl.col(name)) for name, x in self.of_frame.items()}
-        same.of_frame |= {name: Column("", pl.col(name), pl.Null()) for name in self._sources}
+        stored = [*self._sources, *self._statistics]
+        same.of_frame |= {name: Column("", pl.col(name), pl.Null()) for name in stored}
+        same._statistics = {}
         return same
 
     @property

@@ -1,10 +1,12 @@
 """Data from pandas and PyArrow, neither of which this library imports."""
 
 import contextlib
+import math
 import sys
 from collections.abc import Container, Iterable
 from typing import Any, TypeVar, cast
 
+import numpy as np
 import polars as pl
 
 T = TypeVar("T")
@@ -50,4 +52,22 @@ def from_pandas(values: Any) -> pl.Series:
     with contextlib.suppress(TypeError, ValueError, NotImplementedError, pl.exceptions.PolarsError):
         series = pl.Series(values)
         return series.fill_nan(None) if series.dtype.is_float() else series
-    return pl.Series(list(values), dtype=pl.Object)
+    texts = as_texts(list(values))
+    return pl.Series(list(values), dtype=pl.Object) if texts is None else texts
+
+
+def as_texts(values: Iterable[object]) -> pl.Series | None:
+    """Texts, or Lists of them if any row has several, with NaN as missing. Else None."""
+
+    def plain(value: object) -> object:
+        if isinstance(value, list | tuple | np.ndarray):
+            return list(map(plain, value))
+        return None if isinstance(value, float) and math.isnan(value) else value
+
+    rows = list(map(plain, values))
+    lists = [x if isinstance(x, list) else [x] for x in rows]
+    if not all(isinstance(x, str | None) for row in lists for x in row):
+        return None
+    if any(isinstance(x, list) for x in rows):
+        return pl.Series(lists, dtype=pl.List(pl.String))
+    return pl.Series(rows, dtype=pl.String)

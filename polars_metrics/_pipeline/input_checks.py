@@ -7,10 +7,16 @@ import polars as pl
 
 from polars_metrics._blocks.labels.call_labels import label_inputs, options_of
 from polars_metrics._blocks.labels.declared import is_text
+from polars_metrics._blocks.text import reading
+from polars_metrics._blocks.text.entities import TAG
+from polars_metrics._blocks.text.tokens import UNSPACED
 from polars_metrics._core.columns import Column
+from polars_metrics._core.inputs import Inputs
+from polars_metrics._core.staged import Staged
 from polars_metrics._pipeline.arguments import Entry
 from polars_metrics._pipeline.frames import warn
 from polars_metrics._pipeline.study import ITEM, Study
+from polars_metrics._pipeline.summarise.aggregation import reduce
 
 _MOST_SHOWN = 10
 _YEAR_FIRST = r"^(1[89]|2[0-2])\d\d[-/.]?\d\d([-/.]?\d\d([ T]\d\d.*)?)?$"
@@ -18,6 +24,8 @@ _YEAR_FIRST = r"^(1[89]|2[0-2])\d\d[-/.]?\d\d([-/.]?\d\d([ T]\d\d.*)?)?$"
 _PADDED = r"^\D*((1[89]|2[0-2])\d\d\D.*|\d{1,5}\D*)$"
 # A match is looked for among this many rows first, which nearly always ends the search.
 _FIRST_ROWS = 10_000
+# The share of a segment's texts that may quote a script without spaces, with no warning.
+_MOST_UNSPACED = 0.05
 
 
 def check_inputs(study: Study) -> bool:
@@ -27,6 +35,8 @@ def check_inputs(study: Study) -> bool:
     mistakes = _mistaken_labels(rows, study.entries)
     for mistake in mistakes:
         warn(f"{study.caller}: {mistake}")
+    _check_tags(study.caller, rows, study.entries)
+    _check_spaces(study, rows)
     _check_unretrieved(study.caller, rows, study.entries)
     if study.unit is not None and study.unit.judgments is not None:
         _check_items(study.caller, rows, study.unit.judgments.rows, [*study.unit.keys, ITEM])
@@ -115,6 +125,42 @@ def _check_unretrieved(caller: str, frame: pl.LazyFrame, entries: Sequence[Entry
             "raises its score. If they are unjudged or unretrieved items, pass the relevances as "
             "judgments=, or give the metric nulls='keep'."
         )
+
+
+def _check_tags(caller: str, rows: pl.LazyFrame, entries: Sequence[Entry]) -> None:
+    """A label metric takes a List of tags for a set of labels, and gives a plausible number."""
+    calls = {x.metric: x.calls[0] for x in entries if len(label_inputs(x.calls[0])) == 2}
+    for metric, call in calls.items():
+        truth = call.inputs[label_inputs(call)[0]]
+        if not isinstance(truth.dtype, pl.List | pl.Array) or not reading.holds_text(truth.dtype):
+            continue
+        tag = truth.expr.cast(pl.List(pl.String)).explode()
+        are_tags = tag.str.contains(TAG).all() & tag.str.contains("^([BI]-|O$)").any()
+        if rows.head(_FIRST_ROWS).select(are_tags).collect().item():
+            warn(
+                f"{caller}: `{truth.argument}` holds Lists of BIO tags, which `{metric}` reads as "
+                "sets of labels, whatever their places. To score the entities, use `entity_f1`."
+            )
+            return
+
+
+def _check_spaces(study: Study, rows: pl.LazyFrame) -> None:
+    keys = [key for key in study.stored_keys if key in study.binding.of_frame]
+    for metric, call in next(iter(study.models.values())).items():
+        if not isinstance(call.formula, Staged) or call.formula.without_spaces is None:
+            continue
+        inputs = Inputs(call.metric.name, call.inputs)
+        several = reading.has_several_references(inputs)
+        truth = (
+            reading.references(inputs).list.first() if several else reading.text(inputs, "y_true")
+        )
+        shares = rows.with_columns(is_unspaced=truth.str.contains(UNSPACED + "{4}"))
+        shares = reduce(shares, keys, {"share": pl.col("is_unspaced").mean()})
+        if shares.select((pl.col("share") > _MOST_UNSPACED).any()).collect().item():
+            warn(
+                f"{study.caller}: `y_true` holds text in a script without spaces, where "
+                f"`{metric}` takes a whole phrase for one word. {call.formula.without_spaces}"
+            )
 
 
 def _are_apart(truth: pl.Series, prediction: pl.Series) -> bool:

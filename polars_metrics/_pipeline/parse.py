@@ -132,10 +132,7 @@ def parse(
             for k, x in scorers.items()
         }
         found = {k: with_proxy(call, model, arguments, options) for k, call in found.items()}
-        return {
-            metric: call.reading({k: binding.input(x) for k, x in call.inputs.items()})
-            for metric, call in found.items()
-        }
+        return {metric: binding.call(call) for metric, call in found.items()}
 
     study = Study(
         caller=caller,

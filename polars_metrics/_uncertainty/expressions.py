@@ -1,6 +1,6 @@
 """The uncertainty of a metric, as an expression."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Unpack
 
 import polars as pl
@@ -8,7 +8,9 @@ import polars as pl
 from polars_metrics._core.columns import Column, Input, computed_once, with_dtypes
 from polars_metrics._core.estimate import Estimate
 from polars_metrics._core.keywords import spelled_out
+from polars_metrics._core.metric import Call
 from polars_metrics._core.scope import Scope, record
+from polars_metrics._core.staged import with_statistics_held
 from polars_metrics._uncertainty.intervals.interval import Interval, p_value
 from polars_metrics._uncertainty.intervals.methods import interval_of
 from polars_metrics._uncertainty.models import Model
@@ -110,8 +112,12 @@ def _expression(
             call.reading({name: columns[key] for name, key in own.items()})
             for call, own in zip(calls, keys, strict=True)
         ]
+        others = {name: x for name, x in columns.items() if name == "dependence"}
+        return with_statistics_held(resolved, others, of_calls)
+
+    def of_calls(resolved: Sequence[Call[Column]], others: Mapping[str, Column]) -> pl.Expr:
         estimate = Estimate(resolved, Scope(), for_interval=True)
-        sample = Sample(estimate, settings, columns.get("dependence"))
+        sample = Sample(estimate, settings, others.get("dependence"))
         return estimate.close(fields(interval_of(sample, settings)))
 
     return with_dtypes(

@@ -151,7 +151,7 @@ def _named(caller: str, name: str) -> Metric:
     if name in METRICS:
         return METRICS[name]
     spelled = name.lower().replace(" ", "_").removesuffix("_score")
-    longer = [known for known in METRICS if known.endswith(f"_{spelled}")]
+    longer = sorted((x for x in METRICS if f"_{x}".endswith(f"_{spelled}")), key=spelled.__ne__)
     near = longer[:1] or difflib.get_close_matches(spelled, METRICS, n=1, cutoff=_CLOSE)
     # In a short name, one other letter makes another metric rather than a slip.
     near = [x for x in near if longer or len(spelled) > 4 or sorted(x) == sorted(spelled)]

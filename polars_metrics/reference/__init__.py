@@ -135,6 +135,20 @@ from polars_metrics.reference.scores import (
     roc_curve as roc_curve,
     top_k_accuracy as top_k_accuracy,
 )
+from polars_metrics.reference.text import (
+    bleu as bleu,
+    cer as cer,
+    chrf as chrf,
+    entity_f1 as entity_f1,
+    entity_precision as entity_precision,
+    entity_recall as entity_recall,
+    exact_match as exact_match,
+    perplexity as perplexity,
+    rouge_l as rouge_l,
+    rouge_n as rouge_n,
+    token_f1 as token_f1,
+    wer as wer,
+)
 from polars_metrics.reference.thresholds import (
     best_cut_points as best_cut_points,
     calibration_intercept as calibration_intercept,

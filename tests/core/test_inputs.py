@@ -16,7 +16,9 @@ from polars_metrics._core.traits import Trait, traits_of
 
 FRAME = make_frame(3, n=240, holes=0.05).with_columns(store=pl.int_range(pl.len()) % 3)
 REAL = pl.col("real")
-PLAIN = [c for c in FIRST if len(c.inputs) > 1 and FRAME.schema[c.inputs[1]] != pl.List]
+PLAIN = [
+    c for c in FIRST if len(c.inputs) > 1 and FRAME.schema[c.inputs[1]] not in (pl.List, pl.String)
+]
 
 
 def counting(name, **options):

@@ -14,6 +14,7 @@ from calls import (
     CALLS,
     CLASSES,
     FIRST,
+    HELD_WHEN_BARE,
     UNWEIGHTED,
     Call,
     assert_same,
@@ -98,7 +99,7 @@ def test_nan_is_contagious_unless_its_row_is_not_counted(call):
     spot = (pl.col("g") == 1).cum_sum() * (pl.col("g") == 1) == 1
     for name in set(call.columns) - {"w", "train", call.may_be_missing}:
         dtype = frame.schema[name]
-        if dtype in (pl.String, pl.Enum):
+        if dtype in (pl.String, pl.Enum, pl.List(pl.String)):
             continue
         floats = pl.col(name) if dtype == pl.List else pl.col(name).cast(pl.Float64)
         nan = floats.list.slice(1).list.concat(math.nan) if dtype == pl.List else math.nan
@@ -153,7 +154,10 @@ def test_a_number_or_an_aggregate_is_a_constant(call):
     truth, prediction, *rest = call.inputs
     frame = WHOLE.with_columns(high=pl.col("high").clip(1))
     for weights in [{}, {"weights": 2}][: 1 + call.takes_weights]:
-        for constant in (pl.lit(1), pl.col(prediction).min()):
+        for constant in (
+            pl.lit("the owl" if call.metric.family == "text" else 1),
+            pl.col(prediction).min(),
+        ):
             filled = frame.with_columns(constant.over("g").alias(prediction), two=2)
             as_column = call.weighted("two") if weights else call
             expr = call.function(truth, constant, *rest, **call.options, **weights)
@@ -189,7 +193,7 @@ def _should_stream(call):
     undeclared = call.inputs[0] == "grade" and call.name not in ("accuracy", "qwk")
     undeclared &= call.options.get("weighting") != "quadratic"
     binned = call.options.get("strategy") == "quantile" or call.options.get("n_bins", 0) > 100
-    return call.metric.streams and not undeclared and not binned
+    return call.metric.streams and not undeclared and not binned and call.name not in HELD_WHEN_BARE
 
 
 @pytest.mark.parametrize("call", grid(list(filter(_should_stream, CALLS))), ids=str)

@@ -196,9 +196,9 @@ def test_bad_data_raises_a_short_error(table):
         ("AUC", "roc_auc"),
         ("f1_score", "f1"),
         ("presicion", "precision"),
-        ("bleu", None),
+        ("meteor", None),
         ("map", None),
-        ("perplexity", None),
+        ("bertscore", None),
     ],
 )
 def test_a_suggestion_is_made_only_when_it_is_close(name, hint):

@@ -145,7 +145,9 @@ def test_the_delta_method_equals_numeric_derivatives_of_the_twin_and_streams(cal
     ratios = (upper - lower) / 2 / stats.t.ppf(0.975, np.arange(1, 40))
     # The degrees of freedom are those of the rows that bear on the metric.
     assert np.isclose(ratios, error, rtol=1e-5, atol=1e-9).any()
-    for streamed in [] if _is_tallied(call) else [expr, interval(call)]:
+    for streamed in (
+        [] if _is_tallied(call) or call.metric.family == "text" else [expr, interval(call)]
+    ):
         query = frame.lazy().group_by("g").agg(streamed)
         assert not falls_back(query)
         assert "implode" not in query.explain()

@@ -11,6 +11,8 @@ from polars_metrics._uncertainty.variances.sample import Sample
 # A variance is lost where its rounding error is above this share of it, unless the standard
 # error that the rounding could hide is below the second share of the metric.
 _MOST_NOISE, _NEGLIGIBLE = 0.01, 1e-5
+# A value within this share of its highest is there but for rounding.
+_PERFECT = 1e-13
 
 
 class Normal(Interval):
@@ -33,8 +35,12 @@ class Normal(Interval):
         low, high = sample.estimate.metric.bounds
         scale = sample.magnitude if low == 0 or high is None else sample.magnitude.clip(high)
         is_lost = (noise > _MOST_NOISE * variance) & (noise.sqrt() > _NEGLIGIBLE * scale)
+        # Rounding must not pass for a variance at 0, nor where every score is perfect.
+        is_flat = self._is_zero()
+        if low == 0 and high is not None and not sample.is_paired:
+            is_flat |= sample.value >= high * (1 - _PERFECT)
         return self.bind(
-            pl.when((variance <= noise) & self._is_zero())
+            pl.when((variance <= noise) & is_flat)
             .then(0.0)
             .when(~is_lost)
             .then(variance.clip(noise))

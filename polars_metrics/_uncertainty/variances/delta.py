@@ -7,6 +7,7 @@ from itertools import combinations
 
 import polars as pl
 
+from polars_metrics._core.staged import Staged
 from polars_metrics._core.stat import ONE, ZERO, Slope, add_up, nonzero
 from polars_metrics._uncertainty.variances.sample import Sample, small_sample_factor
 
@@ -22,7 +23,10 @@ def delta_variance(sample: Sample, gradient: list[Slope]) -> tuple[pl.Expr, pl.E
     values = sample.rows.scope.bind_all(slope.value for slope in gradient)
     slopes = [replace(s, value=v) for s, v in zip(gradient, values, strict=True)]
     is_tallied = any(slope.to_rows is not None for slope in slopes)
-    if sample.cluster is not None or is_tallied or len(slopes) > MAX_STREAMING_SUMS:
+    # A staged formula has a fixed number of sums, 36 at most in a pair, and always streams.
+    is_staged = isinstance(sample.estimate.calls[0].formula, Staged)
+    is_wide = len(slopes) > MAX_STREAMING_SUMS and not is_staged
+    if sample.cluster is not None or is_tallied or is_wide:
         return _from_rows(sample, slopes)
     if sample.has_repeats or all(_is_count(sample, slope) for slope in slopes):
         return _from_products(sample, slopes)

@@ -17,6 +17,7 @@ from polars_metrics._core.inputs import Inputs, all_of, any_of
 from polars_metrics._core.metric import Call
 from polars_metrics._core.rows import Rows
 from polars_metrics._core.scope import Scope
+from polars_metrics._core.staged import STATISTICS
 from polars_metrics._core.stat import ONE, ZERO, Slope, Stat
 from polars_metrics._uncertainty.settings import Settings
 from polars_metrics._uncertainty.variances.delta import delta_variance
@@ -25,10 +26,19 @@ from polars_metrics._uncertainty.variances.skewness import losses_of
 
 # Two more inputs of a call whose label, or whose score if it has no truth, is the judge's.
 LABEL, CHANCE = "true label", "label_probability"
+# Where a table stores the statistics of each row, those that the true label gives.
+TRUE_STATISTICS = "true statistics"
 
 
 def label_input(call: Call[Column]) -> str:
     return call.metric.truth or call.metric.predictions[0]
+
+
+def with_true_label(call: Call[Column]) -> Call[Column]:
+    true = {label_input(call): replace(call.inputs[LABEL], may_be_null=False)}
+    if TRUE_STATISTICS in call.inputs:
+        true[STATISTICS] = call.inputs[TRUE_STATISTICS]
+    return _with(call, true)
 
 
 class Assisted(Estimate):
@@ -49,9 +59,7 @@ class Assisted(Estimate):
         if self._chance is not None:
             inverse = (ONE if weight is None else weight) / self._chance
             weights["weights"] = Column("weights", inverse, pl.Float64())
-        truths = [
-            _with(x, {label_input(x): replace(x.inputs[LABEL], may_be_null=False)}) for x in judged
-        ]
+        truths = list(map(with_true_label, judged))
         is_labelled = Estimate(truths, scope).complete
         super().__init__([_with(call, weights) for call in truths], scope)
         only = {"labelled": Column(LABEL, pl.when(is_labelled).then(True), pl.Boolean())}

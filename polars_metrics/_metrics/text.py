@@ -1,0 +1,321 @@
+"""Answers, transcripts, translations and summaries, against their references."""
+
+from collections.abc import Callable
+from functools import partial
+
+import polars as pl
+
+from polars_metrics._blocks.text import alignment, ngrams, reading, tokens
+from polars_metrics._core import options
+from polars_metrics._core.columns import Input
+from polars_metrics._core.inputs import Inputs
+from polars_metrics._core.metric import Formula
+from polars_metrics._core.registry import metric
+from polars_metrics._core.roles import Prediction, Text, Truth
+from polars_metrics._core.rows import Rows
+from polars_metrics._core.scope import item, record
+from polars_metrics._core.staged import Staged
+from polars_metrics._core.stat import Stat, add_up, choose, total
+from polars_metrics._core.vectors import is_vector
+
+MAX_ORDER = 20
+_ZERO = Stat.constant(0)
+
+
+def _mean(score: pl.Expr, inputs: Inputs, rows: Rows) -> Stat:
+    return rows.mean(score)
+
+
+def _sum(counts: pl.Expr, rows: Rows, name: str) -> Stat:
+    return rows.sum(counts.struct.field(name).cast(pl.Float64))
+
+
+def _of_best_reference(
+    compare: Callable[[pl.Expr, pl.Expr], pl.Expr],
+    of_sums: Callable[[pl.Expr, Inputs, Rows], Stat] = _mean,
+    without_spaces: str | None = None,
+) -> Formula:
+    of_row = partial(reading.against_references, compare=compare)
+    return Staged(of_row, of_sums, reading.is_present, without_spaces=without_spaces)
+
+
+@metric("text", better="higher", bounds=(0, 1), streams=True)
+def exact_match(
+    y_true: Truth, y_pred: Text, *, normalize: bool = True, weights: Input | None = None
+) -> Formula:
+    """The share of answers that equal one of their references, as in SQuAD.
+
+    Null with no rows. Prefer `token_f1` where a part of the answer deserves credit.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"gold": [["Nile", "River Nile"], ["1969"]], "said": ["The Nile.", "68"]})
+    >>> df.select(pm.exact_match("gold", "said")).item()
+    0.5
+    """
+    options.flag("exact_match", "normalize", normalize)
+
+    def plain(text: pl.Expr) -> pl.Expr:
+        return tokens.answer_words(text).list.join(" ") if normalize else text
+
+    return _of_best_reference(
+        lambda reference, answer: (plain(reference) == plain(answer)).cast(pl.UInt8),
+        lambda matches, _, rows: rows.proportion(matches == 1).told(is_discrete=True),
+    )
+
+
+@metric("text", better="higher", bounds=(0, 1), streams=True)
+def token_f1(
+    y_true: Truth, y_pred: Text, *, normalize: bool = True, weights: Input | None = None
+) -> Formula:
+    """The mean F1 of the words that an answer shares with its best reference, as in SQuAD.
+
+    A word counts as often as both have it, and two empty texts score 1. Null with no rows. Prefer
+    `rouge_l` where the order of the words matters.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"gold": ["the Blue Nile"], "said": ["Nile"]})
+    >>> df.select(pm.token_f1("gold", "said")).item()
+    0.667
+    """
+    options.flag("token_f1", "normalize", normalize)
+    compare = ngrams.f_measure(tokens.answer_words if normalize else tokens.words, 1, if_empty=1)
+    return _of_best_reference(compare, without_spaces="Use `rouge_n`.")
+
+
+def _error_rate(
+    split: tokens.Tokenizer, size: Callable[[pl.Expr], pl.Expr], without_spaces: str | None = None
+) -> Formula:
+    def read(inputs: Inputs, name: str) -> pl.Expr:
+        cure = "An error rate has one reference: choose it, as with .list.first()."
+        given = reading.text(inputs, name, cure if name == "y_true" else "")
+        return split(alignment.unless_too_long(given))
+
+    def of_row(inputs: Inputs) -> pl.Expr:
+        truth = read(inputs, "y_true")
+        return record(edits=alignment.edits(truth, read(inputs, "y_pred")), length=size(truth))
+
+    def of_sums(counts: pl.Expr, inputs: Inputs, rows: Rows) -> Stat:
+        alignment.reject_long_texts(inputs)
+        edits, length = _sum(counts, rows, "edits"), _sum(counts, rows, "length")
+        rate = (edits / length).with_losses(edits)
+        return rate.told(step=lambda one: one / length.expr.clip(one))
+
+    return Staged(of_row, of_sums, reading.is_present, without_spaces=without_spaces)
+
+
+@metric("text", better="lower", bounds=(0, None), streams=True)
+def wer(y_true: Truth, y_pred: Text, *, weights: Input | None = None) -> Formula:
+    """Word error rate: the words substituted, deleted and inserted, over the references' words.
+
+    Both are summed over the group, so it can pass 1. Case and punctuation count, as in jiwer. Null
+    where all the references are empty. It needs the `text` extra. Prefer `cer` for a script
+    without spaces.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"said": ["turn left at the mill"], "heard": ["turn left at a mill"]})
+    >>> df.select(pm.wer("said", "heard")).item()
+    0.2
+    """
+    alignment.require_rapidfuzz("wer")
+    return _error_rate(lambda x: tokens.hashed(tokens.spoken_words(x)), tokens.size, "Use `cer`.")
+
+
+@metric("text", better="lower", bounds=(0, None), streams=True)
+def cer(y_true: Truth, y_pred: Text, *, weights: Input | None = None) -> Formula:
+    """Character error rate: like `wer`, in Unicode code points.
+
+    White space counts, except at the ends. Null where all the references are empty. It needs the
+    `text` extra.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"said": ["mill"], "heard": ["mile"]})
+    >>> df.select(pm.cer("said", "heard")).item()
+    0.25
+    """
+    alignment.require_rapidfuzz("cer")
+    return _error_rate(tokens.stripped, lambda x: x.str.len_chars())
+
+
+def _of_corpus(score: Stat, rows: Rows) -> Stat:
+    # The counts of matches and of n-grams rise together, so none is a loss with a long tail.
+    return score.or_zero().null_if(rows.size == 0).with_losses()
+
+
+def _bleu(counts: pl.Expr, inputs: Inputs, rows: Rows) -> Stat:
+    shared = [_sum(counts, rows, f"shared{n}") for n in ngrams.BLEU_ORDERS]
+    answer = [_sum(counts, rows, f"answer{n}") for n in ngrams.BLEU_ORDERS]
+    logs, unmatched = [], pl.lit(0.0)
+    for matches, tried in zip(shared, answer, strict=True):
+        # The first order with no match gets half of one, the next a quarter, and so on.
+        unmatched += (matches.expr == 0).cast(pl.Float64)
+        smoothed = choose(matches.expr == 0, Stat.constant(0.5**unmatched), matches)
+        logs.append((smoothed.bound_in(rows.scope) / tried).bound_in(rows.scope).log())
+    shortfall = 1 - _sum(counts, rows, "reference") / answer[0]
+    exponent = total(logs) / len(logs) + choose(shortfall.expr < 0, shortfall, _ZERO)
+    score = 100 * exponent.bound_in(rows.scope).exp()
+    return _of_corpus(score.null_if(shared[0].expr == 0).bound_in(rows.scope), rows)
+
+
+@metric("text", better="higher", bounds=(0, 100), streams=True)
+def bleu(
+    y_true: Truth, y_pred: Text, *, tokenize: str = "13a", weights: Input | None = None
+) -> Formula:
+    """BLEU of the group as a corpus, from 0 to 100, with sacrebleu's defaults.
+
+    It is the geometric mean of the precisions of 1 to 4 tokens in a row, with a penalty for answers
+    shorter than their references. It is 0 where no token matches or no answer has four, and null
+    with no rows. Prefer `chrf` for short texts, and for languages with many forms of a word.
+
+    Parameters
+    ----------
+    tokenize
+        "13a" splits at spaces and punctuation, "zh" also around each Chinese character, "char"
+        into characters, and "none" at spaces alone.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"ref": ["we go at first light today"], "mt": ["we go at first light"]})
+    >>> df.select(pm.bleu("ref", "mt")).item()
+    81.873
+    """
+    options.one_of("bleu", "tokenize", tokenize, tokens.OF_BLEU)
+    cure = 'With tokenize="13a" it is near 0. Use partial(pm.bleu, tokenize="zh") for Chinese, and '
+    return Staged(
+        partial(ngrams.bleu_counts, tokenize=tokens.OF_BLEU[tokenize]),
+        _bleu,
+        reading.is_present,
+        has_many_sums=True,
+        without_spaces=cure + '"char" for the others.' if tokenize == "13a" else None,
+    )
+
+
+def _chrf(counts: pl.Expr, inputs: Inputs, rows: Rows) -> Stat:
+    def summed(side: str) -> list[Stat]:
+        return [_sum(counts, rows, f"{side}{n}") for n in ngrams.CHRF_ORDERS]
+
+    # Texts that are too short for the longer n-grams are judged on the others.
+    orders = rows.scope.bind(add_up([(x.expr > 0).cast(pl.Float64) for x in summed("answer")]))
+
+    def mean_share(side: str) -> Stat:
+        shares = ((a / b).or_zero() for a, b in zip(summed("shared"), summed(side), strict=True))
+        return (total(shares) / Stat.constant(orders)).bound_in(rows.scope)
+
+    precision, recall = mean_share("answer"), mean_share("reference")
+    score = 100 * 5 * precision * recall / (4 * precision + recall)
+    return _of_corpus(score.bound_in(rows.scope), rows)
+
+
+@metric("text", better="higher", bounds=(0, 100), streams=True)
+def chrf(y_true: Truth, y_pred: Text, *, weights: Input | None = None) -> Formula:
+    """chrF of the group as a corpus, from 0 to 100, with sacrebleu's defaults.
+
+    It is F2 of the mean precision and recall of 1 to 6 characters in a row, without white space.
+    Each row counts against its best reference. Null with no rows.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"ref": ["sailing"], "mt": ["sailed"]})
+    >>> df.select(pm.chrf("ref", "mt")).item()
+    29.764
+    """
+    return Staged(ngrams.chrf_counts, _chrf, reading.is_present, has_many_sums=True)
+
+
+@metric("text", better="higher", bounds=(0, 1), streams=True)
+def rouge_n(y_true: Truth, y_pred: Text, *, n: int = 1, weights: Input | None = None) -> Formula:
+    """ROUGE-N: the mean F1 of the runs of `n` words that a text shares with its best reference.
+
+    Words are runs of letters and digits, in lower case and not stemmed. In a script without
+    spaces, each character is one. A text of under `n` words scores 0. Null with no rows.
+
+    Parameters
+    ----------
+    n
+        The number of words in a run, at most 20.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"ref": ["Rain closed the pass."], "summary": ["snow closed the pass"]})
+    >>> df.select(pm.rouge_n("ref", "summary", n=2)).item()
+    0.667
+    """
+    order = options.whole("rouge_n", "n", n, 1, MAX_ORDER)
+    return _of_best_reference(ngrams.f_measure(tokens.summary_words, order, if_empty=0))
+
+
+@metric("text", better="higher", bounds=(0, 1), streams=True)
+def rouge_l(y_true: Truth, y_pred: Text, *, weights: Input | None = None) -> Formula:
+    """ROUGE-L: the mean F1 of the most words that a text and its best reference have in order.
+
+    Words are those of `rouge_n`, and a text is not split into sentences. Null with no rows. It
+    needs the `text` extra.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"ref": ["rain closed the pass"], "summary": ["the pass closed"]})
+    >>> df.select(pm.rouge_l("ref", "summary")).item()
+    0.571
+    """
+    alignment.require_rapidfuzz("rouge_l")
+
+    def compare(reference: pl.Expr, answer: pl.Expr) -> pl.Expr:
+        sides = item("reference"), item("answer")
+        f1 = 2 * alignment.longest_common(*sides) / add_up([tokens.size(x) for x in sides])
+        given = map(alignment.unless_too_long, (reference, answer))
+        return ngrams.of_tokens(tokens.summary_words, f1.fill_nan(0.0), *given)
+
+    def of_sums(score: pl.Expr, inputs: Inputs, rows: Rows) -> Stat:
+        alignment.reject_long_texts(inputs)
+        return rows.mean(score)
+
+    return _of_best_reference(compare, of_sums)
+
+
+@metric("text", better="lower", bounds=(1, None), streams=True)
+def perplexity(log_probabilities: Prediction, *, weights: Input | None = None) -> Formula:
+    """exp(-mean(log-probability)), over all the tokens of the group.
+
+    It is not the mean of each text's own perplexity, and it compares only models that share a
+    tokenizer. In a table, pass `y_true=None`. Null with no tokens.
+
+    Parameters
+    ----------
+    log_probabilities
+        Natural logarithms, at most 0: a List for each text, or a number for each token. A null
+        token, as a text's first often is, is left out. A selector gives a result for each column.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"logprobs": [[-1.0, -2.0], [-3.0]]})
+    >>> df.select(pm.perplexity("logprobs")).item()
+    7.389
+    """
+    name = "log_probabilities"
+
+    def of_row(inputs: Inputs) -> pl.Expr:
+        if not is_vector(inputs.dtype(name)):
+            return record(
+                loss=-inputs.bounded(name), tokens=pl.lit(1), highest=inputs.bounded(name)
+            )
+        logs = inputs.vector(name).to_list().list.drop_nulls()
+        return record(loss=-logs.list.sum(), tokens=logs.list.len(), highest=logs.list.max())
+
+    def is_present(inputs: Inputs, given: str) -> pl.Expr:
+        if given == name and is_vector(inputs.dtype(name)):
+            return (inputs.vector(name).to_list().list.drop_nulls().list.len() > 0).fill_null(False)
+        return inputs.columns[given].expr.is_not_null()
+
+    def of_sums(found: pl.Expr, inputs: Inputs, rows: Rows) -> Stat:
+        problem = "holds a value above 0. Pass logarithms, not probabilities, losses or logits."
+        inputs.reject(found.struct.field("highest").fill_nan(None) > 0, name, problem)
+        # Reading it for arithmetic allows -inf, which makes the result infinite.
+        # Reading it for arithmetic allows -inf, which makes the result infinite.
+        (inputs.numbers if is_vector(inputs.dtype(name)) else inputs.number)(name)
+        loss = _sum(found, rows, "loss")
+        return (loss / _sum(found, rows, "tokens")).exp().with_losses(loss)
+
+    return Staged(of_row, of_sums, is_present)

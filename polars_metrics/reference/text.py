@@ -1,0 +1,271 @@
+"""Twins of the text metrics, in plain Python. A row's references are a text or a list of them."""
+
+import math
+import re
+import string
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from polars_metrics.reference._common import Weights, nan_if_undefined, require
+
+Column: TypeAlias = Iterable[Any]
+Tokens: TypeAlias = Sequence[str]
+
+_UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR")
+_CHINESE = [
+    *((0x2001, 0x2A6D), (0x2E80, 0x2FDF), (0x2FF0, 0x303F), (0x3100, 0x312F), (0x31A0, 0x31EF)),
+    *((0x3200, 0x4DB5), (0x4E00, 0x9FBB), (0xF900, 0xFA2D), (0xFA30, 0xFA6A), (0xFA70, 0xFAD9)),
+    *((0xFE10, 0xFE1F), (0xFE30, 0xFE4F), (0xFF00, 0xFFEF)),
+]
+
+
+def _sums(count: Callable[..., Sequence[float]], weights: Weights, *columns: Column) -> list[float]:
+    """The weighted sum of each number that `count` gives for a row."""
+    rows = list(zip(*columns, strict=True))
+    w = np.broadcast_to(np.asarray(1.0 if weights is None else weights, dtype=float), len(rows))
+    counted = [[k * x for x in count(*row)] for k, row in zip(w.tolist(), rows, strict=True) if k]
+    require(counted)
+    return [sum(column) for column in zip(*counted, strict=True)]
+
+
+def _references(given: Any) -> list[str]:
+    return [given] if isinstance(given, str) else [x for x in given if x is not None]
+
+
+def _mean_of_best(
+    score: Callable[[Tokens, Tokens], float],
+    split: Callable[[str], Tokens],
+    weights: Weights,
+    *columns: Column,
+) -> float:
+    def best(truth: Any, answer: str) -> tuple[float, float]:
+        return max(score(split(x), split(answer)) for x in _references(truth)), 1
+
+    scores, rows = _sums(best, weights, *columns)
+    return scores / rows
+
+
+def _ngrams(tokens: Tokens, n: int) -> Counter[tuple[str, ...]]:
+    return Counter(tuple(tokens[i : i + n]) for i in range(len(tokens) - n + 1))
+
+
+def _f1(truth: Tokens, answer: Tokens, n: int, if_empty: float) -> float:
+    a, b = _ngrams(truth, n), _ngrams(answer, n)
+    return 2 * (a & b).total() / (a + b).total() if a or b else if_empty
+
+
+def _normalized(text: str) -> list[str]:
+    kept = "".join(x for x in text.lower() if x not in string.punctuation)
+    return re.sub(r"\b(an?|the)\b", " ", kept).split()
+
+
+@nan_if_undefined
+def exact_match(
+    y_true: Column, y_pred: Column, *, normalize: bool = True, weights: Weights = None
+) -> float:
+    split = _normalized if normalize else list
+    return _mean_of_best(lambda a, b: a == b, split, weights, y_true, y_pred)
+
+
+@nan_if_undefined
+def token_f1(
+    y_true: Column, y_pred: Column, *, normalize: bool = True, weights: Weights = None
+) -> float:
+    split = _normalized if normalize else str.split
+    return _mean_of_best(lambda a, b: _f1(a, b, 1, 1), split, weights, y_true, y_pred)
+
+
+def _distance(truth: Tokens, answer: Tokens, substitution: int = 1) -> int:
+    costs = list(range(len(answer) + 1))
+    for i, a in enumerate(truth, 1):
+        above, costs = costs, [i]
+        for j, b in enumerate(answer):
+            costs.append(min(above[j] + substitution * (a != b), above[j + 1] + 1, costs[j] + 1))
+    return costs[-1]
+
+
+def _error_rate(split: Callable[[str], Tokens], weights: Weights, *columns: Column) -> float:
+    edits, length = _sums(
+        lambda a, b: (_distance(split(a), split(b)), len(split(a))), weights, *columns
+    )
+    return edits / length
+
+
+@nan_if_undefined
+def wer(y_true: Column, y_pred: Column, *, weights: Weights = None) -> float:
+    def split(text: str) -> Tokens:
+        return [word for word in re.split(r"\s{2,}| ", text.strip()) if word]
+
+    return _error_rate(split, weights, y_true, y_pred)
+
+
+@nan_if_undefined
+def cer(y_true: Column, y_pred: Column, *, weights: Weights = None) -> float:
+    return _error_rate(str.strip, weights, y_true, y_pred)
+
+
+def _bleu_tokens(text: str, tokenize: str) -> Tokens:
+    if tokenize in ("char", "none"):
+        return "".join(text.split()) if tokenize == "char" else text.split()
+    if tokenize == "zh":
+        text = "".join(
+            f" {x} " if any(a <= ord(x) <= b for a, b in _CHINESE) else x for x in text.strip()
+        )
+    else:
+        text = " " + text.rstrip().replace("<skipped>", "").replace("-\n", "") + " "
+        for name, mark in zip(("quot", "amp", "lt", "gt"), '"&<>', strict=True):
+            text = text.replace(f"&{name};", mark)
+    text = "".join(f" {x} " if x in string.punctuation and x not in "',-." else x for x in text)
+    text = re.sub("([^0-9])([.,])", r"\1 \2 ", text)
+    text = re.sub("([.,])([^0-9])", r" \1 \2", text)
+    return re.sub("(?<=[0-9])-", " - ", text).split()
+
+
+@nan_if_undefined
+def bleu(
+    y_true: Column, y_pred: Column, *, tokenize: str = "13a", weights: Weights = None
+) -> float:
+    def count(truth: Any, text: str) -> list[int]:
+        references = [_bleu_tokens(x, tokenize) for x in _references(truth)]
+        answer = _bleu_tokens(text, tokenize)
+        counts = [min(map(len, references), key=lambda size: (abs(size - len(answer)), size))]
+        for n in range(1, 5):
+            allowed: Counter[tuple[str, ...]] = Counter()
+            for reference in references:
+                allowed |= _ngrams(reference, n)
+            counts += [(_ngrams(answer, n) & allowed).total(), _ngrams(answer, n).total()]
+        return counts
+
+    length, *sums = _sums(count, weights, y_true, y_pred)
+    shared, tried = sums[::2], sums[1::2]
+    if not shared[0] or not tried[-1]:
+        return 0.0
+    product = math.prod((shared[i] or 0.5 ** shared[: i + 1].count(0)) / tried[i] for i in range(4))
+    return 100 * math.exp(min(0, 1 - length / tried[0]) + math.log(product) / 4)
+
+
+def _chrf(counts: Sequence[float]) -> float:
+    orders = [counts[i : i + 3] for i in range(0, len(counts), 3) if counts[i + 1]]
+    if not any(shared for shared, _, _ in orders):
+        return 0.0
+    precision = recall = 0.0
+    for shared, answer, truth in orders:
+        precision, recall = precision + shared / answer, recall + shared / truth
+    precision, recall = precision / len(orders), recall / len(orders)
+    return 100 * (5 * precision * recall / (4 * precision + recall))
+
+
+@nan_if_undefined
+def chrf(y_true: Column, y_pred: Column, *, weights: Weights = None) -> float:
+    def count(truth: str, answer: str) -> list[int]:
+        counts = []
+        for n in range(1, 7):
+            a, b = (_ngrams("".join(x.split()), n) for x in (truth, answer))
+            counts += [(a & b).total(), b.total() if a else 0, a.total()]
+        return counts
+
+    def best(truth: Any, answer: str) -> list[int]:
+        return max((count(x, answer) for x in _references(truth)), key=_chrf)
+
+    return _chrf(_sums(best, weights, y_true, y_pred))
+
+
+def _rouge_tokens(text: str) -> Tokens:
+    def spaced(x: str) -> str:
+        if unicodedata.category(x)[0] not in "LMN":
+            return " "
+        return f" {x} " if unicodedata.name(x, "?").split()[0] in _UNSPACED else x
+
+    return "".join(map(spaced, text.lower())).split()
+
+
+@nan_if_undefined
+def rouge_n(y_true: Column, y_pred: Column, *, n: int = 1, weights: Weights = None) -> float:
+    return _mean_of_best(lambda a, b: _f1(a, b, n, 0), _rouge_tokens, weights, y_true, y_pred)
+
+
+@nan_if_undefined
+def rouge_l(y_true: Column, y_pred: Column, *, weights: Weights = None) -> float:
+    def score(a: Tokens, b: Tokens) -> float:
+        # With no cheaper substitution, the edits are the tokens outside the common subsequence.
+        return 1 - _distance(a, b, substitution=2) / (len(a) + len(b)) if a or b else 0
+
+    return _mean_of_best(score, _rouge_tokens, weights, y_true, y_pred)
+
+
+@nan_if_undefined
+def perplexity(log_probabilities: Column, *, weights: Weights = None) -> float:
+    def count(given: Any) -> tuple[float, int]:
+        logs = [x for x in np.atleast_1d(given).tolist() if x is not None]
+        return sum(logs), len(logs)
+
+    logs, tokens = _sums(count, weights, log_probabilities)
+    return math.exp(-logs / tokens)
+
+
+def _spans(tags: Tokens, pattern: str) -> set[tuple[str, int, int]]:
+    """For each type, the matches of a pattern in the prefixes of that type's tags."""
+    return {
+        (kind, *match.span())
+        for kind in {tag[2:] for tag in tags}
+        for match in re.finditer(pattern, "".join(x[0] if x[2:] == kind else "O" for x in tags))
+    }
+
+
+def _entities(
+    y_true: Column, y_pred: Column, strict: bool, entity_type: str | None, weights: Weights
+) -> list[float]:
+    """The numbers of right, true and found entities."""
+    columns, pattern = (list(y_true), list(y_pred)), "S|[BI]I*E?|E"
+    if strict:
+        [ends] = _sums(lambda a, b: [any(x[0] in "ES" for x in [*a, *b])], weights, *columns)
+        pattern = "S|BI*E" if ends else "BI*"
+
+    def count(*sides: Tokens) -> list[int]:
+        a, b = ({x for x in _spans(s, pattern) if entity_type in (None, x[0])} for s in sides)
+        return [len(a & b), len(a), len(b)]
+
+    return _sums(count, weights, *columns)
+
+
+@nan_if_undefined
+def entity_precision(
+    y_true: Column,
+    y_pred: Column,
+    *,
+    strict: bool = False,
+    entity_type: str | None = None,
+    weights: Weights = None,
+) -> float:
+    right, _, found = _entities(y_true, y_pred, strict, entity_type, weights)
+    return right / found
+
+
+@nan_if_undefined
+def entity_recall(
+    y_true: Column,
+    y_pred: Column,
+    *,
+    strict: bool = False,
+    entity_type: str | None = None,
+    weights: Weights = None,
+) -> float:
+    right, true, _ = _entities(y_true, y_pred, strict, entity_type, weights)
+    return right / true
+
+
+@nan_if_undefined
+def entity_f1(
+    y_true: Column,
+    y_pred: Column,
+    *,
+    strict: bool = False,
+    entity_type: str | None = None,
+    weights: Weights = None,
+) -> float:
+    right, true, found = _entities(y_true, y_pred, strict, entity_type, weights)
+    return 2 * right / (true + found)
