@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from polars_metrics._arrays.compute import value_of
+from polars_metrics._core.extras import optional
 from polars_metrics._core.metric import Better, Metric
 from polars_metrics._core.parameters import documented
 from polars_metrics._core.roles import Role
@@ -31,12 +32,13 @@ _METHODS = {
 
 
 @documented
-def scorer(metric: MetricLike, *, better: Better | None = None, **options: Any) -> "_Scoring":
+def scorer(metric: MetricLike, *, better: Better | None = None, **options: Any) -> Any:
     """A metric for scikit-learn's `scoring=`, in which higher is always better.
 
     A loss is negated, and a metric that is best at some value gives minus its distance from that.
     Undefined is NaN. The metric's declaration chooses `predict`, `predict_proba` or
-    `decision_function`. It pickles.
+    `decision_function`. It is of the kind that `make_scorer` gives, so it needs scikit-learn,
+    pickles, and takes routed weights after `.set_score_request(sample_weight=True)`.
 
     Parameters
     ----------
@@ -70,39 +72,81 @@ def scorer(metric: MetricLike, *, better: Better | None = None, **options: Any) 
     except TypeError as mismatch:
         raise TypeError(f"scorer: cannot call `{found.name}`: {mismatch}.") from None
     found.call(0, 0, **options)  # A bad option raises here, and not as a NaN in each fold.
-    return _Scoring(metric, options, direction(checked, better))
+    return _Scoring(metric, options, direction(checked, better)).for_sklearn()
 
 
-@dataclass(frozen=True, eq=False)
+# Pickles of released scorers name this class and its fields.
+@dataclass(frozen=True, eq=False, repr=False)
 class _Scoring:
     # As it was given, since a name or a function pickles and its declaration does not.
     metric: MetricLike
     options: Mapping[str, Any]
     better: Better
 
-    def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
-        metric, _ = declared("scorer", self.metric)
-        options, classes = dict(self.options), None
-        if sample_weight is not None:
-            options["weights"] = sample_weight
+    @property
+    def _metric(self) -> Metric:
+        return declared("scorer", self.metric)[0]
+
+    def __repr__(self) -> str:
+        options = "".join(f", {name}={value!r}" for name, value in self.options.items())
+        return f"pm.scorer({self._metric.name!r}{options})"
+
+    def for_sklearn(self) -> Any:
+        make_scorer = optional("sklearn.metrics", "scorer", "sklearn", "scikit-learn").make_scorer
+        from polars_metrics._arrays.sklearn_scorer import SklearnScorer
+
+        # A tuner of thresholds looks up the positive class among the options.
+        positive = {name: x for name, x in self.options.items() if name == "pos_label"}
+        methods = ("predict", "predict_proba", "decision_function")
+        made = make_scorer(self.of_labels, response_method=methods, **positive)
+        # The displays print a name that starts with "neg_" as "Negative".
+        form = {"higher": "{}", "lower": "neg_{}"}.get(str(self.better), "neg_distance_of_{}")
+        return SklearnScorer(made, self, form.format(self._metric.name))
+
+    def __call__(
+        self, estimator: Any, X: Any, y: Any, sample_weight: Any = None, **metadata: Any
+    ) -> float:
+        metric, options, classes = self._metric, {**self.options, **metadata}, None
         method = _method(metric, estimator, options)
         predictions = getattr(estimator, method)(X)
         if method != "predict" and np.ndim(y) == 2 and np.shape(y)[1] > 1:
-            predictions = _of_many_labels(predictions)
+            predictions = _of_many_labels(predictions, estimator)
         elif method != "predict" and hasattr(estimator, "classes_"):
             classes = np.asarray(estimator.classes_).tolist()
+            _check_classes(y, classes, options)
             if len(classes) == 2:
                 predictions, options = _of_two_classes(metric, predictions, classes, options)
+        return self._value(y, predictions, sample_weight, options, classes)
+
+    def of_labels(
+        self, y_true: Any, y_pred: Any, sample_weight: Any = None, **metadata: Any
+    ) -> float:
+        """What TunedThresholdClassifierCV calls, with the labels that a threshold gives."""
+        options = {**self.options, **metadata}
+        if _methods(self._metric, options) != ["predict"]:
+            raise ValueError(
+                f"scorer: {self} reads scores, so it cannot tune a threshold. Use a metric of "
+                "labels, such as 'f1', without threshold=."
+            )
+        return self._value(y_true, y_pred, sample_weight, options)
+
+    def _value(
+        self, y: Any, predictions: Any, weights: Any, options: Any, classes: list[Any] | None = None
+    ) -> float:
+        metric = self._metric
         given = {str(metric.truth): y, metric.predictions[0]: predictions, **options}
+        given |= {} if weights is None else {"weights": weights}
         value = value_of("scorer", metric, given, classes)
-        if value is None:
-            return math.nan
-        return -badness(float(value), self.better)
+        return math.nan if value is None else -badness(float(value), self.better)
+
+
+def _methods(metric: Metric, options: Mapping[str, Any]) -> list[str]:
+    role = metric.roles[metric.predictions[0]]
+    return _METHODS[Role.SCORE if options.get("threshold") is not None else role]
 
 
 def _method(metric: Metric, estimator: Any, options: Mapping[str, Any]) -> str:
-    role = metric.roles[metric.predictions[0]]
-    methods = _METHODS[Role.SCORE if options.get("threshold") is not None else role]
+    role, methods = metric.roles[metric.predictions[0]], _methods(metric, options)
     classes = getattr(estimator, "classes_", None)
     if role == Role.SCORE and classes is not None and len(classes) == 2:
         methods = methods[::-1]  # Probabilities near 0 and 1 round into ties.
@@ -117,16 +161,33 @@ def _method(metric: Metric, estimator: Any, options: Mapping[str, Any]) -> str:
     )
 
 
-def _of_many_labels(predictions: Any) -> Any:
-    """A forest gives a matrix for each label, of which the last column is its presence."""
-    is_listed = isinstance(predictions, list)
-    return np.column_stack([x[:, -1] for x in predictions]) if is_listed else predictions
+def _check_classes(y: Any, classes: list[Any], options: Mapping[str, Any]) -> None:
+    """Refuse a fold with a class that the model gives no score for."""
+    cure = "Split so that every training fold has every class, as StratifiedKFold does."
+    if len(classes) < 2:
+        raise ValueError(f"scorer: the model was fitted on one class, {classes[0]!r}. {cure}")
+    if options.get("pos_label") is not None:  # Any other class is a negative.
+        return
+    others = set(np.ravel(y).tolist()) - {*classes, None}
+    # Neither NaN nor pandas' NA equals itself.
+    if unseen := sorted(repr(x) for x in others if (x == x) is True):
+        raise ValueError(f"scorer: the model never saw the class {unseen[0]} of `y`. {cure}")
+
+
+def _of_many_labels(predictions: Any, estimator: Any) -> Any:
+    """A forest gives a matrix for each label, with no column for a value that it never saw."""
+    if not isinstance(predictions, list):
+        return predictions
+    each = zip(predictions, estimator.classes_, strict=True)
+    return np.column_stack([scores @ (np.asarray(seen) == 1) for scores, seen in each])
 
 
 def _of_two_classes(
     metric: Metric, scores: Any, classes: list[Any], options: dict[str, Any]
 ) -> tuple[Any, dict[str, Any]]:
     """The positive class's score, and the options that name that class."""
+    if metric.takes("labels") and not metric.takes("pos_label"):  # It ranks all the classes.
+        return scores if np.ndim(scores) == 2 else np.column_stack([-scores, scores]), options
     positive, role = options.get("pos_label"), metric.roles[metric.predictions[0]]
     if positive is None and classes != [0, 1]:
         is_symmetric = role == Role.MARGIN or (
