@@ -28,7 +28,7 @@ def _fleiss(*raters: np.ndarray) -> float:
     return inter_rater.fleiss_kappa(inter_rater.aggregate_raters(np.column_stack(raters))[0])
 
 
-# The other clustering scores do the same work as one of the first two.
+# The other clustering scores do the same work as one of the first three.
 CASES = {
     "adjusted_rand_index": (
         pm.adjusted_rand_index(*CLUSTERS),
@@ -36,6 +36,11 @@ CASES = {
         metrics.adjusted_rand_score,
     ),
     "v_measure": (pm.v_measure(*CLUSTERS), CLUSTERS, metrics.v_measure_score),
+    "adjusted_mutual_information": (
+        pm.adjusted_mutual_information(*CLUSTERS),
+        CLUSTERS,
+        metrics.adjusted_mutual_info_score,
+    ),
     **{f"alpha, {level}": _alpha(level) for level in ("nominal", "ordinal", "interval")},
     "fleiss_kappa": (pm.fleiss_kappa(pl.struct(RATERS)), RATERS, _fleiss),
 }

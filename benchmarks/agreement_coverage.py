@@ -12,7 +12,7 @@ from benchmarks.measure import progress, show
 # The number of classes, and the chance that a label is copied from the truth and not drawn anew.
 POPULATIONS = [(3, 0.6), (3, 0.95), (10, 0.6), (3, 0.0)]
 CLUSTERING = ["rand_index", "adjusted_rand_index", "fowlkes_mallows"]
-INFORMATION = ["mutual_information", "v_measure", "homogeneity"]
+INFORMATION = ["mutual_information", "v_measure", "homogeneity", "adjusted_mutual_information"]
 CASES = {
     **{name: ("y", "a", "b", name) for name in CLUSTERING + INFORMATION},
     "homogeneity, against twice the clusters": ("y", "a", "halved", "homogeneity"),

@@ -20,6 +20,14 @@ CASES = {
     "macro F1 of indicators": (pm.f1("y", "p", average="macro"), MACRO, "y", "p"),
     "Hamming loss of indicators": (pm.hamming_loss("y", "p"), sk.hamming_loss, "y", "p"),
     "macro AUC of many labels": (pm.roc_auc("y", "scores"), sk.roc_auc_score, "y", "scores"),
+    **{
+        ours.__name__: (ours("y", "scores"), theirs, "y", "scores")
+        for ours, theirs in [
+            (pm.label_ranking_average_precision, sk.label_ranking_average_precision_score),
+            (pm.label_ranking_loss, sk.label_ranking_loss),
+            (pm.coverage_error, sk.coverage_error),
+        ]
+    },
     "macro F1 of class scores": (
         pm.f1("label", "scores", average="macro", labels=range(LABELS)),
         lambda label, scores: MACRO(label, scores.argmax(axis=1)),
@@ -36,8 +44,10 @@ def run(options: Namespace) -> None:
     table = []
     for name, (expr, peer, *inputs) in CASES.items():
         progress(f"multilabel: {name}")
-        theirs = partial(peer, *(arrays[x] for x in inputs))
-        np.testing.assert_allclose(aggregate(frame, None, expr).item(), theirs())
+        # These peers loop over the rows in Python, which would take minutes.
+        some = len(frame) // (100 if name.startswith("label_ranking") else 1)
+        theirs = partial(peer, *(arrays[x][:some] for x in inputs))
+        np.testing.assert_allclose(aggregate(frame.head(some), None, expr).item(), theirs())
         work = {
             "theirs": theirs,
             "ours": partial(aggregate, frame, None, expr),
@@ -51,13 +61,14 @@ def run(options: Namespace) -> None:
             {
                 "metric": name,
                 "ours, ms": figure(1000 * best["ours"]),
-                "no groups": f"{figure(best['theirs'] / best['ours'])}x",
+                "no groups": f"{figure(best['theirs'] * len(frame) / some / best['ours'])}x",
                 "10,000 groups": f"{figure(loop / best['grouped'])}x",
                 "ten times the rows": f"{figure(best['ours'] / best['tenth'])}x",
             }
         )
     print(f"{len(frame):,} rows of {LABELS} labels. scikit-learn gets its indicator matrices ready")
-    print(f"made, and its loop is timed on {LOOPED} groups and scaled.\n")
+    print(f"made, and its loop is timed on {LOOPED} groups and scaled. With no groups, its two")
+    print("label_ranking functions are timed on a hundredth of the rows and scaled.\n")
     show(table)
 
 

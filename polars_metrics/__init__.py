@@ -23,6 +23,7 @@ from polars_metrics._metrics.calibration import (
     observed_expected_ratio as observed_expected_ratio,
 )
 from polars_metrics._metrics.clustering import (
+    adjusted_mutual_information as adjusted_mutual_information,
     adjusted_rand_index as adjusted_rand_index,
     completeness as completeness,
     fowlkes_mallows as fowlkes_mallows,
@@ -86,6 +87,11 @@ from polars_metrics._metrics.forecasting import (
     rmsse as rmsse,
 )
 from polars_metrics._metrics.item_scores import mean_score as mean_score, pass_at_k as pass_at_k
+from polars_metrics._metrics.label_ranking import (
+    coverage_error as coverage_error,
+    label_ranking_average_precision as label_ranking_average_precision,
+    label_ranking_loss as label_ranking_loss,
+)
 from polars_metrics._metrics.margins import hinge as hinge, top_k_accuracy as top_k_accuracy
 from polars_metrics._metrics.operating_points import (
     expected_cost as expected_cost,

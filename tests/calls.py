@@ -71,7 +71,9 @@ def make_frame(seed, n=60, groups=4, holes=0.0):
     side = pl.when(pl.Series(rng.random(n) >= holes)).then(pl.Series(np.arange(n) % 2))
     frame = frame.with_columns(side=side, risk=risk, ratings=pl.when(is_rated).then(ratings))
     texts = (pl.when(pl.Series(rng.random(n) >= holes)).then(x) for x in _texts(rng, n))
-    return frame.with_columns(*texts, g=keys)
+    frame = frame.with_columns(texts)
+    marks = pl.when(pl.Series(rng.random(n) >= holes)).then(pl.Series(rng.integers(0, 2, (n, 4))))
+    return frame.with_columns(marks=marks, g=keys)
 
 
 def _texts(rng, n):
@@ -167,8 +169,8 @@ class Call:
 def _array(series):
     if series.dtype == pl.List(pl.String):
         return series.to_list()
-    if series.dtype == pl.List:
-        width = {"logs": 3, "samples": 3, "probs": 4, "ratings": 3}[series.name]
+    if series.dtype in (pl.List, pl.Array):
+        width = {"marks": 4, "logs": 3, "samples": 3, "probs": 4, "ratings": 3}[series.name]
         return np.array(series.to_list()).reshape(-1, width)
     return series.cast(pl.String).to_numpy() if series.dtype == TREES else series.to_numpy()
 
@@ -257,6 +259,10 @@ INPUTS = {
     **dict.fromkeys(["coverage", "interval_score"], ("real", "low", "high")),
     **dict.fromkeys(["crps", "quantile_score"], ("real", "samples")),
     "top_k_accuracy": ("tree", "probs"),
+    **dict.fromkeys(
+        ["label_ranking_average_precision", "label_ranking_loss", "coverage_error"],
+        ("marks", "probs"),
+    ),
     "best_cut_points": ("grade", "score"),
     **dict.fromkeys(["calibration_slope", "calibration_intercept"], ("flag", "risk")),
 }
@@ -264,6 +270,7 @@ _NAIVE = [
     {"order_by": "time"},
     {"order_by": "time", "season": 2, "where": "train", "skip_leading_zeros": True},
 ]
+_MEANS = ["geometric", "min", "max"]
 _BINS = [{}, {"n_bins": 4, "strategy": "quantile"}, {"n_bins": 150}]
 _COSTS = [{"cost_fp": 1, "cost_fn": 2.5}, {"cost_fp": "scale", "cost_fn": "amount"}]
 FAMILY_OPTIONS = {
@@ -283,6 +290,10 @@ OPTIONS = {
     "krippendorff_alpha": [{"level": x} for x in ("nominal", "ordinal", "interval")],
     "r_precision": [{}],
     "average_precision_at_k": [{"k": 3}, {}, {"k": 2, "denominator": "relevant"}],
+    **{
+        f"{x}_mutual_information": [{}, *({"average_method": m} for m in _MEANS)]
+        for x in ("normalized", "adjusted")
+    },
     "huber": [{"delta": 0.75}],
     "fbeta": [{"beta": 2}],
     "lift": [{}, {"top": 0.35}],
@@ -319,6 +330,8 @@ OPTIONS = {
 OF_PAIRS = ("rand_index", "adjusted_rand_index", "fowlkes_mallows", "krippendorff_alpha")
 # These stream in a table alone, as do the intervals of all metrics of text.
 HELD_WHEN_BARE = ("bleu", "chrf")
+# This reads weights as repeats alone, and refuses a fraction.
+OF_REPEATS = ("adjusted_mutual_information",)
 
 
 def _basic_calls(metric):

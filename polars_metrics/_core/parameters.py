@@ -51,6 +51,7 @@ _OF_METRICS = {
     'seen in the group, "weighted" weighs each by its true rows, and "micro" pools their counts. '
     'With many labels in a row, precision, recall, F scores and Jaccard also take "samples", the '
     "mean of each row's own value.",
+    "average_method": 'The mean of the two entropies: "arithmetic", "geometric", "min" or "max".',
     "classes": "Average over these classes alone. One that a group lacks still counts.",
     "k": "How many of the top ranks, or attempts, count. None means all ranks.",
     "gain": 'What a row is worth: its relevance if "linear", and 2^relevance - 1 if "exponential".',

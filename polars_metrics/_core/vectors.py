@@ -67,7 +67,8 @@ class Vector:
             fields = [item(position).cast(pl.Float64) for position in self._positions]
             records = pl.list(self._expr.struct.rename_fields(self._positions))
             return records.list.eval(pl.list(fields)).list.first()
-        return self._expr.cast(_FLOATS)
+        # Numbers always cast. But under a `when`, Polars 2.0 counts masked rows as failures.
+        return self._expr.cast(_FLOATS, strict=False)
 
     def length(self) -> pl.Expr:
         return self._expr.list.len() if self.width is None else pl.lit(self.width)

@@ -2,23 +2,40 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Literal, TypeAlias
 
 import polars as pl
 
+from polars_metrics._blocks.pairs.chance import expected_information
 from polars_metrics._blocks.pairs.contingency import Contingency
+from polars_metrics._core import options
 from polars_metrics._core.columns import Input
+from polars_metrics._core.inputs import Inputs
 from polars_metrics._core.metric import Formula
 from polars_metrics._core.registry import metric
 from polars_metrics._core.roles import Clusters, Truth
+from polars_metrics._core.rows import Rows
 from polars_metrics._core.scope import item
-from polars_metrics._core.stat import ONE, Stat
+from polars_metrics._core.stat import ONE, Stat, choose
+
+AverageMethod: TypeAlias = Literal["arithmetic", "geometric", "min", "max"]
+_MEANS: dict[AverageMethod, Callable[[Stat, Stat], Stat]] = {
+    "arithmetic": lambda a, b: (a + b) / 2,
+    "geometric": lambda a, b: (a * b).sqrt(),
+    "min": lambda a, b: choose(a.expr < b.expr, a, b),
+    "max": lambda a, b: choose(a.expr < b.expr, b, a),
+}
+_NOT_REPEATS = (
+    "holds a value that is not a whole number, but chance depends on how many observations there "
+    "are. For sampling weights, use adjusted_rand_index or normalized_mutual_information."
+)
 
 
 def _of_table(formula: Callable[[Contingency], Stat]) -> Formula:
     return lambda inputs, rows: formula(Contingency(inputs, rows))
 
 
-def _within(stat: Stat, low: float, high: pl.Expr | float) -> Stat:
+def _within(stat: Stat, low: float | None, high: pl.Expr | float) -> Stat:
     """Rounding must not take a score out of its range."""
     return replace(stat, expr=stat.expr.clip(low, high))
 
@@ -63,6 +80,14 @@ def _of_entropy(table: Contingency, score: Stat, per: Stat | None) -> Stat:
 
 def _explained(table: Contingency, left: Stat, entropy: Stat) -> Stat:
     return _of_entropy(table, _within(1 - left / entropy, 0, 1), entropy)
+
+
+def _shared(table: Contingency) -> Stat:
+    return table.classes.entropy - table.entropy_given(table.clusters)
+
+
+def _mean_entropy(table: Contingency, method: AverageMethod) -> Stat:
+    return _MEANS[method](table.classes.entropy, table.clusters.entropy).bound_in(table.rows.scope)
 
 
 def _v_measure(table: Contingency) -> Stat:
@@ -153,20 +178,23 @@ def mutual_information(y_true: Truth, y_pred: Clusters, *, weights: Input | None
     """
 
     def formula(table: Contingency) -> Stat:
-        shared = table.classes.entropy - table.entropy_given(table.clusters)
-        return _of_entropy(table, _within(shared, 0, table.clusters.entropy.expr), None)
+        return _of_entropy(table, _within(_shared(table), 0, table.clusters.entropy.expr), None)
 
     return _of_table(formula)
 
 
 @metric("clustering", better="higher", bounds=(0, 1), streams=False)
 def normalized_mutual_information(
-    y_true: Truth, y_pred: Clusters, *, weights: Input | None = None
+    y_true: Truth,
+    y_pred: Clusters,
+    *,
+    average_method: AverageMethod = "arithmetic",
+    weights: Input | None = None,
 ) -> Formula:
-    """Mutual information over the arithmetic mean of the two entropies.
+    """Mutual information over a mean of the two entropies.
 
-    It equals `v_measure`. Null if both are one cluster. Many small clusters score well by
-    chance: prefer `adjusted_rand_index` there.
+    With the arithmetic mean it equals `v_measure`. Null if that mean is 0, as when both are one
+    cluster. Many small clusters score well by chance: prefer `adjusted_mutual_information` there.
 
     Examples
     --------
@@ -174,7 +202,61 @@ def normalized_mutual_information(
     >>> df.select(pm.normalized_mutual_information("y", "cluster")).item()
     0.516
     """
-    return _of_table(_v_measure)
+    options.one_of("normalized_mutual_information", "average_method", average_method, _MEANS)
+
+    def formula(table: Contingency) -> Stat:
+        entropy = _mean_entropy(table, average_method)
+        return _explained(table, entropy - _shared(table), entropy)
+
+    return _of_table(_v_measure if average_method == "arithmetic" else formula)
+
+
+@metric("clustering", better="higher", bounds=(None, 1), streams=False)
+def adjusted_mutual_information(
+    y_true: Truth,
+    y_pred: Clusters,
+    *,
+    average_method: AverageMethod = "arithmetic",
+    weights: Input | None = None,
+) -> Formula:
+    """Mutual information beyond chance: (MI - expected MI) / (mean entropy - expected MI).
+
+    1 is the same clustering, and 0 is chance however many clusters there are. Null where that is
+    0/0, as when both are one cluster, or both leave every row alone. Small clusters count for
+    more than in `adjusted_rand_index`.
+
+    Parameters
+    ----------
+    weights
+        How many times each row is repeated. Chance depends on the number of observations, so a
+        weight that is not a whole number raises.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": ["a", "a", "a", "b", "b", "b"], "cluster": [0, 0, 1, 1, 2, 2]})
+    >>> df.select(pm.adjusted_mutual_information("y", "cluster")).item()
+    0.299
+    """
+    options.one_of("adjusted_mutual_information", "average_method", average_method, _MEANS)
+
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        if rows.weight is not None:
+            inputs.reject(rows.weight != rows.weight.floor(), "weights", _NOT_REPEATS)
+        table = Contingency(inputs, rows)
+        entropy = _mean_entropy(table, average_method)
+        room = (entropy - Stat.constant(expected_information(table))).bound_in(rows.scope)
+        score = _within(1 - (entropy - _shared(table)) / room, None, 1)
+        # If a side is one cluster, or leaves every row alone, then no shuffle changes MI. Both
+        # differences are then told from the counts, since rounding would hide a 0.
+        counts = table.classes.count, table.clusters.count
+        is_single = pl.min_horizontal(counts) <= 1
+        is_fixed = is_single | (pl.max_horizontal(counts) == rows.total.expr)
+        lacks_room = {"min": is_fixed, "geometric": is_single}.get(average_method, pl.lit(False))
+        score = choose(is_fixed, Stat.constant(0), score)
+        score = score.null_if(lacks_room | (is_fixed & (counts[0] == counts[1])))
+        return _of_entropy(table, score, room).told(inflation=None)
+
+    return formula
 
 
 @metric("clustering", better="higher", bounds=(0, 1), streams=False)

@@ -5,6 +5,7 @@ check their input. A table is a list of dicts, or None where the expression give
 """
 
 from polars_metrics.reference.clustering import (
+    adjusted_mutual_information as adjusted_mutual_information,
     adjusted_rand_index as adjusted_rand_index,
     completeness as completeness,
     fowlkes_mallows as fowlkes_mallows,
@@ -39,6 +40,11 @@ from polars_metrics.reference.forecasting import (
     rmsse as rmsse,
 )
 from polars_metrics.reference.items import mean_score as mean_score, pass_at_k as pass_at_k
+from polars_metrics.reference.label_ranking import (
+    coverage_error as coverage_error,
+    label_ranking_average_precision as label_ranking_average_precision,
+    label_ranking_loss as label_ranking_loss,
+)
 from polars_metrics.reference.labels import (
     accuracy as accuracy,
     balanced_accuracy as balanced_accuracy,

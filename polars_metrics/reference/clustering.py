@@ -40,6 +40,11 @@ def _entropy(shares: Array) -> float:
     return -total(shares * np.log(shares)) if len(shares) > 1 else 0.0
 
 
+def _mean(method: str, a: float, b: float) -> float:
+    means = {"arithmetic": (a + b) / 2, "geometric": math.sqrt(a * b)}
+    return {**means, "min": min(a, b), "max": max(a, b)}[method]
+
+
 @nan_if_undefined
 def rand_index(y_true: ArrayLike, y_pred: ArrayLike, *, weights: Weights = None) -> float:
     """(TP + TN) / all pairs."""
@@ -69,11 +74,41 @@ def mutual_information(y_true: ArrayLike, y_pred: ArrayLike, *, weights: Weights
 
 @nan_if_undefined
 def normalized_mutual_information(
-    y_true: ArrayLike, y_pred: ArrayLike, *, weights: Weights = None
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    average_method: str = "arithmetic",
+    weights: Weights = None,
 ) -> float:
-    """MI over the mean of the entropies."""
-    shared, of_truth, of_prediction = _information(y_true, y_pred, weights)
-    return shared / ((of_truth + of_prediction) / 2)
+    """MI over a mean of the entropies."""
+    shared, *entropies = _information(y_true, y_pred, weights)
+    return shared / _mean(average_method, *entropies)
+
+
+@nan_if_undefined
+def adjusted_mutual_information(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    average_method: str = "arithmetic",
+    weights: Weights = None,
+) -> float:
+    """(MI - E) / (a mean of the entropies - E), where E is the mean MI of all shuffles."""
+    shared, *entropies = _information(y_true, y_pred, weights)
+    y, p, w = counted(weights, y_true, y_pred)
+    if (w % 1).any():
+        raise ValueError("adjusted_mutual_information: `weights` must be whole numbers.")
+    classes, clusters = ([int(total(w[x == label])) for label in np.unique(x)] for x in (y, p))
+    n = sum(classes)
+    chance = math.fsum(
+        math.comb(a, k) * math.comb(n - a, b - k) / math.comb(n, b) * k * math.log(k * n / (a * b))
+        for a in classes
+        for b in clusters
+        for k in range(1, min(a, b) + 1)
+    )
+    room = _mean(average_method, *entropies) - chance / n
+    require(room > 1e-12)
+    return (shared - chance / n) / room
 
 
 @nan_if_undefined

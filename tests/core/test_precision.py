@@ -10,6 +10,7 @@ from calls import (
     CALLS,
     FIRST,
     OF_PAIRS,
+    OF_REPEATS,
     UNWEIGHTED,
     Call,
     assert_same,
@@ -38,6 +39,7 @@ SCALE_FREE = [
     call
     for call in UNWEIGHTED
     if call.takes_weights
+    and call.name not in OF_REPEATS
     and call.metric.shape == "number"
     and "strategy" not in call.options
     and call.metric.unit == "row"
@@ -52,6 +54,8 @@ def _moved(call, offset):
 
 def _ignores_an_offset(call):
     """As the twin shows, at an offset that is too small to cost it any digits."""
+    if call.name in OF_REPEATS and "weights" in call.options:
+        return False
     if call.metric.shape != "number" or _moved(call, 8).equals(FRAME):
         return False
     return same(call.twin(_moved(call, 8)), call.twin(FRAME)) and call.twin(FRAME) is not None

@@ -101,8 +101,11 @@ def test_nan_is_contagious_unless_its_row_is_not_counted(call):
         dtype = frame.schema[name]
         if dtype in (pl.String, pl.Enum, pl.List(pl.String)):
             continue
-        floats = pl.col(name) if dtype == pl.List else pl.col(name).cast(pl.Float64)
+        floats = pl.col(name) if dtype.is_nested() else pl.col(name).cast(pl.Float64)
         nan = floats.list.slice(1).list.concat(math.nan) if dtype == pl.List else math.nan
+        if dtype == pl.Array:
+            floats = floats.cast(pl.Array(pl.Float64, dtype.size))
+            nan = floats * math.nan
         spoiled = frame.with_columns(pl.when(spot).then(nan).otherwise(floats).alias(name))
         assert_same(by_group(spoiled, call.expr()), {**clean, 1: if_nan})
         if "weights" in call.options:

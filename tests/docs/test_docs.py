@@ -100,6 +100,7 @@ def test_links_lead_somewhere(page):
         pytest.param("business_cost", "cost_per_flight", marks=pytest.mark.slow),
         pytest.param("monthly_review", "review.html", marks=pytest.mark.slow),
         pytest.param("daily_monitor", "sudden", marks=pytest.mark.slow),
+        pytest.param("tune_pipeline", "verdict", marks=pytest.mark.slow),
         pytest.param("on_dask", "roc_auc", marks=pytest.mark.slow),
     ],
 )
@@ -133,3 +134,12 @@ def test_the_map_of_scikit_learns_names_has_real_names_on_both_sides():
     theirs, ours = ({*re.findall(r"`(\w+)`", " ".join(side))} for side in sides)
     assert len(ours) > 50 and ours - set(pm.__all__) == set()
     assert theirs - set(sklearn.metrics.__all__) == {"calibration_curve"}
+
+
+def test_each_of_scikit_learns_names_is_mapped_or_has_a_reason_not_to_be():
+    sections = (ROOT / "docs" / "scikit-learn.md").read_text(encoding="utf-8").split("\n## ")[1:3]
+    mapped, left_out = (
+        {*re.findall(r"`(\w+)`", " ".join(re.findall(r"^\| (`.*) \| \S.* \|$", text, re.M)))}
+        for text in sections
+    )
+    assert left_out == set(sklearn.metrics.__all__) - mapped

@@ -6,9 +6,11 @@ import numpy as np
 import polars as pl
 import pytest
 from calls import assert_same, value
+from scipy import stats
 from sklearn import metrics
 
 import polars_metrics as pm
+from polars_metrics import reference
 
 PEERS = {
     "rand_index": metrics.rand_score,
@@ -132,3 +134,66 @@ def test_the_interval_of_information_allows_for_cells_that_a_small_sample_lacks(
     truth = np.log(10) + 0.64 * np.log(0.64) + 0.36 * np.log(0.04)
     table = pm.evaluate(frame, "y", "cluster", "mutual_information", by="g", ci=0.95)
     assert 0.92 <= (table["lower"] <= truth).mean() <= 0.99
+
+
+MEANS = ["arithmetic", "geometric", "min", "max"]
+
+
+@pytest.mark.parametrize("method", MEANS)
+@pytest.mark.parametrize("kind", ["normalized", "adjusted"])
+def test_each_mean_of_the_entropies_equals_scikit_learn(kind, method):
+    frame = clustered(300, 6).with_columns(pl.col("a") % 4)
+    repeats = (np.repeat(frame[x], frame["w"]) for x in "ya")
+    want = getattr(metrics, f"{kind}_mutual_info_score")(*repeats, average_method=method)
+    name = f"{kind}_mutual_information"
+    assert_same(value(frame, getattr(pm, name)("y", "a", average_method=method, weights="w")), want)
+    twin = getattr(reference, name)
+    assert_same(twin(frame["y"], frame["a"], average_method=method, weights=frame["w"]), want)
+
+
+@pytest.mark.parametrize(("n", "classes"), [(1000, 300), (30_000, 2), (50_000, 2)])
+def test_chance_information_of_small_and_of_large_clusters(n, classes):
+    """Unrelated clusterings, in which an error in the chance term would be most of the value."""
+    y, a = np.random.default_rng(0).integers(0, classes, (2, n))
+    want = metrics.adjusted_mutual_info_score(y, a)
+    assert_same(pm.compute("adjusted_mutual_information", y, a), want, 1e-7)
+
+
+def test_chance_information_vanishes_under_huge_weights():
+    frame = clustered(50, 3)
+    got = value(frame, pm.adjusted_mutual_information("y", "a", weights=pl.col("w") * 1e30))
+    assert_same(got, value(frame, pm.v_measure("y", "a", weights="w")))
+
+
+@pytest.mark.parametrize(
+    ("y", "cluster", "want"),
+    [
+        ([0, 0, 0], [1, 1, 1], [None] * 4),
+        ([0, 1, 2], [5, 4, 3], [None] * 4),
+        ([0, 0, 0], [0, 1, 1], [0, None, None, 0]),
+        ([0, 1, 2], [0, 1, 1], [0, 0, None, 0]),
+        ([0, 0, 1], [7, 7, 3], [1] * 4),
+    ],
+)
+def test_adjusted_information_where_no_shuffle_changes_anything(y, cluster, want):
+    got = [pm.compute("adjusted_mutual_information", y, cluster, average_method=x) for x in MEANS]
+    assert got == want
+
+
+def test_adjusted_information_refuses_a_fraction_of_a_row():
+    expr = pm.adjusted_mutual_information("y", "a", weights=pl.col("w") / 2)
+    assert "`weights` holds a value that is not a whole" in first_line(clustered(20, 3), expr)
+
+
+def test_the_interval_of_adjusted_information_is_the_jackknifes():
+    frame = clustered(2000, 3)
+    cells = frame.group_by("y", "a").len()
+    y, a, counts = (x.to_numpy().astype(int) for x in cells)
+    without = [
+        metrics.adjusted_mutual_info_score(np.repeat(y, left), np.repeat(a, left))
+        for left in counts - np.eye(len(counts), dtype=int)
+    ]
+    error = math.sqrt(1999 * np.var(np.repeat(without, counts)))
+    table = pm.evaluate(frame, "y", "a", "adjusted_mutual_information", ci=0.95, method="normal")
+    half = (table["upper"] - table["lower"]).item() / 2
+    assert half == pytest.approx(stats.norm.ppf(0.975) * error, rel=0.01)

@@ -19,7 +19,7 @@ import polars_metrics as pm
 LATE = pl.int_range(pl.len()) > 300
 FRAME = (
     make_frame(2, n=400, groups=9, holes=0.05)
-    .drop("samples", "probs", "enum_tree", "enum_tree_hat")
+    .drop("samples", "probs", "marks", "enum_tree", "enum_tree_hat")
     .with_columns(
         # Nulls in one file alone, where pandas reads these integers as floats.
         g=pl.when(~LATE | (pl.col("g") != 3)).then("g"),

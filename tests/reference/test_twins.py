@@ -5,7 +5,18 @@ import inspect
 import numpy as np
 import polars as pl
 import pytest
-from calls import CALLS, FIRST, REGISTRY, ROWWISE, assert_same, by_group, grid, make_frame, value
+from calls import (
+    CALLS,
+    FIRST,
+    OF_REPEATS,
+    REGISTRY,
+    ROWWISE,
+    assert_same,
+    by_group,
+    grid,
+    make_frame,
+    value,
+)
 from hypothesis import given, settings, strategies as st
 
 import polars_metrics as pm
@@ -31,7 +42,7 @@ def twins_by_group(call, frame):
     fractional=st.booleans(),
 )
 def test_each_group_equals_the_twin(call, seed, groups, holes, fractional):
-    if fractional and "weights" in call.options:
+    if fractional and "weights" in call.options and call.name not in OF_REPEATS:
         call = call.weighted("fraction")
     frame = make_frame(seed, 80, groups, holes)
     assert_same(by_group(frame, call.expr()), twins_by_group(call, frame))
@@ -40,7 +51,9 @@ def test_each_group_equals_the_twin(call, seed, groups, holes, fractional):
 @pytest.mark.parametrize("call", FIRST, ids=str)
 def test_every_numeric_dtype(call):
     frame = make_frame(1)
-    numeric = [name for name in call.columns if frame.schema[name] not in (pl.String, pl.List)]
+    numeric = [
+        name for name in call.columns if frame.schema[name] not in (pl.String, pl.List, pl.Array)
+    ]
     numeric = [name for name in numeric if name not in ("time", "train")]
     for dtype in NUMERIC_DTYPES:
         # Whole numbers that every dtype holds, and that keep each metric's domain.

@@ -10,6 +10,7 @@ import pytest
 import statsmodels.api as sm
 from calls import (
     FIRST,
+    OF_REPEATS,
     SCORED,
     as_metric,
     assert_same,
@@ -118,7 +119,7 @@ def test_the_value_is_the_metric_and_row_order_and_engine_do_not_matter(call):
 
 def _has_gradient(call):
     binned = call.options.get("strategy") == "quantile" or call.options.get("n_bins", 0) > 100
-    return call.metric.variance in ("sums", "bins") and not binned
+    return call.metric.variance in ("sums", "bins") and not binned and call.name not in OF_REPEATS
 
 
 def _is_tallied(call):

@@ -9,6 +9,7 @@ import pytest
 from calls import (
     FIRST,
     OF_PAIRS,
+    OF_REPEATS,
     SCORED,
     UNWEIGHTED,
     as_metric,
@@ -45,6 +46,8 @@ def test_bounds_are_in_range_hold_the_value_and_have_a_width(call):
         perfect = pl.when(pl.col("g") < 10).then(truth).otherwise(prediction)
         frame = frame.with_columns(perfect.alias(prediction))
     frame = frame.filter(pl.col("w").n_unique().over("g") > 2)
+    if call.name in OF_REPEATS:
+        frame = frame.with_columns(pl.col("fraction").ceil())
     low, high = call.metric.bounds
     for design in (d for d in DESIGNS if call.takes_weights or "weights" not in d):
         table = pm.evaluate(
@@ -333,7 +336,7 @@ def test_paired_prior_uses_the_smaller_denominator():
     [
         c
         for c in WITH_INTERVAL
-        if c.metric.shape == "number" and c.takes_weights and c.name not in OF_PAIRS
+        if c.metric.shape == "number" and c.takes_weights and c.name not in OF_PAIRS + OF_REPEATS
     ],
     ids=str,
 )
