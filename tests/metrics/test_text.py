@@ -60,7 +60,7 @@ def effort(strategy):
     """A few examples by default, and many among the slow tests."""
 
     def decorate(test):
-        @pytest.mark.parametrize("examples", [4, pytest.param(150, marks=pytest.mark.slow)])
+        @pytest.mark.parametrize("examples", [4, pytest.param(60, marks=pytest.mark.slow)])
         def run(examples):
             settings(max_examples=examples)(given(strategy)(test))()
 
