@@ -39,6 +39,7 @@ from benchmarks import (
     thresholds,
     ungrouped,
     verdicts,
+    wide_pandas,
     votes,
 )
 
@@ -46,6 +47,7 @@ SECTIONS = {
     "grid": grid.run,
     "ungrouped": ungrouped.run,
     "arrays": arrays.run,
+    "pandas": wide_pandas.run,
     "segments": segments.run,
     "ranges": ranges.run,
     "backtest": backtest.run,

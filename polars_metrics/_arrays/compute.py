@@ -15,12 +15,12 @@ from polars_metrics._core.reuse import reusing
 from polars_metrics._core.roles import Role
 from polars_metrics._core.scope import ColumnScope, Stage
 from polars_metrics._core.staged import STATISTICS, statistics_of
-from polars_metrics._pipeline.foreign import as_polars, as_texts, from_pandas, is_a
+from polars_metrics._pipeline.foreign import from_array, naming
+from polars_metrics._pipeline.foreign_frames import ForeignFrame, is_foreign
 from polars_metrics._pipeline.frames import plain_errors
 from polars_metrics._uncertainty.scorers import MetricLike, declared
 
 _OF_CLASSES = (Role.LABEL, Role.PROBABILITY, Role.SCORE, Role.MARGIN)
-_MAYBE_TEXT = (pl.String, pl.List(pl.String), pl.Object)
 _OF_SEVERAL = (Role.SAMPLES, Role.QUANTILES, Role.RANKING)
 # A Struct tells any metric its classes, but a wide one takes long to plan.
 _WIDEST_STRUCT = 32
@@ -154,18 +154,19 @@ def _series(caller: str, name: str, values: Any, *, is_of_several: bool) -> pl.S
             f"{caller}: `{name}` must be an array, a list or a Series, not "
             f"{type(values).__name__}. For the columns of a frame, use pm.evaluate."
         )
-    if is_a(values, "pandas", "Series", "Index"):
-        return from_pandas(values)
-    if isinstance(frame := as_polars(values), pl.DataFrame):
-        return frame.to_series() if frame.width == 1 and not is_of_several else frame.to_struct()
-    if isinstance(values, np.ma.MaskedArray) or getattr(values, "dtype", None) == np.dtype(object):
-        values = values.tolist()
-    if isinstance(values, list | tuple) and not is_of_several and _is_matrix(values):
-        values = np.array(values)
-    series = pl.Series(values, strict=False)
-    if isinstance(values, list | tuple) and series.dtype in _MAYBE_TEXT:
-        # Polars turns a NaN among texts into a word, and loses a text among lists of them.
-        series = series if (texts := as_texts(values)) is None else texts
+    if hasattr(values, "toarray"):  # A sparse matrix.
+        values = values.toarray()
+    elif is_foreign(values):
+        foreign = ForeignFrame(caller, values, with_index=False)
+        values = foreign.select(foreign.names)
+    if isinstance(values, pl.DataFrame):
+        return values.to_series() if values.width == 1 and not is_of_several else values.to_struct()
+    with naming(caller, f"`{name}`"):
+        if isinstance(values, np.ndarray) and values.dtype == object and values.ndim:
+            values = values.tolist()
+        if isinstance(values, list | tuple) and not is_of_several and _is_matrix(values):
+            values = np.array(values)
+        series = from_array(values)
     is_column = isinstance(series.dtype, pl.Array) and series.dtype.size == 1 and not is_of_several
     return series.arr.first() if is_column else series
 

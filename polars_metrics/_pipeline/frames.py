@@ -10,7 +10,9 @@ from typing import TypeVar, cast
 
 import polars as pl
 
-from polars_metrics._pipeline.foreign import as_polars, is_a
+from polars_metrics._pipeline.foreign_frames import ForeignFrame, is_foreign
+from polars_metrics._pipeline.mentions import mentioned, selected
+from polars_metrics._pipeline.on_dask.frames import dask_schema, is_dask
 
 T = TypeVar("T")
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
@@ -33,9 +35,33 @@ class MetricsWarning(UserWarning):
     """
 
 
+def converted(
+    caller: str, frame: T, *reads: object, argument: str = "frame"
+) -> tuple[T, pl.Schema]:
+    """A frame, and the schema to resolve `reads` against: a call's arguments, nested in any way.
+
+    A pandas or PyArrow frame becomes a Polars DataFrame of only the columns that they name or
+    select. Its schema still lists all, for the sake of messages and of selectors by position.
+    """
+    if is_dask(frame):
+        return frame, dask_schema(frame, mentioned(reads))
+    if not is_foreign(frame):
+        return frame, lazy(caller, frame, argument).collect_schema()
+    foreign, wanted = ForeignFrame(caller, frame), mentioned(reads)
+    if wanted is None:
+        schema = foreign.schema()
+        wanted = selected(schema, reads)
+    else:
+        schema = pl.Schema(dict.fromkeys(foreign.names, pl.Null()), check_dtypes=False)
+    rows = foreign.select(name for name in foreign.names if name in wanted)
+    schema.update(rows.schema)
+    return cast(T, rows), schema
+
+
 def lazy(caller: str, frame: object, argument: str = "frame") -> pl.LazyFrame:
-    frame = as_polars(frame)
-    if is_a(frame, "dask.dataframe", "DataFrame"):
+    if is_foreign(frame):
+        return ForeignFrame(caller, frame).whole().lazy()
+    if is_dask(frame):
         raise TypeError(
             f"{caller}: `{argument}` cannot be a Dask DataFrame, which only the `frame` of "
             "evaluate, compare, compare_groups, gate, sample_size, monitor and drift can. Read its "

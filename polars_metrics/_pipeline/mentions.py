@@ -1,11 +1,12 @@
 """Which columns a call's arguments name, before anything is known of the frame."""
 
+import contextlib
 import functools
 from collections.abc import Iterator, Mapping
 
 import polars as pl
 
-from polars_metrics._core.columns import Column, Receiver, to_expr
+from polars_metrics._core.columns import Column, Receiver, resolve, to_expr
 from polars_metrics._uncertainty.models import Model
 
 
@@ -19,6 +20,19 @@ def mentioned(*arguments: object) -> set[str] | None:
             return None
         else:
             names.update(found.meta.root_names())
+    return names
+
+
+def selected(schema: pl.Schema, *arguments: object) -> set[str]:
+    """The same, with what each selector picks from this schema."""
+    names: set[str] = set()
+    for found in _leaves(arguments):
+        names.update([found] if isinstance(found, str) else found.meta.root_names())
+        if isinstance(found, pl.Expr) and found.meta.has_multiple_outputs():
+            # It may be meant for another frame. If not, it fails again where it is used.
+            with contextlib.suppress(pl.exceptions.PolarsError):
+                for each in resolve("", "", found, schema).values():
+                    names.update(each.expr.meta.root_names())
     return names
 
 

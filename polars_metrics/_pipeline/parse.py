@@ -15,10 +15,9 @@ from polars_metrics._pipeline.arguments import (
     scorers_by_name,
 )
 from polars_metrics._pipeline.bind import Binding
-from polars_metrics._pipeline.foreign import as_polars
-from polars_metrics._pipeline.frames import lazy, warn
+from polars_metrics._pipeline.frames import converted, warn
 from polars_metrics._pipeline.mentions import mentioned
-from polars_metrics._pipeline.on_dask.frames import dask_schema, is_dask
+from polars_metrics._pipeline.on_dask.frames import is_dask
 from polars_metrics._pipeline.parse_folds import overlap_of, with_folds_as_units
 from polars_metrics._pipeline.parse_judgments import JudgedArguments
 from polars_metrics._pipeline.parse_proxy import check_proxies, proxy_of, with_proxy
@@ -72,9 +71,8 @@ def parse(
         outputs += ["error_bound"] * approximate
 
     of_metrics = [scorer.options for scorer in scorers.values()]
-    wanted = mentioned(y_true, predictions, baseline, segments, period, options, of_metrics)
-    frame = as_polars(frame, wanted)
-    schema = dask_schema(frame, wanted) if is_dask(frame) else lazy(caller, frame).collect_schema()
+    reads = (y_true, predictions, baseline, segments, period, options, of_metrics)
+    frame, schema = converted(caller, frame, reads)
     arguments, binding = Arguments(caller, schema), Binding()
     periods = None if period is None else Periods.of(caller, arguments, *period)
     segments += [] if periods is None else [periods.key]
@@ -98,7 +96,7 @@ def parse(
                 f"{caller}: a Dask DataFrame takes no `judgments`. Make a full join with them, and "
                 "give the metrics nulls='keep'."
             )
-        judged = JudgedArguments(caller, arguments, binding, options, y_true, unit_keys)
+        judged = JudgedArguments(caller, arguments, binding, options, y_true, unit_keys, reads)
         keys, y_true = judged.keys(segments, outputs), 0
         bound = {name: judged.attribute(name, value) for name, value in attributes.items()}
     else:

@@ -11,7 +11,7 @@ from polars_metrics._core.columns import Column, to_expr
 from polars_metrics._core.inputs import Inputs
 from polars_metrics._pipeline.arguments import Arguments
 from polars_metrics._pipeline.bind import Binding
-from polars_metrics._pipeline.frames import lazy
+from polars_metrics._pipeline.frames import converted, lazy
 from polars_metrics._pipeline.study import ITEM, Judgments
 
 
@@ -26,10 +26,12 @@ class JudgedArguments:
         options: Mapping[str, Any],
         y_true: object,
         unit_keys: Sequence[str],
+        reads: object,
     ) -> None:
         self._caller, self._of_run, self._binding = caller, of_run, binding
-        self._rows = lazy(caller, options["judgments"], "judgments")
-        self._own = Arguments(caller, self._rows.collect_schema(), "`judgments`")
+        rows, schema = converted(caller, options["judgments"], reads, argument="judgments")
+        self._rows = lazy(caller, rows, "judgments")
+        self._own = Arguments(caller, schema, "`judgments`")
         self.names = self._own.schema.names()
         relevance = {"y_true": self._own.one("y_true", y_true)}
         self._columns = {"relevance": Inputs(caller, relevance).bounded("y_true")}

@@ -11,11 +11,9 @@ from polars_metrics._core.keywords import spelled_out
 from polars_metrics._pipeline.arguments import Arguments, Keys, Models, as_list
 from polars_metrics._pipeline.decide import doubts
 from polars_metrics._pipeline.decide.mix_and_within import split
-from polars_metrics._pipeline.foreign import as_polars
-from polars_metrics._pipeline.frames import Frame, lazy
+from polars_metrics._pipeline.frames import Frame, converted, lazy
 from polars_metrics._pipeline.guards import refuse
 from polars_metrics._pipeline.input_checks import check_inputs
-from polars_metrics._pipeline.mentions import mentioned
 from polars_metrics._pipeline.observe.observations import Observations
 from polars_metrics._pipeline.observe.observe import observe
 from polars_metrics._pipeline.parse import parse
@@ -170,7 +168,7 @@ def _explained(study: Study, parts: Sequence[Observations]) -> pl.LazyFrame:
 
 
 def _as_key(frame: object, reference: pl.Expr) -> pl.Expr:
-    schema = lazy(_CALLER, as_polars(frame, mentioned(reference))).collect_schema()
+    _, schema = converted(_CALLER, frame, reference)
     if Arguments(_CALLER, schema).one("reference", reference).dtype != pl.Boolean:
         raise TypeError(f"explain_change: `reference` must be Boolean, {_EXAMPLE}.")
     return reference.alias(_PERIOD)

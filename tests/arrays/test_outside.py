@@ -224,7 +224,7 @@ def test_an_ordered_categorical_keeps_its_order_and_a_column_of_objects_is_named
     frame = pd.DataFrame({"y": ["low", "mid", "high", None], "p": ["mid", "mid", "high", "low"]})
     want = sk.cohen_kappa_score([0, 1, 2], [1, 1, 2], weights="quadratic")
     assert_same(pm.evaluate(frame.astype(grade), "y", "p", "qwk")["value"].item(), want)
-    with pytest.raises(TypeError, match="`y_true` is Object"):
+    with pytest.raises(TypeError, match="column 'y': it holds int and str"):
         pm.evaluate(pd.DataFrame({"y": [1, "a"]}), "y", 0, "mae")
 
 

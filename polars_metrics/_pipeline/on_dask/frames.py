@@ -5,7 +5,7 @@ from typing import Any, Protocol, TypeVar
 
 import polars as pl
 
-from polars_metrics._pipeline.foreign import is_a
+from polars_metrics._pipeline.foreign import from_pandas, is_a, naming
 
 
 class DaskFrame(Protocol):
@@ -48,58 +48,49 @@ def _with_index(frame: Any) -> Any:
 
 
 def _dtype(frame: Any, name: str, *, fetch: bool) -> pl.DataType:
-    """A categorical is its plain values, unless it is ordered text: that is an Enum."""
-    import pyarrow as pa
-
-    empty = frame._meta[name]
     try:
-        arrow = _to_arrow(empty)
-        if not pa.types.is_dictionary(arrow.type):
-            return pl.Series(arrow).dtype
-    except (pa.ArrowException, pl.exceptions.PolarsError, TypeError):
+        with naming("", name):
+            dtype = from_pandas(empty := frame._meta[name]).dtype
+    except (TypeError, AttributeError):  # Two columns of one name are a frame, with no dtype.
         return pl.Null()
+    is_category = empty.dtype.name == "category"
     # Dask's stand-in for categories that it has not seen, which may be of any type.
-    is_unknown = arrow.dictionary.to_pylist() == ["__UNKNOWN_CATEGORIES__"]
-    categories = pl.Series(arrow.dictionary)
-    if is_unknown or (arrow.type.ordered and categories.is_empty()):
+    is_unknown = is_category and list(empty.dtype.categories[:1]) == ["__UNKNOWN_CATEGORIES__"]
+    if is_unknown or dtype == pl.Enum([]):
         if not fetch:
             return pl.String()
-        categories = _fetch_categories(frame[name])
-    if categories.dtype == pl.String and arrow.type.ordered:
-        return pl.Enum(categories)
-    return pl.String() if categories.dtype == pl.Null else categories.dtype
+        dtype = _fetch_dtype(frame[name])
+    return pl.String() if dtype == pl.Categorical or (is_category and dtype == pl.Null) else dtype
 
 
-def _fetch_categories(values: Any) -> pl.Series:
+def _fetch_dtype(values: Any) -> pl.DataType:
+    """Of a column whose categories only its partitions know."""
     import dask
+    import pandas as pd
 
-    def of_partition(part: Any) -> pl.Series:
-        return pl.Series(_to_arrow(part).dictionary)
+    def of_partition(part: Any) -> Any:
+        # Intervals are put in order once all are known.
+        return part.drop_duplicates() if is_intervals else from_pandas(part).dtype
 
+    is_intervals = isinstance(values.dtype, pd.IntervalDtype)
     found = dask.compute(*map(dask.delayed(of_partition), values.to_delayed()))
-    frames = [categories.to_frame() for categories in found if len(categories)]
-    united: pl.Series = pl.concat(
-        frames or [found[0].to_frame()], how="vertical_relaxed"
-    ).to_series()
-    return united.unique(maintain_order=True)
-
-
-def _to_arrow(values: Any) -> Any:
-    import pyarrow as pa
-
-    arrow = pa.array(values, from_pandas=True)
-    return arrow.combine_chunks() if isinstance(arrow, pa.ChunkedArray) else arrow
+    if is_intervals:
+        return from_pandas(pd.concat(found)).dtype
+    if ordered := [x.categories for x in found if isinstance(x, pl.Enum)]:
+        return pl.Enum(pl.concat(ordered).unique(maintain_order=True))
+    empties = (pl.DataFrame(schema={"values": dtype}) for dtype in found)
+    united: pl.DataType = pl.concat(empties, how="vertical_relaxed").dtypes[0]
+    return united
 
 
 def read(part: Any, dtypes: Mapping[str, pl.DataType]) -> pl.DataFrame:
     """With one schema for all partitions, whose own dtypes and categories may differ."""
-    import pyarrow as pa
-
     columns = []
     for name, dtype in dtypes.items():
-        arrow = _to_arrow(part[name])
-        plain = arrow.dictionary_decode() if pa.types.is_dictionary(arrow.type) else arrow
-        values = pl.Series(name, plain)
+        with naming("Dask", f"column {name!r}"):
+            values = from_pandas(part[name]).alias(name)
+        if isinstance(values.dtype, pl.Enum) and values.dtype != dtype:
+            values = values.cast(pl.String)
         if values.dtype.is_float() and dtype.is_integer() and (values != values.floor()).any():
             raise ValueError(
                 f"Dask says that column {name!r} holds integers, but a partition holds fractions. "

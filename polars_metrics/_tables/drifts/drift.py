@@ -14,10 +14,8 @@ from polars_metrics._core.parameters import documented
 from polars_metrics._core.roles import Role
 from polars_metrics._pipeline.arguments import Arguments, Keys, Metrics, as_list, named_scorers
 from polars_metrics._pipeline.decide.holm import holm
-from polars_metrics._pipeline.foreign import as_polars
-from polars_metrics._pipeline.frames import lazy, like, warn
-from polars_metrics._pipeline.mentions import mentioned
-from polars_metrics._pipeline.on_dask.frames import AnyFrame, dask_schema, is_dask
+from polars_metrics._pipeline.frames import converted, lazy, like, warn
+from polars_metrics._pipeline.on_dask.frames import AnyFrame, is_dask
 from polars_metrics._pipeline.on_dask.parts import Query
 from polars_metrics._tables.drifts import on_dask
 from polars_metrics._tables.drifts.before import Reference, asking
@@ -75,12 +73,12 @@ def drift(
     level = check.real(caller, "level", level, 0, 1)
     formulas = {name: _formula(x, n_bins) for name, x in named_scorers(caller, metrics).items()}
     columns, by = (cast(Keys, as_list(x)) for x in (columns, by))
-    wanted = mentioned(columns, by)
-    frame, old = as_polars(frame, wanted), lazy(caller, as_polars(reference, wanted), "reference")
-    schema = dask_schema(frame, wanted) if is_dask(frame) else lazy(caller, frame).collect_schema()
-    ours, theirs = Arguments(caller, schema), Arguments(caller, old.collect_schema(), "`reference`")
+    frame, schema = converted(caller, frame, columns, by)
+    ours = Arguments(caller, schema)
     keys = ours.keys(by, _OUTPUTS)
     chosen = ours.columns("columns", columns, unless=keys)
+    reference, held = converted(caller, reference, chosen, keys, argument="reference")
+    old, theirs = lazy(caller, reference, "reference"), Arguments(caller, held, "`reference`")
     if is_dask(frame):
         exact = [name for name, x in formulas.items() if isinstance(x, OfGaps)]
         parts = on_dask.split(caller, frame, schema, keys, chosen, exact)
@@ -88,8 +86,8 @@ def drift(
     references = []
     for name, given in chosen.items():
         if not theirs.has(given.expr):
-            held = lazy(caller, reference).collect_schema().names()[:30]
-            raise ValueError(f"drift: `reference` lacks the column {name!r}. It has {held}.")
+            names = held.names()[:30]
+            raise ValueError(f"drift: `reference` lacks the column {name!r}. It has {names}.")
         own = theirs.one("columns", given.expr)
         references.append(Reference(caller, name, old, own, ask, given))
     decide = partial(_decide, list(chosen), list(formulas), tolerance, level)

@@ -12,9 +12,7 @@ from polars_metrics._core import options as check
 from polars_metrics._core.columns import Input
 from polars_metrics._core.parameters import documented
 from polars_metrics._pipeline.arguments import Arguments, Keys, as_list
-from polars_metrics._pipeline.foreign import as_polars
-from polars_metrics._pipeline.frames import Frame, lazy, plain_errors, warn
-from polars_metrics._pipeline.mentions import mentioned
+from polars_metrics._pipeline.frames import Frame, converted, lazy, plain_errors, warn
 from polars_metrics._tables.votes.counts import CALLER, counted
 from polars_metrics._tables.votes.fit import (
     Fit,
@@ -92,9 +90,9 @@ def bradley_terry(
     named = {"first": first, "second": second, "winner": winner}
     optional = {"weights": weights, "cluster": one_key(CALLER, cluster)}
     inputs = named | {name: x for name, x in optional.items() if x is not None}
-    frame = as_polars(votes, mentioned(inputs, segments))
+    frame, held = converted(CALLER, votes, inputs, segments, argument="votes")
     rows = lazy(CALLER, frame, "votes")
-    arguments = Arguments(CALLER, rows.collect_schema())
+    arguments = Arguments(CALLER, held)
     keys = arguments.keys(segments, _SCHEMA)
     stored = {f"key{i}": key for i, key in enumerate(keys.values())}
     counts = counted(rows, stored, {name: arguments.one(name, x) for name, x in inputs.items()})
