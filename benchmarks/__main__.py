@@ -39,8 +39,8 @@ from benchmarks import (
     thresholds,
     ungrouped,
     verdicts,
-    wide_pandas,
     votes,
+    wide_pandas,
 )
 
 SECTIONS = {

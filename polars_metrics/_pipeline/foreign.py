@@ -157,7 +157,7 @@ def _from_objects(values: Sequence[Any], *, nan_is_missing: bool = False) -> pl.
     """Left to itself, Polars would fit the values to the first one's type, or make text of them."""
     types = set(map(type, values)) - {type(None)}
     if types == {str} or (types == {float} and not nan_is_missing):
-        return pl.Series(values, dtype=types.pop())
+        return pl.Series(values, dtype=pl.String if str in types else pl.Float64)
     if not types <= {int, bool, list}:
         # A NaN is a number only among numbers.
         nan_is_null = nan_is_missing or not all(
