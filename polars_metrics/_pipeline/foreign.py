@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from enum import Enum
 from itertools import chain
 from typing import Any
 from uuid import UUID
@@ -22,7 +23,7 @@ _ZONES = {
     "+09:30": "Australia/Darwin",
 }
 _NUMBERS = (int, float, Decimal)
-_ROWS = (list, tuple, set, frozenset, np.ndarray)
+_ROWS = (list, tuple, set, frozenset, range, np.ndarray)
 # Python values may share a column if they are of one of these kinds.
 _KINDS = (_NUMBERS, str, bytes, date, time, timedelta)
 
@@ -206,6 +207,10 @@ def _plain(values: Sequence[Any], types: set[type], *, nan_is_null: bool) -> Seq
             return lambda x: None if nan_is_null and x != x else float(x)
         if issubclass(kind, np.generic) and kind not in (np.datetime64, np.timedelta64):
             return kind.item
+        if issubclass(kind, Enum):
+            return lambda x: x.value
+        if hasattr(kind, "to_list"):  # A row that is a Series.
+            return kind.to_list
         return str if issubclass(kind, UUID) else None
 
     changes = {kind: found for kind in types if (found := change(kind))}

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Any
 
 import numpy as np
@@ -31,19 +31,17 @@ class ForeignFrame:
         self._places, self._counts = {name: i for i, name in enumerate(own)}, Counter(own)
         self.names = [*self._levels, *self._places]
 
-    def select(self, names: Iterable[str]) -> pl.DataFrame:
-        columns = {name: self._column(name) for name in names}
-        return pl.DataFrame(columns) if columns else pl.DataFrame(height=len(self._frame))
-
-    def whole(self) -> pl.DataFrame:
-        """Every column. One that cannot be read is of Objects, which no metric takes."""
+    def select(self, names: Iterable[str], or_objects: Container[str] = ()) -> pl.DataFrame:
+        """One that cannot be read raises, or if it is in `or_objects` stays Python objects."""
         columns = {}
-        for name in self.names:
+        for name in names:
             try:
                 columns[name] = self._column(name)
             except (TypeError, ValueError, ImportError):
-                columns[name] = pl.Series([None] * len(self._frame), dtype=pl.Object)
-        return pl.DataFrame(columns)
+                if name not in or_objects:
+                    raise
+                columns[name] = pl.Series(list(self._values(name)), dtype=pl.Object)
+        return pl.DataFrame(columns) if columns else pl.DataFrame(height=len(self._frame))
 
     def schema(self) -> pl.Schema:
         """For a selector to choose from, without converting the rows. Unreadable is Object."""
@@ -74,7 +72,7 @@ class ForeignFrame:
             first = from_array((values.array if self._is_pandas else values)[:_SAMPLE]).dtype
             # Later objects may be floats, or the first that are not missing.
             is_open = self._is_pandas and values.dtype == object and first in (pl.Null, pl.Int64)
-            return from_array(values).dtype if is_open else first
+            return self._column(name).dtype if is_open else first
         return pl.Object()
 
     def _column(self, name: str) -> pl.Series:
@@ -84,7 +82,14 @@ class ForeignFrame:
                 "Rename or drop all but one."
             )
         with naming(self._caller, f"column {name!r}"):
-            return from_array(self._values(name))
+            # PyArrow leaves this mark on the bare storage of a type that it has not been taught.
+            marks = {} if self._is_pandas else self._frame.schema.field(name).metadata or {}
+            if marks.get(b"ARROW:extension:name", b"").startswith(b"pandas."):
+                raise TypeError("it holds pandas' periods or intervals. Read the file with pandas")
+            series = from_array(values := self._values(name))
+        # With no value to tell by, pandas' objects are most often text.
+        is_blank = series.dtype == pl.Null and self._is_pandas and values.dtype == object
+        return series.cast(pl.String) if is_blank else series
 
     def _values(self, name: str) -> Any:
         if name in self._levels:
@@ -92,8 +97,4 @@ class ForeignFrame:
         place = self._places[name]
         if self._is_pandas:
             return self._frame.iloc[:, place]
-        # PyArrow leaves this mark on the bare storage of a type that it has not been taught.
-        marks = self._frame.schema.field(place).metadata or {}
-        if marks.get(b"ARROW:extension:name", b"").startswith(b"pandas."):
-            raise TypeError("it holds pandas' periods or intervals. Read the file with pandas")
         return self._frame.column(place)

@@ -11,7 +11,7 @@ from typing import TypeVar, cast
 import polars as pl
 
 from polars_metrics._pipeline.foreign_frames import ForeignFrame, is_foreign
-from polars_metrics._pipeline.mentions import mentioned, selected
+from polars_metrics._pipeline.mentions import mentioned, only_in_formulas, selected
 from polars_metrics._pipeline.on_dask.frames import dask_schema, is_dask
 
 T = TypeVar("T")
@@ -53,14 +53,15 @@ def converted(
         wanted = selected(schema, reads)
     else:
         schema = pl.Schema(dict.fromkeys(foreign.names, pl.Null()), check_dtypes=False)
-    rows = foreign.select(name for name in foreign.names if name in wanted)
+    rows = foreign.select([x for x in foreign.names if x in wanted], only_in_formulas(reads))
     schema.update(rows.schema)
     return cast(T, rows), schema
 
 
 def lazy(caller: str, frame: object, argument: str = "frame") -> pl.LazyFrame:
     if is_foreign(frame):
-        return ForeignFrame(caller, frame).whole().lazy()
+        foreign = ForeignFrame(caller, frame)
+        return foreign.select(foreign.names, or_objects=foreign.names).lazy()
     if is_dask(frame):
         raise TypeError(
             f"{caller}: `{argument}` cannot be a Dask DataFrame, which only the `frame` of "

@@ -23,6 +23,14 @@ def mentioned(*arguments: object) -> set[str] | None:
     return names
 
 
+def only_in_formulas(*arguments: object) -> set[str]:
+    """Names that are read only by an expression, which may make sense of any Python object."""
+    leaves = list(_leaves(arguments))
+    formulas = [x for x in leaves if isinstance(x, pl.Expr) and x.meta.undo_aliases().meta.pop()]
+    inside = {name for x in formulas for name in x.meta.root_names()}
+    return inside - {x for x in leaves if isinstance(x, str)}
+
+
 def selected(schema: pl.Schema, *arguments: object) -> set[str]:
     """The same, with what each selector picks from this schema."""
     names: set[str] = set()

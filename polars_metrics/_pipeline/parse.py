@@ -70,8 +70,10 @@ def parse(
         outputs = [*outputs, *[*DETAILS] * has_details, *["is_total"] * total]
         outputs += ["error_bound"] * approximate
 
-    of_metrics = [scorer.options for scorer in scorers.values()]
-    reads = (y_true, predictions, baseline, segments, period, options, of_metrics)
+    # A label may happen to be a column's name too.
+    settled = [options, *(scorer.options for scorer in scorers.values())]
+    others = [x for each in settled for k, x in each.items() if k not in ("pos_label", "labels")]
+    reads = (y_true, predictions, baseline, segments, period, others)
     frame, schema = converted(caller, frame, reads)
     arguments, binding = Arguments(caller, schema), Binding()
     periods = None if period is None else Periods.of(caller, arguments, *period)

@@ -6,6 +6,7 @@ import sys
 from collections import deque
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from enum import Enum
 from uuid import UUID
 
 import dask.dataframe as dd
@@ -74,6 +75,8 @@ OBJECTS = {
     "rows": ([np.array([1]), None, (2.5, 3)], [[1.0], None, [2.5, 3.0]]),
     "empty rows": ([[], ["a"], set()], [[], ["a"], []]),
     "records": ([{"a": np.int8(1)}, None, {"a": 2.5}], [{"a": 1.0}, None, {"a": 2.5}]),
+    "series": ([pl.Series([1]), pd.Series([2]), range(2)], [[1], [2], [0, 1]]),
+    "members": ([*Enum("Kind", {"b": "b", "a": "a"}), None], ["b", "a", None]),
     "mixed": ([1, "1", None], None),
     "mixed rows": ([[1], ["1"], None], None),
     "text and bytes": (["a", b"a", None], None),
@@ -268,6 +271,14 @@ def test_only_what_is_read_is_converted():
     assert converted("test", AWKWARD, {"a": ["y", cs.float()]})[0].columns == ["y", "m1", "m2"]
     late = pd.DataFrame({"p": pd.Series([1] * 200 + [0.5], dtype=object)})
     assert converted("test", late, cs.float())[0].columns == ["p"]
+
+
+def test_objects_that_no_metric_reads_are_left_alone():
+    frame = pd.DataFrame({"a": [1, "3"], "y": ["a", "b"]})
+    parsed = pl.col("a").map_elements(float, pl.Float64)
+    assert pm.evaluate(frame, parsed, 0, "mae")["value"].item() == 2
+    assert pm.evaluate(frame, "y", "y", "f1", pos_label="a")["value"].item() == 1
+    assert pm.evaluate(frame[:0], 1, 0, "mae", by=pl.col("y").str.head(1)).is_empty()
 
 
 def test_labels_and_their_slips():

@@ -56,7 +56,8 @@ def _dtype(frame: Any, name: str, *, fetch: bool) -> pl.DataType:
     is_category = empty.dtype.name == "category"
     # Dask's stand-in for categories that it has not seen, which may be of any type.
     is_unknown = is_category and list(empty.dtype.categories[:1]) == ["__UNKNOWN_CATEGORIES__"]
-    if is_unknown or dtype == pl.Enum([]):
+    is_ordered = is_category and empty.dtype.ordered
+    if is_unknown or dtype == pl.Enum([]) or (is_ordered and dtype == pl.Null):
         if not fetch:
             return pl.String()
         dtype = _fetch_dtype(frame[name])
