@@ -30,7 +30,7 @@ def run(options: Namespace) -> None:
                 for width, frame in frames.items()
             }
             assert_frame_equal(work["wide"](), work["narrow"]())
-            best = race(work, 3 if options.quick else 15)
+            best = race(work, 3 if options.quick else 40)
             table.append(
                 {
                     "rows": f"{rows:,}",

@@ -125,6 +125,8 @@ def _from_arrow(values: Any) -> pl.Series:
         return _from_arrow(values.storage)
     if pa.types.is_decimal256(kind):
         values = values.cast(pa.decimal128(38, kind.scale))
+    elif pa.types.is_fixed_size_list(kind):  # Polars 2.0 fails on a slice of one with nulls.
+        values = pa.concat_arrays([pa.array([], kind), *getattr(values, "chunks", [values])])
     elif pa.types.is_timestamp(kind) and ":" in (kind.tz or "") and not kind.tz.endswith(":00"):
         values = values.cast(pa.timestamp(kind.unit, _ZONES.get(kind.tz, "UTC")))
     return pl.Series(values)
