@@ -254,7 +254,7 @@ def adjusted_mutual_information(
         lacks_room = {"min": is_fixed, "geometric": is_single}.get(average_method, pl.lit(False))
         score = choose(is_fixed, Stat.constant(0), score)
         score = score.null_if(lacks_room | (is_fixed & (counts[0] == counts[1])))
-        return _of_entropy(table, score, room).told(inflation=None)
+        return _of_entropy(table, score, room)
 
     return formula
 

@@ -185,6 +185,16 @@ def test_adjusted_information_refuses_a_fraction_of_a_row():
     assert "`weights` holds a value that is not a whole" in first_line(clustered(20, 3), expr)
 
 
+@pytest.mark.slow
+def test_the_interval_of_adjusted_information_allows_for_the_bias_of_a_sparse_table():
+    frame = clustered(100 * 3000, 50).with_columns(g=pl.int_range(pl.len()) // 3000)
+    right, wrong = 0.6 + 0.4 / 50, 0.4 / 50
+    truth = 1 + (right * math.log(right) + 49 * wrong * math.log(wrong)) / math.log(50)
+    table = pm.evaluate(frame, "y", "a", "adjusted_mutual_information", by="g", ci=0.95)
+    assert table["value"].mean() > truth + 0.03
+    assert ((table["lower"] <= truth) & (truth <= table["upper"])).mean() >= 0.93
+
+
 def test_the_interval_of_adjusted_information_is_the_jackknifes():
     frame = clustered(2000, 3)
     cells = frame.group_by("y", "a").len()
