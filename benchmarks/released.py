@@ -43,12 +43,16 @@ def released() -> ModuleType:
 
 def run(options: Namespace) -> None:
     table = []
-    for name, job in [*_small_jobs(), *([] if options.quick else _whole_jobs())]:
+    for name, job in [
+        *_small_jobs(),
+        *_reports(has_flights=not options.quick),
+        *([] if options.quick else _whole_jobs()),
+    ]:
         progress(f"released: {name}")
         work = {"now": partial(job, polars_metrics), "then": partial(job, released())}
         with warnings.catch_warnings(action="ignore"):
             assert_frame_equal(*(each().select("value") for each in work.values()))
-            best = race(work, 9)
+            best = race(work, 2 if name.startswith("report") else 9)
         ratio = f"{figure(best['then'] / best['now'])}x"
         table.append({"job": name, "ours, ms": figure(1000 * best["now"]), RELEASE: ratio})
     show(table)
@@ -67,6 +71,19 @@ def _small_jobs() -> Iterator[tuple[str, Job]]:
         given |= more
         yield f"evaluate {task}, 1,000 rows", lambda pm, x=given: pm.evaluate(**x, ci=0.95)
         yield f"compare {task}, 1,000 rows", lambda pm, x=given: pm.compare(**x, baseline="old")
+
+
+def _reports(*, has_flights: bool) -> Iterator[tuple[str, Job]]:
+    rng = np.random.default_rng(0)
+    rows = pl.DataFrame({x: rng.random(1000) for x in ("new", "old", "age")})
+    place = pl.int_range(1000)
+    rows = rows.with_columns(y=pl.col("new") > rng.random(1000), shop=place % 5, month=place // 84)
+    given = {"by": "shop", "time": "month", "baseline": "old", "features": "age"}
+    given["reference"] = pl.col("month") < 6
+    yield "report, 1,000 rows", lambda pm: pm.report(rows, "y", "new", **given).tables["overall"]
+    if has_flights:
+        flights = segments.scored_flights()
+        yield "report, flights", lambda pm: segments.report(flights, pm).tables["overall"]
 
 
 def _whole_jobs() -> Iterator[tuple[str, Job]]:

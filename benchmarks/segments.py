@@ -5,6 +5,7 @@ import sys
 from argparse import Namespace
 from functools import partial
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 import pandas as pd
@@ -50,7 +51,7 @@ def run(options: Namespace) -> None:
     show([row | {k: f"{figure(1000 * x)} ms, {figure(took / x)}x" for k, x in best.items()}])
     if not options.quick:
         print(
-            f"The report, on {len(flights):,} rows: {figure(seconds(partial(_report, flights)))} s"
+            f"The report, on {len(flights):,} rows: {figure(seconds(partial(report, flights)))} s"
         )
 
 
@@ -59,9 +60,9 @@ def _scores(rows: pd.DataFrame) -> pd.Series:
     return pd.Series([score(y, rows[x].to_numpy()) for x in MODELS for score in METRICS.values()])
 
 
-def _report(flights: pl.DataFrame) -> None:
+def report(flights: pl.DataFrame, pm: ModuleType = pm) -> object:
     """As examples/monthly_review.py makes it."""
-    pm.report(
+    return pm.report(
         flights,
         "late",
         "boosted",

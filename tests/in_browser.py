@@ -10,10 +10,36 @@ from reviewed import HOSTILE, LAUNCH, year
 import polars_metrics as pm
 
 YEAR = year()
-TASKS = {"rare": ("fraud", "risk"), "classes": ("kind", "guess"), "regression": ("amount", "new")}
-# Whatever reaches past the page's edge, unless it scrolls within a box of its own.
-STICKING_OUT = """() => [...document.querySelectorAll('li, p, figure')]
-    .filter(x => x.getBoundingClientRect().right > innerWidth).length"""
+MANY = (pl.col("amount") * 1.5).round().clip(8, 22).cast(int)
+TASKS = {
+    "rare": ("fraud", "risk", pl.col("risk").sqrt()),
+    "classes": ("kind", "guess", pl.col("guess").shift().over("region")),
+    "many classes": (MANY, MANY.shuffle(0).alias("guess"), None),
+    "regression": (pl.col("amount") * 1e6, pl.col("new") * 1e6, pl.col("old") * 1e6),
+}
+# Whatever reaches past the page's edge or its own figure's, or scrolls within a box.
+CLIPPED = """() => [...document.querySelectorAll('li, p, figure, figure *')].filter(x => {
+    const box = x.getBoundingClientRect();
+    const outer = (x.closest('svg, figure') || document.body).getBoundingClientRect();
+    const right = Math.min(outer.right, innerWidth);
+    return box.width && (box.right > right + 1 || box.left < outer.left - 1);
+}).map(x => x.outerHTML.slice(0, 80))"""
+# The pairs of texts whose lines lie on each other.
+OVERLAPS = """() => {
+    const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+    const lines = [], found = [];
+    while (walker.nextNode()) {
+        const node = walker.currentNode, range = document.createRange();
+        range.selectNodeContents(node);
+        if (node.data.trim()) for (const box of range.getClientRects()) lines.push([node, box]);
+    }
+    for (const [i, [a, x]] of lines.entries()) for (const [b, y] of lines.slice(0, i)) {
+        const across = Math.min(x.right, y.right) - Math.max(x.left, y.left);
+        const down = Math.min(x.bottom, y.bottom) - Math.max(x.top, y.top);
+        if (a !== b && across > 1 && down > 2) found.push([a.data, b.data]);
+    }
+    return found;
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -35,20 +61,27 @@ def opened(browser, path, width=1200):
 @pytest.mark.parametrize("task", TASKS)
 def test_a_report_opens_offline_fits_and_prints(browser, task, tmp_path):
     options = {"by": "region", "time": "day", "reference": LAUNCH, "features": ["age", "region"]}
-    pm.report(YEAR, *TASKS[task], **options, title=HOSTILE).save(tmp_path / "review.html")
-    for width in (1200, 375):
+    y_true, y_pred, baseline = TASKS[task]
+    review = pm.report(YEAR, y_true, y_pred, baseline=baseline, **options, title=HOSTILE)
+    review.save(tmp_path / "review.html")
+    for width in (390, 1280):
         page, events = opened(browser, tmp_path / "review.html", width)
         assert [event.url for event in events] == [(tmp_path / "review.html").as_uri()]
         assert page.inner_text("h1") == page.title() == HOSTILE
         assert page.locator("img, script").count() == 0
-        assert page.locator(".findings li").first.bounding_box()["y"] < 500
+        assert page.locator(".findings li").first.bounding_box()["y"] < 320
+        assert page.locator(".findings li:visible").count() == 5
+        page.click("summary")
         assert page.evaluate("document.documentElement.scrollWidth") == width
-        assert page.evaluate(STICKING_OUT) == 0
+        assert page.evaluate(CLIPPED) == [] and page.evaluate(OVERLAPS) == []
         sizes = [chart.bounding_box() for chart in page.locator("figure svg").all()]
-        assert len(sizes) >= 7 and min(size["width"] for size in sizes) > 250
-        for link in page.locator(".findings a").all():
-            assert page.locator(link.get_attribute("href")).count() == 1
-    assert 2 <= page.pdf(format="A4").count(b"/Type /Page\n") <= 8
+        assert len(sizes) >= 3 and min(size["width"] for size in sizes) > 250
+        links = page.locator(".findings a").all()
+        assert len(links) == len(review.findings)
+        for link in links:
+            link.click()
+            assert -1 <= page.locator(":target").bounding_box()["y"] < 800
+    assert 2 <= page.pdf(format="A4").count(b"/Type /Page\n") <= 10
 
 
 def test_a_label_in_a_saved_chart_stays_text(browser, tmp_path):

@@ -120,7 +120,7 @@ def _results(call: Call[object], frame: pl.DataFrame) -> pl.Series:
         return _stages(call.reading(columns))
 
     # A user's formula may read anything, such as a variable that has changed since.
-    is_own = METRICS.get(metric.name) is metric
+    is_own = any(metric is own for own in METRICS.values())
     first, *later = (reusing(call, build, "stages") if is_own else build)(inputs)
     query = query.select(**first)
     for stage in later:

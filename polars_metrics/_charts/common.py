@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import polars as pl
 import polars.selectors as cs
 
+from polars_metrics._charts.labels import printable
 from polars_metrics._core.extras import optional
 
 if TYPE_CHECKING:
@@ -52,6 +53,9 @@ def chart_of(caller: str, marks: pl.DataFrame) -> Any:
     floats = cs.float().as_expr()
     finite = marks.with_columns(pl.when(floats.is_finite()).then(floats))
     values = finite.with_row_index("order").to_dicts()
+    values = [
+        {k: printable(x) if isinstance(x, str) else x for k, x in row.items()} for row in values
+    ]
     if not any(text.str.contains_any(_MARKUP).any() for text in marks.select(cs.string())):
         return altair().Chart({"values": values})
     # Altair would write it into the page as it is. As JSON inside JSON, it holds no "<".
@@ -61,7 +65,7 @@ def chart_of(caller: str, marks: pl.DataFrame) -> Any:
 
 def heading(*names: str) -> str:
     """Users' names as a title. An invisible joiner keeps them from being read as markup."""
-    text = ", ".join(names)
+    text = printable(", ".join(names))
     for markup in _MARKUP:
         text = text.replace(markup, "\N{WORD JOINER}".join(markup))
     return text

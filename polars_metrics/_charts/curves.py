@@ -138,19 +138,6 @@ def calibration_curve(table: Table, *, level: float = 0.95) -> Chart:
     return _square(layers + base.mark_circle(size=36, opacity=1))
 
 
-def binned_means(bins: pl.DataFrame) -> Chart:
-    """For a regression: the mean truth against the mean prediction, in each bin of each model."""
-    marks = bins.select("predicted", "actual", line="model")
-    ends = pl.concat([marks["predicted"], marks["actual"]]).sort()[[0, -1]].to_list()
-    alt, scale = altair(), {"zero": False}
-    base = chart_of("binned_means", marks).encode(
-        x=alt.X("predicted:Q", title="mean prediction", scale=scale),
-        y=alt.Y("actual:Q", title="mean truth", scale=scale),
-        color=coloured("line", marks, "model"),
-    )
-    return _square(_diagonal(ends[1], start=ends[0]) + base.mark_line(point=True))
-
-
 def confusion_matrix(table: Table) -> Chart:
     """A panel for each matrix, shaded by share of the true class.
 

@@ -1,11 +1,13 @@
 """Keys of any dtype as text, such that no two keys read alike."""
 
+import re
 from collections.abc import Sequence
 from datetime import timedelta
 
 import polars as pl
 
 TOTAL = "(total)"
+_CONTROL = re.compile("[\x00-\x1f\x7f\ufffe\uffff]")
 
 
 def labels(rows: pl.DataFrame, keys: Sequence[str]) -> pl.Series:
@@ -21,11 +23,17 @@ def texts(key: pl.Series, *, among_others: bool = False) -> list[str]:
     return [_text(value, among_others) for value in key.to_list()]
 
 
+def printable(text: str) -> str:
+    """With control characters written out. They are no valid XML, and abort a chart's renderer."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
 def _text(value: object, among_others: bool) -> str:
     if value is None or isinstance(value, bool):
         return "null" if value is None else str(value).lower()
     if not isinstance(value, str):
-        return str(value)
+        return printable(str(value))
+    value = printable(value)
     is_taken = value in ("null", TOTAL, "") or value.startswith('"') or value != value.strip()
     # Vega looks labels up in a JavaScript object, which has some names already.
     is_taken |= value in _OF_JAVASCRIPT

@@ -19,7 +19,7 @@ Keys: TypeAlias = str | pl.Expr | Sequence[str | pl.Expr]
 Models: TypeAlias = Input | Model | Sequence[Input | Model] | Mapping[str, Input | Model]
 Metrics: TypeAlias = MetricLike | Sequence[MetricLike] | Mapping[str, MetricLike]
 
-_FOR_METRICS = ("threshold", "pos_label", "labels", "k")
+FOR_METRICS = ("threshold", "pos_label", "labels", "k")
 
 
 class ScoringOptions(IntervalOptions, total=False):
@@ -185,7 +185,7 @@ def scorers_by_name(caller: str, metrics: Metrics, given: Mapping[str, Any]) -> 
     """The metrics, each with those of the table's options that it takes."""
     options.flag(caller, "details", given.get("details", False))
     named = named_scorers(caller, metrics).items()
-    defaults = {option: given[option] for option in _FOR_METRICS if given[option] is not None}
+    defaults = {option: given[option] for option in FOR_METRICS if given[option] is not None}
     for option in defaults:
         if not any(scorer.metric.takes(option) for _, scorer in named):
             raise ValueError(

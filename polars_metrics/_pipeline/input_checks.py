@@ -44,6 +44,12 @@ def check_inputs(study: Study) -> bool:
     return not mistakes
 
 
+def sorts_as_time(times: pl.Expr) -> pl.Expr:
+    text = times.cast(pl.String).unique().drop_nulls()
+    is_one_shape = text.str.replace_all(r"\d", "0").n_unique() <= 1
+    return (is_one_shape & text.str.contains(_PADDED).all()) | text.str.contains(_YEAR_FIRST).all()
+
+
 def check_times(study: Study, rows: pl.LazyFrame | None) -> None:
     """Text sorts letter by letter. With no `rows` to look at, any text is suspect."""
     times = study.dependence
@@ -51,12 +57,9 @@ def check_times(study: Study, rows: pl.LazyFrame | None) -> None:
         return
     if times.dtype not in (pl.String, pl.Categorical):
         return
-    if rows is not None and times.expr.meta.output_name() in rows.collect_schema():
-        text = times.expr.cast(pl.String).unique().drop_nulls()
-        is_one_shape = text.str.replace_all(r"\d", "0").n_unique() <= 1
-        is_padded = is_one_shape & text.str.contains(_PADDED).all()
-        if rows.select(is_padded | text.str.contains(_YEAR_FIRST).all()).collect().item():
-            return
+    is_at_hand = rows is not None and times.expr.meta.output_name() in rows.collect_schema()
+    if rows is not None and is_at_hand and rows.select(sorts_as_time(times.expr)).collect().item():
+        return
     warn(
         f"{study.caller}: `order_by` is text, which is sorted letter by letter, so 01/02/2024 "
         "comes before 31/01/2024. Make it a date first, as with .str.to_date('%d/%m/%Y')."

@@ -4,7 +4,6 @@ import html
 import os
 import warnings
 from collections.abc import Mapping
-from importlib.resources import files
 from pathlib import Path
 from typing import Unpack
 
@@ -15,18 +14,15 @@ from polars_metrics._core.columns import Input
 from polars_metrics._core.keywords import spelled_out
 from polars_metrics._core.metric import Better
 from polars_metrics._pipeline.arguments import Keys, Metrics, Models, ScoringOptions
-from polars_metrics._pipeline.frames import warn
+from polars_metrics._pipeline.frames import MetricsWarning, warn
 from polars_metrics._pipeline.progress import progress_bar
-from polars_metrics._report.figures import check_packages, package
-from polars_metrics._report.findings import findings_of
+from polars_metrics._report.page import Page, template
 from polars_metrics._report.review import review_of
-from polars_metrics._report.sections import Sections
 from polars_metrics._report.subject import subject_of
-from polars_metrics._report.wording import counted, listing, shortened
 from polars_metrics._uncertainty.models import Model
 from polars_metrics._uncertainty.settings import DEFAULTS
 
-_MOST_NOTES, _LONGEST_NOTE = 20, 600
+_FINDINGS = pl.Schema(dict.fromkeys(("severity", "topic", "text", "table"), pl.String))
 
 
 class Report:
@@ -34,13 +30,27 @@ class Report:
 
     Attributes
     ----------
+    findings
+        A frame in the page's order: `severity` ("problem", "untested" or "note"), `topic`, `text`,
+        and `table`, which is the key in `tables` that holds the evidence.
     tables
-        The frames that it shows, by names such as "overall", "scores by region" and "drift".
+        The frames behind it, by names such as "overall", "scores by region" and "drift".
     """
 
-    def __init__(self, page: str, tables: Mapping[str, pl.DataFrame]) -> None:
-        self._page = page
+    def __init__(
+        self,
+        page: str,
+        tables: Mapping[str, pl.DataFrame],
+        findings: pl.DataFrame | None = None,
+        markdown: str = "",
+    ) -> None:
+        self._page, self._markdown = page, markdown
         self.tables: Mapping[str, pl.DataFrame] = dict(tables)
+        self.findings = pl.DataFrame(schema=_FINDINGS) if findings is None else findings
+
+    def to_markdown(self) -> str:
+        """The findings and the overall table, for a pull request or a chat."""
+        return self._markdown
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write it as one HTML file, which needs no network and no scripts."""
@@ -75,10 +85,10 @@ def report(
 ) -> Report:
     """Review a model: what got worse, where, and what drifted, as one HTML file to send.
 
-    It opens with the findings in plain sentences. Then come the overall metrics, the verdicts
-    against a baseline, segments, time, the worst segments, curves and drift. A section with no
-    inputs is left out. The file holds aggregates alone, and is under 2 MB. It needs the `report`
-    extra, and holds the columns that it reads in memory.
+    It opens with at most five findings in plain sentences, each linked to its evidence. The model
+    is set against a naive guess and any baseline, and is searched for bad segments and periods.
+    What could not be tested is listed. The file holds aggregates alone, and is under 2 MB. It
+    needs the `report` extra, and holds the columns that it reads in memory.
 
     Parameters
     ----------
@@ -99,12 +109,13 @@ def report(
         What is normal: a frame such as the training data, or a condition that picks rows of
         `frame`, such as the launch months. With none, each period is tested against the others.
     features
-        The columns to test for drift from the reference.
+        The columns to search for a range in which the model fails, and to test for drift from the
+        reference.
     title
         The heading.
     better
-        "lower", "higher" or "zero", or a mapping of them from metric names, for the metrics that
-        the catalogue gives no direction. Without one, such a metric is shown but not tested.
+        "lower", "higher", "zero" or the best value, or a mapping of them from metric names, for the
+        metrics that the catalogue gives no direction. Without one, such a metric is not tested.
 
     Examples
     --------
@@ -115,9 +126,9 @@ def report(
     if not isinstance(title, str | None):
         raise check.invalid("report", "title", title, "text")
     bar = progress_bar("report", progress)
-    check_packages()
+    template()  # A missing package shows before the tables are computed, which may take a while.
     with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
+        warnings.simplefilter("always", MetricsWarning)
         subject = subject_of(
             frame,
             y_true,
@@ -133,26 +144,13 @@ def report(
             options=options,
         )
         review = review_of(subject, bar)
+    for other in (x for x in caught if x.category is not MetricsWarning):
+        warnings.warn_explicit(other.message, other.category, other.filename, other.lineno)
     # Each table repeats a warning under its own name. Its reader should see it too.
-    notes = list(dict.fromkeys(str(x.message).partition(": ")[2] or str(x.message) for x in caught))
+    own = (str(x.message).partition(": ")[2] for x in caught if x.category is MetricsWarning)
+    notes = list(dict.fromkeys(own))
     for note in notes:
         warn(f"report: {note}")
-    notes += [
-        f"{counted(count, 'comparison')} got no full test: {cause}."
-        for cause, count in review.doubts.items()
-    ]
-
-    sections = Sections(review)
-    template = files("polars_metrics._report").joinpath("page.html").read_text(encoding="utf-8")
-    environment = package("jinja2").Environment(autoescape=True, trim_blocks=True)
-    page = environment.from_string(template).render(
-        title=(title or "Model review")[:_LONGEST_NOTE],
-        models=listing([f"“{shortened(name)}”" for name in subject.models]),
-        rows=counted(len(subject.rows), "row"),
-        subject=subject,
-        notes=[note[:_LONGEST_NOTE] for note in notes[:_MOST_NOTES]],
-        findings=findings_of(review),
-        sections=sections.all(),
-        glossary=sections.glossary(),
-    )
-    return Report(page, sections.tables)
+    page = Page(review, title or "Model review", notes)
+    findings = pl.DataFrame(page.rows_of_findings(), _FINDINGS, orient="row")
+    return Report(page.html(), page.tables(), findings, page.markdown())

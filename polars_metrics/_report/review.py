@@ -1,42 +1,46 @@
-"""The tables of a report, in full."""
+"""The tables of a report, in full. A table's segment or period is in its column `key`."""
 
 import functools
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import polars as pl
 
-from polars_metrics._core.columns import to_expr
-from polars_metrics._metrics import curves
-from polars_metrics._metrics.reports import confusion_matrix
-from polars_metrics._pipeline.decide.doubts import DOUBT
 from polars_metrics._pipeline.decide.holm import holm
 from polars_metrics._pipeline.decide.verdicts import with_verdicts
 from polars_metrics._pipeline.frames import plain_errors, warn
+from polars_metrics._pipeline.input_checks import check_inputs
 from polars_metrics._pipeline.observe.observe import observe
 from polars_metrics._pipeline.progress import Bar
-from polars_metrics._pipeline.run import tabulate
 from polars_metrics._pipeline.study import Study
-from polars_metrics._pipeline.summarise.summariser import summarise
-from polars_metrics._report.subject import Subject
-from polars_metrics._tables import compare, compare_groups
+from polars_metrics._pipeline.summarise.summariser import Summariser, in_order
+from polars_metrics._report import curves, naive, over_time
+from polars_metrics._report.subject import FEWEST_ROWS, Subject
+from polars_metrics._tables import compare, compare_groups, evaluate
 from polars_metrics._tables.drifts.drift import drift
-from polars_metrics._tables.evaluate import scores
+from polars_metrics._tables.slices.keys import has_order
 from polars_metrics._tables.slices.worst_segments import check_search, searched
-from polars_metrics._uncertainty.models import Model
 
 # A table is known by its kind, and by the key of its segments. "scores" is `evaluate`, and
 # "baseline" is `compare`. "groups" tests segments against each other, and "changes" tests rows
-# against the reference's. Any other has the name of its function.
+# against the reference's. "chance" is `compare` with a naive guess.
 Name: TypeAlias = tuple[str, str | None]
 Step: TypeAlias = tuple[Name, Callable[[], pl.DataFrame | None]]
 
-# A smaller segment's metric would nearly be one of its rows.
-FEWEST_ROWS = 5
-_MOST_CLASSES_DRAWN = 15
-_CALIBRATION_BINS = 15
+_FIELDS = (*compare_groups.FIELDS, "n_missing", "size")
+_MOST_SEARCHED, _MOST_EXPLAINED = 5, 3
+# The share of the chance of a false alarm that each search gets.
+_OF_SEARCH = 1 / 3
+
+
+@dataclass(frozen=True)
+class Untested:
+    topic: str
+    what: str
+    why: str
+    # Whether it is about a small share of the rows.
+    is_minor: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,185 +49,183 @@ class Review:
     tables: dict[Name, pl.DataFrame] = field(default_factory=dict)
     # For each key, how many of its segments are too small to show.
     too_small: dict[str, int] = field(default_factory=dict)
-    # How many comparisons got no full test, by cause.
-    doubts: Counter[str] = field(default_factory=Counter)
+    # The checks that gave no table at all.
+    skipped: list[Untested] = field(default_factory=list)
 
 
 def review_of(subject: Subject, bar: Bar) -> Review:
     review = Review(subject)
-    for (kind, key), step in bar([*_scores(subject), *_tests(subject), *_curves(subject)]):
-        if (table := step()) is None:
-            continue
-        if key is not None:
-            size = pl.col("n").max().over(table[key])
-            if kind == "scores":
-                review.too_small[key] = table.filter(size < FEWEST_ROWS)[key].n_unique()
-            table = table.filter(
-                pl.col("n") >= FEWEST_ROWS if kind != "scores" else size >= FEWEST_ROWS
-            )
-        if DOUBT in table:
-            review.doubts.update(table[DOUBT].drop_nulls())
-            table = table.drop(DOUBT)
-        if not table.is_empty() or kind == "worst_segments":
-            review.tables[kind, key] = table
-    review.tables.update(_corrected_together(review))
+    check_inputs(subject.study)
+    if subject.before is not None and subject.is_reference is None:
+        check_inputs(subject.before)
+    for (kind, key), step in bar(list(_Steps(review).all())):
+        with plain_errors():
+            table = step()
+        if table is not None:
+            review.tables[kind, key] = _without_small(review, kind, key, table)
+    parts = {name: x for name, x in review.tables.items() if name[1] and "verdict" in x}
+    review.tables.update(_corrected_together(subject, parts))
     return review
 
 
-def _corrected_together(review: Review) -> dict[Name, pl.DataFrame]:
-    """One correction for all the verdicts, or each table would add its own false alarms."""
-    tested = {name: table for name, table in review.tables.items() if "verdict" in table.columns}
+def _without_small(review: Review, kind: str, key: str | None, table: pl.DataFrame) -> pl.DataFrame:
+    """A segment of a few rows would nearly show them. One with no scored row shows nothing."""
+    if key is None or "size" not in table:
+        return table
+    size = pl.col("size")
+    if kind != "scores":
+        shown = review.tables["scores", key]["key"].implode()
+        is_shown = pl.col("key").is_in(shown, nulls_equal=True)
+        return table.filter(is_shown, (size >= FEWEST_ROWS) | (size == 0))
+    is_blank = (size == 0) & (pl.col("n_missing") >= FEWEST_ROWS)
+    shown_rows = table.filter(((size >= FEWEST_ROWS) | is_blank).any().over("key"))
+    review.too_small[key] = table["key"].n_unique() - shown_rows["key"].n_unique()
+    return shown_rows
+
+
+def _corrected_together(
+    subject: Subject, tested: dict[Name, pl.DataFrame]
+) -> dict[Name, pl.DataFrame]:
+    """One correction for all the segments and periods, or each table would add false alarms."""
     if not tested:
         return {}
     p_values = pl.concat(table.select("p_value") for table in tested.values())
-    adjusted, start = p_values.select(holm(pl.col("p_value"))).to_series(), 0
+    adjusted, start, judged = p_values.select(holm(pl.col("p_value"))).to_series(), 0, {}
     for name, table in tested.items():
-        own = pl.lit(adjusted.slice(start, len(table)))
-        judged = with_verdicts(table.lazy(), review.subject.best, own, review.subject.level)
-        tested[name], start = judged.collect(), start + len(table)
-    return tested
+        own, start = pl.lit(adjusted.slice(start, len(table))), start + len(table)
+        judged[name] = with_verdicts(table.lazy(), subject.best, own, subject.level).collect()
+    return judged
 
 
-def _splits(subject: Subject) -> dict[str, pl.Expr]:
-    return {**subject.keys, **dict([subject.time] if subject.time else [])}
+class _Steps:
+    def __init__(self, review: Review) -> None:
+        self._review, self._subject = review, review.subject
+        self._summarisers: dict[object, Summariser] = {}
+        self._scores: dict[str | None, pl.DataFrame] = {}
 
+    def all(self) -> Iterator[Step]:
+        subject, step = self._subject, functools.partial
+        splits: list[str | None] = [None, *subject.splits]
+        yield from ((("scores", key), step(self._scored, key)) for key in splits)
+        yield ("chance", None), self._against_a_guess
+        if subject.baseline is not None and subject.best:
+            yield from ((("baseline", key), step(self._paired, key)) for key in splits)
+        if subject.rates:
+            for name in subject.splits if subject.before is None else subject.keys:
+                yield ("groups", name), step(self._against_others, name)
+            if (before := subject.before) is not None:
+                for key in (x for x in splits if x not in subject.keys or x in before.keys):
+                    yield ("changes", key), step(self._against_reference, before, key)
+                yield ("monitor", None), step(over_time.monitored, subject)
+                for name in [x for x in subject.keys if x in before.keys][:_MOST_EXPLAINED]:
+                    yield ("explain_change", name), step(self._explained, name)
+            if subject.keys:
+                yield ("worst_segments", None), step(self._searched, list(subject.keys), 2)
+            if subject.ranges:
+                yield ("worst_ranges", None), step(self._searched, list(subject.ranges), 1)
+        if subject.features:
+            yield ("drift", subject.time), self._drift
+        yield from (((name, None), table) for name, table in curves.steps(subject))
 
-def _scores(subject: Subject) -> Iterator[Step]:
-    for key in [None, *_splits(subject)]:
-        yield ("scores", key), functools.partial(scores, subject.study.narrowed(_listed(key)))
-
-
-def _listed(key: str | None) -> list[str]:
-    return [] if key is None else [key]
-
-
-def _tests(subject: Subject) -> Iterator[Step]:
-    if subject.baseline is not None and subject.best:
-        study = replace(subject.study, baseline=subject.study.models[subject.baseline[0]])
-        for key in [None, *subject.keys]:
-            paired = study.narrowed(_listed(key), subject.best, subject.models)
-            yield (
-                ("baseline", key),
-                functools.partial(
-                    compare.comparison, paired, subject.best, None, (*compare.OUTPUTS, DOUBT)
-                ),
-            )
-    # A count grows with its segment.
-    rates = [x for x in subject.best if subject.scorers[x].metric.shape == "number"]
-    if rates:
-        yield from _group_tests(subject, rates)
-    if rates and subject.keys:
-        yield ("worst_segments", None), functools.partial(_worst, subject, rates[0])
-    if subject.features and subject.reference is not None:
-        name, period = subject.time or (None, None)
-        frames, columns = (subject.current, subject.reference), list(subject.features.values())
-        yield ("drift", name), lambda: drift(*frames, columns, by=period, level=subject.level)
-
-
-def _group_tests(subject: Subject, metrics: Sequence[str]) -> Iterator[Step]:
-    before, time = subject.before, _listed(subject.time[0] if subject.time else None)
-
-    outputs = (*compare_groups.OUTPUTS, DOUBT)
-
-    def groups(key: str) -> Any:
-        study = subject.study.narrowed([key], metrics, subject.models)
-        decide = functools.partial(compare_groups.tested, study, best=subject.best)
-        return tabulate(study, compare_groups.FIELDS, outputs, decide)
-
-    def changes(before: Study, keys: Sequence[str]) -> Any:
-        """The two sides meet as summaries, so each keeps its own dtypes."""
-        now = subject.now.narrowed(keys, metrics, subject.models)
-        old = before.narrowed([x for x in keys if x in before.keys], metrics, subject.models)
-        theirs = summarise(observe(old, old.bound()), compare_groups.FIELDS)
-        theirs = theirs.rename({stored: now.keys[name] for name, stored in old.keys.items()})
-        within = [now.keys[name] for name in keys if name not in time]
-
-        def decide(own: pl.LazyFrame) -> pl.LazyFrame:
-            sides = own.with_columns(is_reference=False), theirs.with_columns(is_reference=True)
-            both = pl.concat(sides, how="diagonal_relaxed")
-            return compare_groups.tested(now, both, subject.best, within)
-
-        return tabulate(now, compare_groups.FIELDS, outputs, decide)
-
-    for key in _splits(subject) if before is None else subject.keys:
-        yield ("groups", key), functools.partial(groups, key)
-    if before is not None:
-        for split in [None, *time, *(key for key in subject.keys if key in before.keys)]:
-            yield ("changes", split), functools.partial(changes, before, _listed(split))
-
-
-def _worst(subject: Subject, name: str) -> pl.DataFrame | None:
-    model_name = next(iter(subject.models))
-    study = subject.study.narrowed(subject.keys, [name], [model_name])
-    try:
-        check_search(study)
-        # What went untested names segments, some of which are too small to show.
-        found, _ = searched(study, subject.best[name])
-    except (ValueError, pl.exceptions.InvalidOperationError) as refusal:
-        # The other tables have accepted the data, so this is the search's own reason.
-        warn(f"report: the worst segments were not searched for. {refusal}")
-        return None
-    return found.with_columns(model=pl.lit(model_name), metric=pl.lit(name))
-
-
-def _binned_means(subject: Subject) -> pl.DataFrame:
-    """The mean truth and prediction of each model, in bins of its prediction."""
-    actual, predicted, weight = map(pl.col, ("actual", "predicted", "weight"))
-    given = subject.options["weights"]
-    inputs = {"actual": subject.y_true, "weight": 1 if given is None else given}
-    bins = max(min(_CALIBRATION_BINS, len(subject.rows) // (2 * FEWEST_ROWS)), 1)
-    tables = []
-    for name, model in subject.all_models.items():
-        inputs["predicted"] = model.y_pred if isinstance(model, Model) else model
-        columns = {k: to_expr("report", k, x).cast(pl.Float64) for k, x in inputs.items()}
-        tables.append(
-            subject.rows.with_columns(**columns)
-            .filter(actual.is_finite(), predicted.is_finite(), weight > 0)
-            .group_by(bin=(predicted.rank("min").cast(pl.Int64) - 1) * bins // pl.len())
-            .agg(*(x.dot(weight) / weight.sum() for x in (predicted, actual)), n=pl.len())
-            .filter(pl.col("n") >= FEWEST_ROWS)
-            .sort("bin")
-            .select(pl.lit(name).alias("model"), predicted, actual, "n")
+    def _summaries(self, study: Study, key: str | None, fields: Sequence[str]) -> pl.DataFrame:
+        """The arithmetic is built once for all the keys."""
+        stored = [] if key is None or key not in study.keys else [study.keys[key]]
+        found = observe(
+            replace(study, keys=dict(zip(["key"], stored, strict=False))), study.bound()
         )
-    return pl.concat(tables)
+        alike = id(study.binding), study.baseline is None
+        if alike not in self._summarisers:
+            self._summarisers[alike] = Summariser(found, fields, self._subject.best)
+        rows = self._summarisers[alike].of(found.frame, stored).with_columns(is_total=False)
+        return in_order(rows, stored).rename(dict.fromkeys(stored, "key")).collect()
+
+    def _scored(self, key: str | None) -> pl.DataFrame:
+        self._scores[key] = self._summaries(self._subject.study, key, _FIELDS)
+        return self._scores[key].select(*_keyed(key), *evaluate.OUTPUTS, "size")
+
+    def _against_a_guess(self) -> pl.DataFrame | None:
+        if (table := naive.compared(self._subject)) is None:
+            why = "no guess is known for these labels and metrics"
+            self._review.skipped.append(Untested("chance", "Whether it beats a naive guess", why))
+        return table
+
+    def _paired(self, key: str | None) -> pl.DataFrame:
+        subject = self._subject
+        assert subject.baseline is not None
+        study = replace(subject.study, baseline=subject.study.models[subject.baseline[0]])
+        study = study.narrowed(study.keys, subject.best, subject.models)
+        study = replace(study, counts_rows=study.unit is not None)
+        summaries = self._summaries(study, key, (*compare.FIELDS, "size")).lazy()
+        table = compare.tested(study, summaries, subject.best, holm(pl.col("p_value")))
+        return table.select(*_keyed(key), *compare.OUTPUTS, "size", "doubt").collect()
+
+    def _against_others(self, key: str) -> pl.DataFrame:
+        return self._unpaired(self._scores[key], key, [])
+
+    def _against_reference(self, before: Study, key: str | None) -> pl.DataFrame:
+        """The two sides meet as summaries, so each keeps its own dtypes."""
+        sides = [
+            self._summaries(study, key, _FIELDS).with_columns(is_reference=study is before)
+            for study in (self._subject.now, before)
+        ]
+        within = ["key"] * (key in self._subject.keys)
+        return self._unpaired(pl.concat(sides, how="diagonal_relaxed"), key, within)
+
+    def _unpaired(
+        self, summaries: pl.DataFrame, key: str | None, within: list[str]
+    ) -> pl.DataFrame:
+        subject = self._subject
+        is_tested = pl.col("model").is_in(list(subject.models)) & pl.col("metric").is_in(
+            subject.rates
+        )
+        rows, adjusted = summaries.filter(is_tested).lazy(), holm(pl.col("p_value"))
+        table = compare_groups.tested(subject.study, rows, subject.best, within, adjusted)
+        return table.select(*_keyed(key), *compare_groups.OUTPUTS, "size", "doubt").collect()
+
+    def _explained(self, key: str) -> pl.DataFrame | None:
+        changed = self._review.tables["changes", None].filter(pl.col("verdict") != "unclear")
+        if changed.is_empty():
+            return None
+        first = changed.sort(pl.col("verdict") != "worse", maintain_order=True)
+        return over_time.explained(self._subject, key, first["model"][0], first["metric"].to_list())
+
+    def _searched(self, keys: list[str], depth: int) -> pl.DataFrame | None:
+        subject, tables = self._subject, []
+        metric, study = subject.rates[0], subject.study
+        level = 1 - (1 - subject.level) * _OF_SEARCH / min(len(subject.models), _MOST_SEARCHED)
+        study = replace(study, settings=replace(study.settings, level=level))
+        what = f"How it does in some {'segments' if depth > 1 else 'ranges of the features'}"
+        schema = study.frame.collect_schema()
+        ranged = [x for x in keys if x in subject.ranges and has_order(schema[study.keys[x]])]
+        for model in list(subject.models)[:_MOST_SEARCHED]:
+            own = study.narrowed(keys, [metric], [model])
+            try:
+                check_search(own, depth)
+                found, untested = searched(own, subject.best[metric], ranged, depth)
+            except (ValueError, pl.exceptions.InvalidOperationError) as refusal:
+                # The other tables have accepted the data, so this is the search's own reason.
+                warn(f"report: the worst segments were not searched for. {refusal}")
+                return None
+            tables.append(found.with_columns(model=pl.lit(model), metric=pl.lit(metric)))
+            if untested:  # Its own words may name a segment that is too small to show.
+                why = "they have too few scored rows, or no defined value"
+                self._review.skipped.append(Untested("segment", what, why, is_minor=True))
+        if len(subject.models) > _MOST_SEARCHED:
+            why = f"only the first {_MOST_SEARCHED} models are searched"
+            self._review.skipped.append(Untested("segment", "Where the other models fail", why))
+        return pl.concat(tables)
+
+    def _drift(self) -> pl.DataFrame | None:
+        subject = self._subject
+        if subject.reference is None:
+            why = "no reference data was given"
+            self._review.skipped.append(Untested("drift", "Whether the features have moved", why))
+            return None
+        by = None if subject.time is None else subject.splits[subject.time].alias("key")
+        columns = list(subject.features.values())
+        table = drift(subject.current, subject.reference, columns, by=by, level=subject.level)
+        return table if by is None else table.filter(pl.col("n") >= FEWEST_ROWS)
 
 
-def _curves(subject: Subject) -> Iterator[Step]:
-    task, options = subject.task, subject.options
-    if task is None or subject.y_true is None or options["per"] is not None:
-        return
-
-    def table(curve: Callable[..., pl.Expr], *taken: str, **more: object) -> pl.DataFrame:
-        """A row for each model."""
-        rows = []
-        for name, model in subject.all_models.items():
-            given = {option: options[option] for option in (*taken, "pos_label", "weights")}
-            if isinstance(model, Model) and "threshold" in given and model.threshold is not None:
-                given["threshold"] = model.threshold
-            point = model.y_pred if isinstance(model, Model) else model
-            with plain_errors():
-                rows.append(
-                    subject.rows.select(
-                        pl.lit(name).alias("model"), curve(subject.y_true, point, **given, **more)
-                    )
-                )
-        return pl.concat(rows, how="vertical_relaxed")
-
-    if task.kind == "regression":
-        yield ("binned_means", None), functools.partial(_binned_means, subject)
-    is_declared = options["labels"] is not None  # These curves cannot be told the classes.
-    if task.kind == "binary" and task.output != "labels" and not is_declared:
-        for curve in (curves.roc_curve, curves.pr_curve, curves.gain_curve):
-            yield (curve.__name__, None), functools.partial(table, curve)
-    if task.output == "probabilities" and (task.kind == "binary" or subject.is_task_assumed):
-        bins = {"n_bins": _CALIBRATION_BINS, "strategy": "quantile"}
-        yield ("calibration_curve", None), lambda: table(curves.calibration_curve, "labels", **bins)
-
-    def confusion() -> pl.DataFrame | None:
-        matrices = table(confusion_matrix, "labels", "threshold")
-        cells = matrices["confusion_matrix"].explode().struct.unnest()
-        classes = pl.concat([cells["actual"], cells["predicted"]]).n_unique()
-        return matrices if classes <= _MOST_CLASSES_DRAWN else None
-
-    if task.has_labels:
-        yield ("confusion_matrix", None), confusion
+def _keyed(key: str | None) -> list[str]:
+    return [] if key is None else ["key"]

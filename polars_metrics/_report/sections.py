@@ -1,336 +1,483 @@
-"""The sections of a report. Each shows as much of its tables as a reader can take in."""
+"""The sections of a report, each of which draws some of its tables."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
-from polars_metrics._charts import curves, tables as charts
-from polars_metrics._charts.over_time import over_time
-from polars_metrics._core.columns import column
-from polars_metrics._report.figures import Figure, Figures, package
-from polars_metrics._report.review import FEWEST_ROWS, Name, Review
-from polars_metrics._report.subject import MOST_PERIODS
-from polars_metrics._report.wording import (
-    baseline_name,
-    counted,
-    meaning,
-    metric_name,
-    model_name,
-    number,
-    segment_names,
-    shortened,
-)
+from polars_metrics._charts.labels import texts
+from polars_metrics._report.drawing import Cell, Figure, Lines, bars, strip
+from polars_metrics._report.findings import UNTESTED, as_periods, time_table
+from polars_metrics._report.review import Name, Review
+from polars_metrics._report.shown import AXES, MOST_FEATURES
+from polars_metrics._report.subject import FEWEST_ROWS
+from polars_metrics._report.wording import Words, counted, number, shortened
 
-# A paragraph, a heading, or some figures that share a row where there is room.
-Block = str | dict[str, str] | list[Figure]
-
-_MOST_SEGMENTS, _MOST_FEATURES, _MOST_VERDICTS = 20, 30, 10
-_NUMBERS = ("Value", "Interval", "Count", "Baseline", "Reference", "Others", "Difference", "Rest")
 _CURVES = {
-    "roc_curve": (
-        curves.roc_curve,
-        ("fpr", "tpr"),
-        "ROC curve. The nearer the top left, the better.",
-    ),
-    "pr_curve": (
-        curves.pr_curve,
-        ("recall", "precision"),
-        "Precision and recall. Chance scores the base rate.",
-    ),
-    "gain_curve": (
-        curves.gain_curve,
-        ("share", "gain"),
-        "Gains: the positives that the top scores would find.",
-    ),
-    "calibration_curve": (
-        curves.calibration_curve,
-        ("predicted", "observed"),
-        "Calibration. The nearer the diagonal, the better.",
-    ),
+    "roc_curve": "ROC curve: the positives found (up) against the negatives flagged (across). The "
+    "nearer the top left, the better.",
+    "pr_curve": "Precision (up) against recall (across). The higher, the better.",
+    "gain_curve": "Gains: the positives found (up) among the rows with the top scores (across).",
+    "calibration_curve": "What happened (up) against the predicted probability (across). "
+    "The nearer "
+    "the diagonal, the better.",
+    "binned_means": "The mean truth (up) against the mean prediction (across), of rows with like "
+    "predictions. On the diagonal, they are right on average.",
 }
 
 
-@dataclass
+@dataclass(frozen=True)
+class Block:
+    """The figures of one table, which a finding can link to."""
+
+    table: Name
+    heading: str
+    text: str
+    figures: Sequence[Figure]
+
+
+@dataclass(frozen=True)
 class Section:
     id: str
     title: str
     introduction: str
-    blocks: list[Block] = field(default_factory=list)
+    blocks: Sequence[Block]
 
 
 class Sections:
-    def __init__(self, review: Review) -> None:
-        self._review, self._subject, self._figures = review, review.subject, Figures()
-        self._time = review.subject.time[0] if review.subject.time else None
-        # The frames that are shown, by the names that `Report.tables` gives them.
-        self.tables: dict[str, pl.DataFrame] = {}
+    def __init__(self, review: Review, shown: Mapping[Name, pl.DataFrame]) -> None:
+        self._review, self._subject, self._shown = review, review.subject, shown
+        self._words = Words(review.subject)
 
     def all(self) -> list[Section]:
-        # Made from the smallest to the largest, so that many segments cannot crowd the rest out.
-        # Altair would check each chart at every step, which takes longer than drawing it.
-        with package("altair").utils.schemapi.debug_mode(False):
-            overall, worst, drawn, drift = (
-                self._overall(),
-                self._worst(),
-                self._curves(),
-                self._drift(),
-            )
-            time, baseline, segments = self._over_time(), self._baseline(), self._segments()
-        return [x for x in (overall, baseline, segments, time, worst, drawn, drift) if x.blocks]
-
-    def _overall(self) -> Section:
-        table, subject = self._shown(("scores", None)), self._subject
-        rows = sorted(table.to_dicts(), key=lambda row: list(subject.metrics).index(row["metric"]))
-        cells = [
-            {
-                "Metric": metric_name(subject, row["metric"]),
-                "Model": shortened(row["model"]),
-                "Value": number(row["value"]),
-                "Interval": _interval(row),
-                "Count": f"{row['n']:,}",
-            }
-            for row in rows
+        subject, words = self._subject, self._words
+        level = f"An interval holds the true value with {100 * subject.level:g}% confidence."
+        of_bars = "A dot is a value, and its line is the interval."
+        rule = (
+            "A segment is named only if its "
+            f"{words.metric(subject.rates[0]) if subject.rates else ''} is "
+            "worse than that of the rest by more than chance explains. The worst value comes "
+            "first, and "
+            "each cause is listed once. A small segment can have a worse value and not be "
+            "named, since "
+            "chance could explain it."
+        )
+        sections = [
+            Section("overall", "Overall", level, [*self._overall()]),
+            Section(
+                "baseline",
+                f"Against {words.baseline}",
+                "Both are scored on the same rows.",
+                [*self._baseline()],
+            ),
+            Section(
+                "segments",
+                "Segments",
+                f"{of_bars} The upright line is the overall value.",
+                [*self._segments()],
+            ),
+            Section("time", "Over time", "", [*self._over_time()]),
+            Section("worst", "Where it fails", rule, [*self._worst()]),
+            Section("curves", "Curves and mistakes", "", [*self._curves()]),
+            Section("drift", "Drift", _DRIFT, [*self._drift()]),
+            Section("untested", "What could not be tested", "", [*self._untested()]),
         ]
-        text = f"Each interval holds the true value with {100 * subject.level:g}% confidence."
-        return Section("overall", "Overall", text, [[self._table("", cells)]])
+        return [section for section in sections if section.blocks]
 
-    def _baseline(self) -> Section:
-        if self._subject.baseline is None:
-            return Section("baseline", "", "")
-        name = shortened(self._subject.baseline[0])
-        text = "Both are scored on the same rows. A grey difference may be chance."
-        section = Section("baseline", f"Against {baseline_name(self._subject)}", text)
-        for key, table in self._of_kind("baseline", [None, *self._subject.keys]):
-            if key is None:
-                section.blocks.append([self._verdicts("", table, None, "baseline")])
-                continue
-            section.blocks += [
-                {"heading": f"By {shortened(key)}"},
-                *self._left_out(("baseline", key), table),
+    def _tables(
+        self, kind: str, keys: Sequence[str | None] = (None,)
+    ) -> Iterator[tuple[Name, pl.DataFrame]]:
+        return (((kind, key), self._shown[kind, key]) for key in keys if (kind, key) in self._shown)
+
+    def overall(self) -> Figure:
+        rows = self._shown["scores", None].to_dicts()
+        rows.sort(key=lambda row: list(self._subject.metrics).index(row["metric"]))
+        cells = [
+            [
+                self._words.metric(x["metric"]),
+                shortened(x["model"]),
+                number(x["value"]),
+                _interval(x),
+                f"{x['n']:,}",
             ]
-            section.blocks.append(
-                [
-                    self._figures.chart("", charts.differences(rows, baseline=name))
-                    for rows in self._by_metric(table, key)
-                ]
-            )
-        return section
-
-    def _segments(self) -> Section:
-        section = Section(
-            "segments",
-            "Segments",
-            "A dot is a segment's value, and a line its interval. At an arrow, it goes on.",
+            for x in rows
+        ]
+        return _table(
+            "", ["Metric", "Model", "Value", "Interval", "Count"], cells, texts=2, is_wide=True
         )
-        for key, table in self._of_kind("scores", list(self._subject.keys)):
-            assert key is not None
-            section.blocks += [
-                {"heading": f"By {shortened(key)}"},
-                *self._left_out(("scores", key), table),
-            ]
-            drawn = (charts.by_segment(rows) for rows in self._by_metric(table, key))
-            section.blocks.append([self._chart(chart) for chart in drawn])
-            section.blocks += self._worse("groups", key, "Worse than the other segments")
-            section.blocks += self._worse("changes", key, "Worse than in the reference data")
-        return section
 
-    def _over_time(self) -> Section:
-        time, kind = self._time, "changes" if self._subject.can_score_reference else "groups"
-        than = "in the reference data" if kind == "changes" else "at other times"
-        text = f"A red mark is a period that is clearly worse than {than}, the dashed line."
-        text += " That line is the mean over those periods, and a band is an interval."
-        section = Section("time", "Over time", text if time else "")
-        for _, table in self._of_kind("changes", [None]):
-            caption = "All the rows under review, against the reference data"
-            section.blocks.append([self._verdicts(caption, table, None, "reference")])
-        for _, table in self._of_kind("scores", [time] if time else []):
-            assert time is not None
-            alerts, figures = self._review.tables.get((kind, time)), []
-            for rows in self._by_metric(table, None):
-                chart = over_time(rows, alerts=None if alerts is None else self._named(alerts))
-                chart["spec"].width = 340
-                figures.append(self._chart(chart))
-            section.blocks += self._left_out(("scores", time), table)
-            section.blocks += [figures, *self._worse(kind, time, f"Worse than {than}")]
-        return section
-
-    def _worst(self) -> Section:
-        section = Section("worst", "Worst segments", "")
-        for _, table in self._of_kind("worst_segments", [None]):
-            cells = [
-                {
-                    "Segment": shortened(row["segment"]),
-                    "Value": number(row["value"], row["rest"]),
-                    "Rest": number(row["rest"], row["value"]),
-                    "Count": f"{row['n']:,}",
-                }
-                for row in table.to_dicts()
-            ]
-            if not cells:
-                section.blocks.append("No segment is clearly worse than the rest.")
-                continue
-            metric = metric_name(self._subject, table["metric"][0])
-            model = model_name(self._subject, table["model"][0])
-            text = f"Here the {metric} of {model} is clearly worse than in the rest of the data."
-            pairs = " Pairs of segments were searched too, and each cause is listed once."
-            section.blocks.append(text + pairs * (len(self._subject.keys) > 1))
-            section.blocks.append([self._table("", cells)])
-        return section
-
-    def _curves(self) -> Section:
-        figures = []
-        for name, (draw, axes, caption) in _CURVES.items():
-            table = self._review.tables.get((name, None))
-            if table is not None and table[name].is_not_null().any():
-                self.tables[name] = curves.thinned(table, name, *axes).select("model", *axes)
-                figures.append(self._figures.chart(caption, draw(self._named(table))))
-        for _, table in self._of_kind("binned_means", [None]):
-            caption = (
-                "Rows with like predictions, pooled. On the diagonal, they are right on average."
+    def _overall(self) -> Iterator[Block]:
+        yield Block(("scores", None), "", "", [self.overall()])
+        for name, table in self._tables("chance"):
+            text = (
+                "The guess uses no inputs: "
+                f"{' or '.join(table['guess'].unique(maintain_order=True))}."
             )
-            figures.append(self._figures.chart(caption, curves.binned_means(self._named(table))))
-        title = "Curves" if figures else "Mistakes"
-        for _, table in self._of_kind("confusion_matrix", [None]):
-            for model in self._named(table).drop_nulls().partition_by("model"):
-                caption = f"How “{model['model'][0]}” labels each class. The diagonal is right."
-                figures.append(
-                    self._figures.chart(caption, curves.confusion_matrix(model.drop("model")))
+            yield Block(
+                name, "Against a naive guess", text, [self._verdicts(table, "baseline", "Guess")]
+            )
+
+    def _baseline(self) -> Iterator[Block]:
+        for name, table in self._tables("baseline"):
+            yield Block(name, "", "", [self._verdicts(table, "baseline", "Baseline")])
+        for name, table in self._tables("baseline", list(self._subject.splits)):
+            yield self._differences(name, table, "baseline", f"By {shortened(str(name[1]))}")
+
+    def _segments(self) -> Iterator[Block]:
+        overall = {
+            x[:2]: x[2] for x in self._shown["scores", None]["model", "metric", "value"].rows()
+        }
+        for name, table in self._tables("scores", list(self._subject.keys)):
+            figures = []
+            for (model, metric), rows in self._panels(table):
+                dots = bars(
+                    rows["value", "lower", "upper"].rows(), [""] * len(rows), overall[model, metric]
                 )
-        return Section("curves", title, "", [figures] if figures else [])
+                cells = zip(self._names(name, rows), rows["n"], rows["value"], dots, strict=True)
+                lines = [[x, f"{n:,}", number(value), dot] for x, n, value, dot in cells]
+                figures.append(
+                    _table(
+                        self._words.metric(metric, model), ["Segment", "Count", "Value", ""], lines
+                    )
+                )
+            yield Block(name, f"By {shortened(str(name[1]))}", self._left_out(name), figures)
 
-    def _drift(self) -> Section:
-        text = (
-            "The population stability index (PSI) says how far a feature has moved from the "
-            "reference data. It counts as drift from 0.1 up, if chance cannot explain it."
-        )
-        section, name = Section("drift", "Drift", text), ("drift", self._time)
-        if name not in self._review.tables:
-            return section
-        table = self._shown(name)
-        ranked = table.sort("drifted", "value", descending=True, nulls_last=True)["column"]
-        if (count := ranked.n_unique()) > _MOST_FEATURES:
-            kept = ranked.unique(maintain_order=True).head(_MOST_FEATURES).implode()
-            table = self.tables[_title(name)] = table.filter(pl.col("column").is_in(kept))
-            section.blocks.append(f"These are the {_MOST_FEATURES} of {count:,} that moved most.")
-        names = [shortened(x) for x in table["column"]]
-        drawn = self._as_text(table, self._time).with_columns(
-            column=pl.Series(names), metric=pl.lit("PSI")
-        )
-        section.blocks.append([self._figures.chart("", charts.drift(drawn), is_wide=True)])
-        return section
-
-    def _of_kind(
-        self, kind: str, keys: Sequence[str | None]
-    ) -> Iterator[tuple[str | None, pl.DataFrame]]:
-        return (
-            (key, self._shown((kind, key))) for key in keys if (kind, key) in self._review.tables
-        )
-
-    def _shown(self, name: Name) -> pl.DataFrame:
-        """The latest periods, or else the segments that did worse and then the largest."""
-        table, key = self._review.tables[name], name[1]
-        if key is not None:
-            segments, most = table[key].reverse(), MOST_PERIODS
-            if key != self._time:
-                tests = [
-                    x for (_, k), x in self._review.tables.items() if k == key and "verdict" in x
+    def _over_time(self) -> Iterator[Block]:
+        time, words = self._subject.time, self._words
+        judged = time_table(time, self._shown)
+        for name in (
+            [judged] if judged else [x for x, _ in self._tables("scores", [time] if time else [])]
+        ):
+            yield self._periods(name)
+        for name, table in self._tables("changes"):
+            figure = self._verdicts(table, "reference", "Reference")
+            yield Block(
+                name, "Since the reference", f"The reference is {words.reference}.", [figure]
+            )
+        for name, table in self._tables("changes", list(self._subject.keys)):
+            if "worse" in table["verdict"]:
+                metrics = table.filter(verdict="worse")["metric"].implode()
+                heading = f"Since the reference, by {shortened(str(name[1]))}"
+                yield self._differences(
+                    name, table.filter(pl.col("metric").is_in(metrics)), "reference", heading
+                )
+        for name, table in self._tables("explain_change", list(self._subject.keys)):
+            key, total = shortened(str(name[1])), table["is_total"]
+            places = [
+                "All" if is_total else x
+                for x, is_total in zip(self._names(name, table), total, strict=True)
+            ]
+            cells = [
+                [
+                    place,
+                    number(x["value_before"], x["value"]),
+                    number(x["value"], x["value_before"]),
+                    number(x["mix"]),
+                    number(x["within"]),
                 ]
-                worse = [x.filter(verdict="worse").sort("p_value")[key] for x in tests]
-                largest = table.sort("n", descending=True, maintain_order=True)[key]
-                segments, most = pl.concat([*worse, largest]), _MOST_SEGMENTS
-            kept = segments.unique(maintain_order=True).head(most).implode()
-            table = table.filter(column(key).is_in(kept, nulls_equal=True))
-        self.tables[_title(name)] = table
-        return table
+                for place, x in zip(places, table.to_dicts(), strict=True)
+            ]
+            text = (
+                "Mix is what a segment adds by its changed share, and within by its changed value."
+            )
+            figure = _table(
+                words.metric(table["metric"][0], table["model"][0]),
+                ["Segment", "Before", "Now", "Mix", "Within"],
+                cells,
+            )
+            yield Block(name, f"Why it changed, by {key}", text, [figure])
 
-    def _left_out(self, name: Name, shown: pl.DataFrame) -> list[str]:
+    def _periods(self, name: Name) -> Block:
+        time, words, figures = str(self._subject.time), self._words, []
+        is_judged = name[0] != "scores"
+        judged = as_periods(name, self._shown[name]) if is_judged else None
+        scores = (
+            judged if name[0] == "monitor" and judged is not None else self._shown["scores", time]
+        )
+        scores = scores.drop_nulls("key")
+        periods = scores["key"].unique(maintain_order=True)
+        places = pl.DataFrame({"key": periods, "x": range(len(periods))})
+        labels = [shortened(x, 14) for x in words.names(time, periods, is_short=True)]
+        ticks = [(i, labels[i]) for i in sorted({0, len(labels) // 2, len(labels) - 1}) if labels]
+        for (metric,), rows in (
+            scores.join(places, on="key").sort("x").group_by("metric", maintain_order=True)
+        ):
+            lines = {
+                shortened(m): x["x", "value"].rows()
+                for (m,), x in rows.group_by("model", maintain_order=True)
+            }
+            first = rows.filter(model=rows["model"][0])
+            tests = (
+                None
+                if judged is None
+                else judged.filter(metric=metric)
+                .cast({"key": periods.dtype})
+                .join(places, on="key")
+                .sort("x")
+            )
+            chart = Lines(
+                lines,
+                ticks=ticks,
+                band=first["x", "lower", "upper"].rows(),
+                dashed=[]
+                if tests is None
+                else tests.filter(model=rows["model"][0])["x", "reference"].rows(),
+                alerts=[] if tests is None else tests.filter(verdict="worse")["x", "value"].rows(),
+            )
+            figures.append(chart.figure(words.metric(metric)))
+        if judged is not None and len(worse := judged.filter("is_tested", verdict="worse")):
+            names = dict(zip(periods, words.names(time, periods), strict=True))
+            tested = judged.filter("is_tested").join(
+                worse, on=["model", "metric"], how="semi", maintain_order="left"
+            )
+            is_latest = pl.struct("model", "metric").is_last_distinct()
+            cells = [
+                [
+                    names.get(x["key"], ""),
+                    words.metric(x["metric"], x["model"]),
+                    number(x["value"], x["reference"]),
+                    number(x["reference"], x["value"]),
+                ]
+                for x in tested.filter((pl.col("verdict") == "worse") | is_latest).to_dicts()
+            ]
+            figures.append(
+                _table(
+                    "The periods that are worse, and the latest",
+                    ["Period", "Metric", "Value", "Usual"],
+                    cells,
+                    texts=2,
+                )
+            )
+        return Block(
+            name, "", _OF_PERIODS[name[0]] + " " + self._left_out(("scores", time)), figures
+        )
+
+    def _worst(self) -> Iterator[Block]:
+        for kind, heading in (
+            ("worst_segments", "Segments"),
+            ("worst_ranges", "Ranges of the features"),
+        ):
+            for name, table in self._tables(kind):
+                figures = [
+                    _table(
+                        self._words.metric(metric, model),
+                        ["Where", "Count", "Value", "The rest"],
+                        [
+                            [
+                                self._words.slice(x["segment"]),
+                                f"{x['n']:,}",
+                                number(x["value"], x["rest"]),
+                                number(x["rest"], x["value"]),
+                            ]
+                            for x in rows.to_dicts()
+                        ],
+                    )
+                    for (model, metric), rows in self._panels(table)
+                ]
+                yield Block(
+                    name, heading, "" if figures else "None that could be tested is named.", figures
+                )
+
+    def _curves(self) -> Iterator[Block]:
+        for name, table in self._tables("calibration"):
+            cells = [
+                [shortened(x["model"]), number(x["value"]), _interval(x)] for x in table.to_dicts()
+            ]
+            text = (
+                "This is how far the predicted probabilities are from what happened, on average. "
+                "Noise alone adds a little."
+            )
+            yield Block(
+                name, "Calibration", text, [_table("", ["Model", "Gap", "Interval"], cells)]
+            )
+        figures = []
+        for kind, caption in _CURVES.items():
+            for _, table in self._tables(kind):
+                axes = AXES.get(kind, ("predicted", "actual"))
+                lines = {
+                    shortened(m): x.select(axes).drop_nulls().rows()
+                    for (m,), x in table.group_by("model", maintain_order=True)
+                }
+                limits = (0.0, 1.0) if kind in ("roc_curve", "pr_curve", "gain_curve") else None
+                xs = limits or table[axes[0]].drop_nulls().sort().to_list() or [0.0]
+                diagonal = [] if kind == "pr_curve" else [(x, x) for x in (xs[0], xs[-1])]
+                figures.append(Lines(lines, 300, limits=limits, dashed=diagonal).figure(caption))
+        for _, table in self._tables("confusion_matrix"):
+            figures += [
+                _confusion(model, pl.DataFrame(cells)) for model, cells in table.drop_nulls().rows()
+            ]
+        if figures:
+            yield Block(("curves", None), "", "", figures)
+
+    def _drift(self) -> Iterator[Block]:
+        for name, table in self._tables("drift", [self._subject.time]):
+            cells: list[list[str | Cell]] = []
+            for (feature,), rows in table.group_by("column", maintain_order=True):
+                top = rows.sort("drifted", "value", descending=True, nulls_last=True).row(
+                    0, named=True
+                )
+                score = Cell(number(top["value"]), "number worse" if top["drifted"] else "number")
+                cells.append([shortened(feature), score])
+                if name[1] is not None:
+                    cells[-1] += [
+                        self._words.place(name[1], table["key"], top["key"]),
+                        strip(rows["drifted"]),
+                    ]
+            heads = ["Feature", "Score"] + ["Highest in", "Each period"] * (name[1] is not None)
+            count = self._review.tables[name]["column"].n_unique()
+            text = f"These are the {MOST_FEATURES} of {count:,} that moved most." * (
+                count > MOST_FEATURES
+            )
+            yield Block(name, "", text, [_table("", heads, cells, is_wide=True)])
+
+    def _untested(self) -> Iterator[Block]:
+        for name, table in self._tables(UNTESTED[0]):
+            yield Block(
+                name,
+                "",
+                "",
+                [_table("", ["What", "Why"], table["what", "why"].rows(), texts=2, is_wide=True)],
+            )
+
+    def _verdicts(self, table: pl.DataFrame, other: str, head: str) -> Figure:
+        cells = [
+            [
+                self._words.metric(x["metric"], x["model"]),
+                number(x["value"], x[other]),
+                number(x[other], x["value"]),
+                _interval(x),
+                _verdict(x),
+            ]
+            for x in table.to_dicts()
+        ]
+        return _table(
+            "",
+            ["Metric", "Model", head, "Interval of the difference", "Verdict"],
+            cells,
+            is_wide=True,
+        )
+
+    def _differences(self, name: Name, table: pl.DataFrame, other: str, heading: str) -> Block:
+        figures = []
+        for (model, metric), rows in self._panels(table):
+            dots = bars(rows["difference", "lower", "upper"].rows(), rows["verdict"], 0.0)
+            cells = [
+                [
+                    place,
+                    number(x["value"], x[other]),
+                    number(x[other], x["value"]),
+                    dot,
+                    _verdict(x),
+                ]
+                for place, x, dot in zip(
+                    self._names(name, rows), rows.to_dicts(), dots, strict=True
+                )
+            ]
+            heads = [
+                "Period" if name[1] == self._subject.time else "Segment",
+                "Model",
+                other.capitalize(),
+                "Gap",
+                "",
+            ]
+            figures.append(_table(self._words.metric(metric, model), heads, cells))
+        return Block(name, heading, self._left_out(name), figures)
+
+    def _panels(self, table: pl.DataFrame) -> Iterator[tuple[tuple[Any, ...], pl.DataFrame]]:
+        own = table.filter(pl.col("model").is_in(list(self._subject.models)))
+        return iter(own.group_by("model", "metric", maintain_order=True))
+
+    def _names(self, name: Name, rows: pl.DataFrame) -> list[str]:
+        return self._words.names(str(name[1]), rows["key"])
+
+    def _left_out(self, name: Name) -> str:
         key, sentences = str(name[1]), []
-        count, total = shown[key].n_unique(), self._review.tables[name][key].n_unique()
+        count, total = (x[name]["key"].n_unique() for x in (self._shown, self._review.tables))
         if count < total:
-            which = "the latest" if key == self._time else "those that did worse, and the largest"
+            which = (
+                "the latest"
+                if key == self._subject.time
+                else "those that did worse, and the largest"
+            )
             sentences.append(f"Of {total:,}, these {count} are {which}.")
         if small := self._review.too_small.get(key):
             sentences.append(
                 f"Not shown: {counted(small, 'segment')} of fewer than {FEWEST_ROWS} rows."
             )
-        return sentences
+        return " ".join(sentences)
 
-    def _worse(self, kind: str, key: str, caption: str) -> list[Block]:
-        for _, table in self._of_kind(kind, [key]):
-            worse = table.filter(verdict="worse")
-            if len(worse) > _MOST_VERDICTS:
-                caption += f": the clearest {_MOST_VERDICTS} cases"
-                worse = worse.filter(pl.col("p_value").rank("ordinal") <= _MOST_VERDICTS)
-            if not worse.is_empty():
-                return [
-                    [
-                        self._verdicts(
-                            caption, worse, key, "others" if kind == "groups" else "reference"
-                        )
-                    ]
-                ]
-        return []
 
-    def _verdicts(self, caption: str, table: pl.DataFrame, key: str | None, other: str) -> Figure:
-        theirs, cells = "baseline" if other == "baseline" else "reference", []
-        for row in self._as_text(table, key).to_dicts():
-            cells.append(
-                {
-                    **(
-                        {}
-                        if key is None
-                        else {"Period" if key == self._time else "Segment": row[key]}
-                    ),
-                    **({"Model": shortened(row["model"])} if len(self._subject.models) > 1 else {}),
-                    "Metric": metric_name(self._subject, row["metric"]),
-                    **({"Verdict": row["verdict"]} if key is None else {}),
-                    "Value": number(row["value"], row[theirs]),
-                    other.capitalize(): number(row[theirs], row["value"]),
-                    "Difference": number(row["difference"]),
-                    "Interval": _interval(row),
-                }
-            )
-        return self._table(caption, cells)
+_DRIFT = (
+    "The drift score, or population stability index, says how far a feature has moved from the "
+    "reference. It counts as drift from 0.1 up, if chance cannot explain it, and is then red."
+)
+_OF_PERIODS = {
+    "monitor": "The dashed line is the usual value, and the grey band is how far a period may "
+    "be from "
+    "it, given how the reference periods varied. A red dot is worse than that, at once or over "
+    "several periods.",
+    "changes": "The dashed line is the reference, and the grey band is each period's "
+    "interval. A red "
+    "dot is clearly worse than the reference.",
+    "groups": "The dashed line is the mean of the other periods, and the grey band is each "
+    "period's "
+    "interval. A red dot is clearly worse than those others.",
+    "scores": "The grey band is each period's interval.",
+}
 
-    def _chart(self, chart: object) -> Figure:
-        """Of the models, which need a legend only if there are several."""
-        return self._figures.chart("", chart, has_legend=len(self._subject.all_models) > 1)
 
-    def _table(self, caption: str, cells: list[dict[str, str]]) -> Figure:
-        return self._figures.table(caption, pl.DataFrame(cells), numbers=_NUMBERS)
+def _table(
+    caption: str,
+    heads: Sequence[str],
+    rows: Sequence[Sequence[object]],
+    *,
+    texts: int = 1,
+    is_wide: bool = False,
+) -> Figure:
+    """Its first `texts` columns hold words, and the others numbers."""
 
-    def _by_metric(self, table: pl.DataFrame, key: str | None) -> list[pl.DataFrame]:
-        """A chart for each, since one chart of all would be too wide for a phone."""
-        return self._named(self._as_text(table, key)).partition_by("metric")
-
-    def _named(self, table: pl.DataFrame) -> pl.DataFrame:
-        names = {
-            "model": {name: shortened(name) for name in self._subject.all_models},
-            "metric": {name: metric_name(self._subject, name) for name in self._subject.metrics},
-        }
-        return table.with_columns(pl.col(x).replace(names[x]) for x in names if x in table)
-
-    def _as_text(self, table: pl.DataFrame, key: str | None) -> pl.DataFrame:
-        if key is None:
-            return table
-        names = pl.Series(key, segment_names(table[key], is_time=key == self._time), pl.String)
-        return table.with_columns(pl.when(table[key].is_not_null()).then(names).alias(key))
-
-    def glossary(self) -> list[tuple[str, str, str]]:
-        subject = self._subject
+    def cells(row: Sequence[object]) -> list[Cell]:
         return [
-            (metric_name(subject, x), shortened(x), meaning(subject, x)) for x in subject.metrics
+            x if isinstance(x, Cell) else Cell(str(x), "" if i < texts else "number")
+            for i, x in enumerate(row)
         ]
 
-
-def _title(name: Name) -> str:
-    kind, key = name
-    return "overall" if name == ("scores", None) else kind if key is None else f"{kind} by {key}"
+    return Figure(caption, cells(heads), [cells(row) for row in rows], is_wide=is_wide)
 
 
-def _interval(row: dict[str, float | None]) -> str:
+def _confusion(model: str, cells: pl.DataFrame) -> Figure:
+    classes = pl.concat([cells["actual"], cells["predicted"]]).unique().sort()
+    counts = {(a, b): count for a, b, count in cells["actual", "predicted", "count"].rows()}
+    rows = []
+    for place, (actual, name) in enumerate(zip(classes, texts(classes), strict=True), 1):
+        own = [counts.get((actual, predicted), 0) for predicted in classes]
+        shares = [count / (sum(own) or 1) for count in own]
+        rows.append(
+            [
+                Cell(f"{place}. {shortened(name, 30)}"),
+                *(Cell(f"{100 * x:.0f}", "shaded", x) for x in shares),
+            ]
+        )
+    caption = (
+        f"How “{shortened(model)}” labels each true class (a row), in percent. The columns are the "
+        "same classes by number, so the diagonal is right."
+    )
+    return Figure(
+        caption, [Cell(""), *(Cell(str(i + 1), "shaded") for i in range(len(classes)))], rows
+    )
+
+
+def _verdict(row: Mapping[str, Any]) -> Cell:
+    is_tested = row["p_value"] is not None and row["p_value"] == row["p_value"]
+    word = row["verdict"] if is_tested else "untested"
+    return Cell(word, f"verdict {word}")
+
+
+def _interval(row: Mapping[str, Any]) -> str:
     lower, upper = row["lower"], row["upper"]
-    if lower is None or upper is None:
-        return ""
-    return f"{number(lower, upper)} to {number(upper, lower)}"
+    return (
+        ""
+        if lower is None or upper is None
+        else f"{number(lower, upper)} to {number(upper, lower)}"
+    )

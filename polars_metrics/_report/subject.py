@@ -1,16 +1,18 @@
 """What a report is about: its arguments, resolved against rows that are held in memory."""
 
+import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
 
-from polars_metrics._core.columns import Column, Input, column
+from polars_metrics._core.columns import Column, Input, column, to_expr
 from polars_metrics._core.metric import Better
 from polars_metrics._core.traits import Trait
 from polars_metrics._pipeline.arguments import (
+    FOR_METRICS,
     Arguments,
     Keys,
     Metrics,
@@ -21,7 +23,8 @@ from polars_metrics._pipeline.arguments import (
 from polars_metrics._pipeline.decide.direction import (
     known_directions,
 )
-from polars_metrics._pipeline.frames import lazy
+from polars_metrics._pipeline.frames import converted, lazy
+from polars_metrics._pipeline.input_checks import sorts_as_time
 from polars_metrics._pipeline.parse import parse
 from polars_metrics._pipeline.study import Study
 from polars_metrics._report.task import Task, task_of
@@ -30,12 +33,15 @@ from polars_metrics._uncertainty.models import Model
 from polars_metrics._uncertainty.scorers import Scorer
 
 MAX_SCORES, MAX_KEYS = 200, 20
+# A smaller segment's metric would nearly be one of its rows.
+FEWEST_ROWS = 5
 # With more distinct times than this, they are rounded down to at most as many periods.
 MOST_PERIODS = 40
 # Each with the most of it. From half a year on, months read better than weeks.
 _PERIODS = dict.fromkeys(("1s", "1m", "1h", "1d", "1w", "1mo", "1q", "1y"), MOST_PERIODS) | {
     "1w": 26
 }
+_ISO_DAY = r"^\d{4}-\d\d-\d\d([ T].*)?$"
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,34 +51,111 @@ class Subject:
     # By name. The baseline is not among them.
     models: Mapping[str, pl.Expr | Model]
     baseline: tuple[str, pl.Expr | Model] | None
-    # As the tables take them, and as their declarations.
+    # As the tables take them.
     metrics: Mapping[str, Any]
-    scorers: Mapping[str, Scorer]
     # The direction of each metric that has one.
     best: Mapping[str, Better]
     task: Task | None
     is_task_assumed: bool
     keys: Mapping[str, pl.Expr]
-    time: tuple[str, pl.Expr] | None
+    time: str | None
+    # The time rounded down to the report's periods, then to ever shorter ones, and last as it is.
+    periods: Sequence[pl.Expr]
+    # Whether the time is text in no known order.
+    is_time_text: bool
     features: Mapping[str, pl.Expr]
-    # The rows under review, and those of the reference.
-    current: pl.DataFrame
+    # The features that are searched for a bad range.
+    ranges: Sequence[str]
+    # The reference's rows, and which of `rows` they are if they are among them.
     reference: pl.DataFrame | None
-    # Of every model and key, bound once: all the rows, those under review, and the reference's
-    # if it holds all that the metrics read.
+    is_reference: pl.Series | None
+    # Of every model and key, bound once: all the rows, and the reference's if they can be scored.
     study: Study
-    now: Study
     before: Study | None
-    level: float
     options: Mapping[str, Any]
 
     @property
-    def can_score_reference(self) -> bool:
-        return self.before is not None
+    def level(self) -> float:
+        return self.study.settings.level
+
+    @property
+    def scorers(self) -> Mapping[str, Scorer]:
+        return self.study.scorers
 
     @property
     def all_models(self) -> dict[str, pl.Expr | Model]:
         return {**self.models, **dict([self.baseline] if self.baseline else [])}
+
+    @property
+    def splits(self) -> dict[str, pl.Expr]:
+        return {**self.keys, **({} if self.time is None else {self.time: self.periods[0]})}
+
+    @property
+    def rates(self) -> list[str]:
+        """The metrics that compare between segments. A count grows with its segment."""
+        return [name for name in self.best if self.scorers[name].metric.shape == "number"]
+
+    @property
+    def has_repeats(self) -> bool:
+        return self.options["weights"] is not None and self.options["weight_kind"] == "frequency"
+
+    @property
+    def current(self) -> pl.DataFrame:
+        """The rows that are not the reference's."""
+        return self.rows if self.is_reference is None else self.rows.filter(~self.is_reference)
+
+    @property
+    def now(self) -> Study:
+        study, flags = self.study, self.is_reference
+        return study if flags is None else replace(study, frame=study.frame.filter(~flags))
+
+    @functools.cached_property
+    def usual(self) -> float | None:
+        """The share of positives, that of the commonest class, or the mean of a regression."""
+        if self.task is None or self.y_true is None:
+            return None
+        label, weights = self.options["pos_label"], self.options["weights"]
+        weight = to_expr("report", "weights", 1.0 if weights is None else weights).cast(pl.Float64)
+        rows = self.rows.with_columns(truth=self.y_true, weight=weight).drop_nulls("truth")
+        truth, weight = pl.col("truth"), pl.col("weight")
+        if self.task.kind == "classes":
+            truth = truth == truth.max_by(weight.sum().over(truth))
+        elif self.task.kind == "binary":
+            truth = (
+                truth.cast(pl.String) == label
+                if isinstance(label, str)
+                else truth.cast(pl.Float64) == (1 if label is None else label)
+            )
+        finite = rows.with_columns(truth=truth.cast(pl.Float64)).filter(pl.col("truth").is_finite())
+        mean: float = finite.select(weight.dot("truth") / weight.sum()).item()
+        return mean if math.isfinite(mean) else None
+
+    def has_time(self, rows: pl.DataFrame) -> bool:
+        return set(self.periods[0].meta.root_names()) <= set(rows.columns)
+
+    def both(self) -> tuple[pl.DataFrame, pl.Series] | None:
+        """The rows with the reference's, and which those are. None if their columns differ."""
+        if self.is_reference is not None:
+            return self.rows, self.is_reference
+        assert self.reference is not None
+        names = self.reference.columns
+        if self.rows.select(map(column, names)).schema != self.reference.schema:
+            return None
+        rows = pl.concat([self.reference, self.rows], how="diagonal")
+        return rows, pl.int_range(len(rows), eager=True) < len(self.reference)
+
+    def options_for(self, metrics: Collection[object]) -> dict[str, Any]:
+        """The options for a table of some metrics, which refuses one that none of them takes."""
+        chosen = [Scorer.of("report", self.metrics.get(str(x), x)).metric for x in metrics]
+        unused = [x for x in FOR_METRICS if not any(metric.takes(x) for metric in chosen)]
+        return {**self.options, **dict.fromkeys(unused)}
+
+    def study_of(
+        self, metrics: Mapping[str, Any], baseline: object = None, **changed: Any
+    ) -> Study:
+        """Of the models on other metrics, or against another baseline."""
+        given = self.rows, self.y_true, self.models, metrics, self.options_for(metrics) | changed
+        return parse("report", *given, level=self.level, baseline=baseline)
 
 
 def subject_of(
@@ -90,15 +173,15 @@ def subject_of(
     level: float,
     options: Mapping[str, Any],
 ) -> Subject:
-    source = lazy("report", frame)
-    arguments = Arguments("report", source.collect_schema())
-    keys, times = arguments.keys(by), arguments.keys(time, argument="time")
+    reads = y_true, y_pred, metrics, by, time, baseline, reference, features, options
+    frame, schema = converted("report", frame, *reads)
+    source, arguments = lazy("report", frame), Arguments("report", schema)
+    outputs = {*evaluate.OUTPUTS, *compare.OUTPUTS, *compare_groups.OUTPUTS}
+    keys, times = arguments.keys(by, outputs), arguments.keys(time, outputs, "time")
     watched = {} if features is None else arguments.columns("features", features, times)
     rival = {} if baseline is None else arguments.models(baseline)
     if len(times) > 1 or len(rival) > 1:
         raise ValueError("report: `time` and `baseline` must each be one column.")
-    if watched and reference is None:
-        raise ValueError("report: `features` are tested for drift, which needs `reference` too.")
     models = arguments.models(y_pred, unless=[*keys, *times, *rival])
     rival = {
         "baseline" if x in models or x == "literal" else x: model for x, model in rival.items()
@@ -142,12 +225,13 @@ def subject_of(
         )
 
     scored = {name: plain(x) for name, x in {**models, **rival}.items()}
-    splits = {name: x.expr.alias(name) for name, x in {**keys, **times}.items()}
+    splits = {name: x.expr for name, x in {**keys, **times}.items()}
 
     def study_of(rows: object, by: Mapping[str, pl.Expr]) -> Study:
-        outputs = {*evaluate.OUTPUTS, *compare.OUTPUTS, *compare_groups.OUTPUTS}
         given = plain(truth), scored, chosen, options
-        return parse("report", rows, *given, level=level, by=[*by.values()], outputs=outputs)
+        numbered = [key.alias(str(place)) for place, key in enumerate(by.values())]
+        study = parse("report", rows, *given, level=level, by=numbered)
+        return replace(study, keys=dict(zip(by, study.stored_keys, strict=True)))
 
     needed = study_of(source, {}).binding.columns_read
     others = [x.expr for x in [*keys.values(), *times.values(), *watched.values()]]
@@ -155,42 +239,47 @@ def subject_of(
     rows = _holding(source, [*map(column, needed), *others])
     if rows.is_empty():
         raise ValueError("report: `frame` has no rows.")
-    splits |= {name: _period(rows, x).alias(name) for name, x in times.items()}
-    wanted = [*needed, *_names([x.expr for x in [*keys.values(), *watched.values()]])]
-    flags, old = _split(rows, reference, wanted)
+    periods = [period for x in times.values() for period in _periods(rows, x)]
+    splits |= dict(zip(times, periods, strict=False))
+    wanted = dict.fromkeys([*needed, *_names(others[: len(keys) + len(times) + len(watched)])])
+    flags, old = _split(rows, reference, list(wanted))
     can_score = old is not None and set(needed) <= set(old.columns)
     if old is not None and not can_score and not watched:
         raise ValueError(
             f"report: `reference` lacks {min(set(needed) - set(old.columns))!r}, so it cannot be "
             "scored. To test it for drift, pass features=."
         )
-    study = study_of(rows, splits).held()
-    now, before = study, None
+    # A unit of `per` lies in no one range.
+    ranges = {
+        name: x.expr for name, x in watched.items() if name not in splits and options["per"] is None
+    }
+    study, before = study_of(rows, splits | ranges).held(), None
     if flags is not None:
-        now, before = (replace(study, frame=study.frame.filter(x)) for x in (~flags, flags))
+        before = replace(study, frame=study.frame.filter(flags))
     elif old is not None and can_score:
         held = {k: x for k, x in splits.items() if set(x.meta.root_names()) <= set(old.columns)}
         before = study_of(old, held).held()
+    text = rows.select(periods[:1]).select(pl.selectors.string(include_categorical=True))
     return Subject(
-        rows,
-        plain(truth),
-        {name: scored[name] for name in models},
-        next(((name, scored[name]) for name in rival), None),
-        dict(zip(scorers, _listed(chosen), strict=True)),
-        scorers,
-        known_directions("report", scorers, better),
-        task,
-        metrics is None,
-        {name: x for name, x in splits.items() if name not in times},
-        next(((name, splits[name]) for name in times), None),
-        {name: x.expr.alias(name) for name, x in watched.items()},
-        rows if flags is None else rows.filter(~flags),
-        old,
-        study,
-        now,
-        before,
-        level,
-        options,
+        rows=rows,
+        y_true=plain(truth),
+        models={name: scored[name] for name in models},
+        baseline=next(((name, scored[name]) for name in rival), None),
+        metrics=dict(zip(scorers, _listed(chosen), strict=True)),
+        best=known_directions("report", scorers, better),
+        task=task,
+        is_task_assumed=metrics is None,
+        keys={name: x for name, x in splits.items() if name not in times},
+        time=next(iter(times), None),
+        periods=periods,
+        is_time_text=any(not text.select(sorts_as_time(pl.first())).item() for _ in text.columns),
+        features={name: x.expr.alias(name) for name, x in watched.items()},
+        ranges=list(ranges),
+        reference=old,
+        is_reference=flags,
+        study=study,
+        before=before,
+        options=options,
     )
 
 
@@ -221,26 +310,45 @@ def _split(
         if flags.all() or not flags.any():
             raise ValueError(f"report: `reference` matches {'every' if flags.any() else 'no'} row.")
         return flags, rows.filter(flags)
-    other = lazy("report", reference, "reference")
+    other = lazy(
+        "report", converted("report", reference, wanted, argument="reference")[0], "reference"
+    )
     if other.head(1).collect().is_empty():
         raise ValueError("report: `reference` has no rows. Check its filter.")
     return None, _holding(other, [column(x) for x in wanted if x in other.collect_schema()])
 
 
-def _period(rows: pl.DataFrame, time: Column) -> pl.Expr:
-    """The time, rounded down to the shortest period of which there are few enough."""
-    times = rows.select(time.expr.unique().drop_nulls()).to_series()
+def _periods(rows: pl.DataFrame, time: Column) -> list[pl.Expr]:
+    """First the shortest period of which there are few enough, and then the shorter ones."""
+    exact = time.expr
+    times = rows.select(exact.unique().drop_nulls()).to_series()
     if len(times) <= MOST_PERIODS:
-        return time.expr
-    if time.dtype in (pl.Date, pl.Datetime):
-        fit = (x for x, most in _PERIODS.items() if times.dt.truncate(x).n_unique() <= most)
-        return time.expr.dt.truncate(next(fit, "1y"))
-    if not time.dtype.is_numeric():
-        return time.expr
+        return [exact]
+    if times.dtype in (pl.String, pl.Categorical):
+        text = times.cast(pl.String)
+        if not text.str.contains(_ISO_DAY).all():
+            return [exact]
+        # Any clock is read as it stands, whatever its zone.
+        written = exact.cast(pl.String).str.replace(" ", "T")
+        exact = written.str.head(10).str.to_date("%Y-%m-%d")
+        if (text.str.len_chars() >= 16).all():
+            exact = written.str.head(16).str.to_datetime("%Y-%m-%dT%H:%M")
+        times = rows.select(exact.unique().drop_nulls()).to_series()
+    if times.dtype in (pl.Date, pl.Datetime):
+        sizes = [x for x in _PERIODS if times.dtype == pl.Datetime or x not in ("1s", "1m", "1h")]
+        fit = (x for x in sizes if times.dt.truncate(x).n_unique() <= _PERIODS[x])
+        shorter = sizes[: sizes.index(next(fit, "1y")) + 1]
+        return [*(exact.dt.truncate(x) for x in reversed(shorter)), exact]
+    if not times.dtype.is_numeric():
+        return [exact]
     numbers = times.cast(pl.Float64)
     span = (
         numbers.filter(numbers.is_finite()).to_frame("x").select(pl.max("x") - pl.min("x")).item()
     )
     size = 10 ** math.floor(math.log10(span / MOST_PERIODS))
     step: float = next(size * x for x in (1, 2, 5, 10, 20) if span / (size * x) < MOST_PERIODS - 1)
-    return (time.expr.cast(pl.Float64) // step * step).round_sig_figs(15).cast(time.dtype)
+    steps = [x for x in (step, step / 5) if x >= 1 or times.dtype.is_float()]
+    return [
+        *((exact.cast(pl.Float64) // x * x).round_sig_figs(15).cast(time.dtype) for x in steps),
+        exact,
+    ]

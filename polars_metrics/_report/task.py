@@ -10,6 +10,7 @@ import polars as pl
 from polars_metrics._blocks.labels.declared import is_text
 from polars_metrics._core.columns import Column
 from polars_metrics._core.inputs import is_number
+from polars_metrics._core.metric import Better
 from polars_metrics._core.vectors import Vector, inner_dtypes, is_vector
 from polars_metrics._metrics.rates import f1
 from polars_metrics._uncertainty.scorers import MetricLike
@@ -33,6 +34,13 @@ class Task:
     @property
     def has_labels(self) -> bool:
         return self.kind == "classes" or self.output == "labels" or self.is_thresholded
+
+    @property
+    def yardstick(self) -> tuple[str, Better]:
+        """A metric on which a model can be set against a naive guess."""
+        if self.kind == "regression":
+            return "rmse", "lower"
+        return "balanced_accuracy" if self.has_labels else "roc_auc", "higher"
 
     @property
     def metrics(self) -> dict[str, MetricLike]:

@@ -4,60 +4,134 @@ import inspect
 import math
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import polars as pl
 
-from polars_metrics._charts.labels import texts
+from polars_metrics._charts.labels import printable, texts
 from polars_metrics._core.registry import METRICS
 from polars_metrics._pipeline.decide.direction import best_value
 from polars_metrics._report.subject import Subject
 
-_LONGEST = 60
-_MOST_LISTED = 4
+_MOST_LISTED = 3
 _ACRONYM = re.compile(r"[^aeiouy]+|roc|auc|ece|[rsw]?m?[am]?[aps]?[aps]e|rmsle|msle|rmsse")
+_MARKDOWN = re.compile(r"[\\`*_\[\]<>|~&#$@]|:(?=\S)|(?<=www)\.")
 
 
-def metric_name(subject: Subject, name: str) -> str:
-    """ "ROC AUC" for roc_auc. A name that the user chose stays as it is."""
-    if name not in METRICS and not subject.is_task_assumed:
-        return shortened(name)
-    words = (x.upper() if _ACRONYM.fullmatch(x) and x != "k" else x for x in name.split("_"))
-    return " ".join(words).replace("R2", "R²")
+class Words:
+    def __init__(self, subject: Subject) -> None:
+        self._subject = subject
+
+    def metric(self, name: str, model: str | None = None) -> str:
+        """ "ROC AUC" for roc_auc. A name that the user chose stays as it is."""
+        text = shortened(name)
+        if name in METRICS or self._subject.is_task_assumed:
+            words = (
+                x.upper() if _ACRONYM.fullmatch(x) and x != "k" else x for x in name.split("_")
+            )
+            text = " ".join(words).replace("R2", "R²")
+            text = text if model is None else text[0].upper() + text[1:]
+        is_one = model is None or len(self._subject.models) == 1
+        return text if is_one else f"{text} of “{shortened(str(model))}”"
+
+    def meaning(self, name: str) -> str:
+        """The first clause of the metric's help, and which way is better."""
+        metric = self._subject.scorers[name].metric
+        summary = inspect.getdoc(metric.define) if metric in METRICS.values() else None
+        first_line = [summary.splitlines()[0].replace("`", "")] if summary else []
+        return " ".join([*first_line, f"{self.way(name).capitalize()}."])
+
+    def way(self, name: str) -> str:
+        if (better := self._subject.best.get(name)) is None:
+            return "it is not tested"
+        return f"{better if (at := best_value(better)) is None else f'nearer {at:g}'} is better"
+
+    def model(self, name: str, article: str = "the") -> str:
+        is_one = len(self._subject.models) == 1
+        return f"{article} model" if is_one else f"{article} model “{shortened(name)}”"
+
+    def of(self, model: str) -> str:
+        return "" if len(self._subject.models) == 1 else f", for {self.model(model)}"
+
+    @property
+    def baseline(self) -> str:
+        name = "baseline" if self._subject.baseline is None else self._subject.baseline[0]
+        return "the baseline" if name == "baseline" else f"the baseline “{shortened(name)}”"
+
+    @property
+    def reference(self) -> str:
+        subject = self._subject
+        assert subject.reference is not None
+        rows = counted(len(subject.reference), "row") + self.span(subject.reference)
+        return f"a separate set of {rows}" if subject.is_reference is None else f"the {rows}"
+
+    def span(self, rows: pl.DataFrame) -> str:
+        """ " from 2025-01-01 to 2025-12-31", or nothing if the rows have no times in order."""
+        subject = self._subject
+        if subject.time is None or subject.is_time_text or not subject.has_time(rows):
+            return ""
+        times = rows.select(subject.periods[-1]).to_series().drop_nulls()
+        if times.is_empty():
+            return ""
+        first, last = map(shortened, texts(times.sort()[[0, -1]]))
+        name = "" if times.dtype.is_temporal() else f"{shortened(subject.time)} "
+        return f" of {name}{first}" if first == last else f" from {name}{first} to {last}"
+
+    def count(self, count: int) -> str:
+        return counted(count, "row" if self._subject.study.unit is None else "unit")
+
+    def names(self, key: str, values: pl.Series, *, is_short: bool = False) -> list[str]:
+        """Segments or periods, as in a table's column."""
+        if key == self._subject.time and values.dtype in (pl.Date, pl.Datetime):
+            starts = values.drop_nulls()
+            if (starts == starts.dt.truncate("1mo")).all():
+                values = values.dt.to_string("%b %Y")
+            elif starts.n_unique() > 1 and (starts == starts.dt.truncate("1w")).all():
+                values = values.dt.to_string("week of " * (not is_short) + "%Y-%m-%d")
+        return [shortened(text) for text in texts(values)]
+
+    def places(self, key: str, values: pl.Series) -> list[str]:
+        """The same as they stand in a sentence: "carrier UA", or "Apr 2013"."""
+        names = self.names(key, values)
+        if key == self._subject.time and values.dtype.is_temporal():
+            return [name.replace("week", "the week") for name in names]
+        return [f"{shortened(key)} {name}" for name in names]
+
+    def place(self, key: str, among: pl.Series, value: Any) -> str:
+        values = among.unique(maintain_order=True)
+        return self.places(key, values)[values.index_of(value) or 0]
+
+    def where(self, key: str, among: pl.Series, some: pl.Series) -> str:
+        """ "for carrier AA and DL", or of periods that follow each other "from month 8 to 11"."""
+        values = among.unique(maintain_order=True)
+        chosen = values.is_in(some.implode(), nulls_equal=True).arg_true().to_list()
+        first, names = self.places(key, values)[chosen[0]], self.names(key, values)
+        if key != self._subject.time:
+            return "for " + listing([first, *(names[i] for i in chosen[1:])])
+        others = self.places(key, values) if values.dtype.is_temporal() else names
+        if (
+            len(chosen) > 2
+            and chosen[-1] - chosen[0] < len(chosen)
+            and not self._subject.is_time_text
+        ):
+            return f"from {first} to {others[chosen[-1]]}"
+        return "in " + listing([first, *(others[i] for i in chosen[1:])])
+
+    def slice(self, segment: str) -> str:
+        """ "os is ios and age > 30" for "os=ios & age > 30"."""
+        for key in [*self._subject.keys, *self._subject.ranges]:
+            segment = re.sub(f"(^| & ){re.escape(key)}=", lambda x: f"{x[0][:-1]} is ", segment)
+        return shortened(segment.replace(" & ", " and "), 120)
 
 
-def meaning(subject: Subject, name: str) -> str:
-    """The first clause of the metric's help, and which way is better."""
-    metric = subject.scorers[name].metric
-    summary = inspect.getdoc(metric.define) if metric in METRICS.values() else None
-    first_line = [summary.splitlines()[0].replace("`", "")] if summary else []
-    better = subject.best.get(name)
-    way = f"{better}".capitalize() if (at := best_value(better)) is None else f"Nearer {at:g}"
-    return " ".join([*first_line, "It is not tested." if better is None else f"{way} is better."])
-
-
-def segment_names(key: pl.Series, *, is_time: bool) -> list[str]:
-    if is_time and key.dtype in (pl.Date, pl.Datetime):
-        starts = key.drop_nulls()
-        if (starts == starts.dt.truncate("1mo")).all():
-            key = key.dt.to_string("%b %Y")
-        elif starts.n_unique() > 1 and (starts == starts.dt.truncate("1w")).all():
-            key = key.dt.to_string("week of %Y-%m-%d")
-    return [shortened(text) for text in texts(key)]
-
-
-def model_name(subject: Subject, name: str) -> str:
-    return "the model" if len(subject.models) == 1 else f"the model “{shortened(name)}”"
-
-
-def baseline_name(subject: Subject) -> str:
-    name = "baseline" if subject.baseline is None else subject.baseline[0]
-    return "the baseline" if name == "baseline" else f"the baseline “{shortened(name)}”"
-
-
-def shortened(text: str) -> str:
+def shortened(text: str, most: int = 60) -> str:
     """A long text keeps both ends, since either may be what tells it from others."""
-    half = _LONGEST // 2
-    return text if len(text) <= _LONGEST else f"{text[:half]}…{text[1 - half :]}"
+    half = most // 2
+    return printable(text if len(text) <= most else f"{text[:half]}…{text[1 - half :]}")
+
+
+def for_markdown(text: str) -> str:
+    return _MARKDOWN.sub(r"\\\g<0>", text)
 
 
 def number(value: float | None, beside: float | None = None) -> str:

@@ -1,5 +1,6 @@
 """Is a model better than a baseline, and in which segments?"""
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Unpack, cast
 
@@ -25,7 +26,7 @@ OUTPUTS = (
     *("model", "metric", "value", "baseline", "difference", "lower", "upper"),
     *("p_value", "p_adjusted", "verdict", "n"),
 )
-_FIELDS = ("baseline", "lower", "upper", *paired.FIELDS, *doubts.FIELDS, *doubts.OF_PAIRS)
+FIELDS = ("baseline", "lower", "upper", *paired.FIELDS, *doubts.FIELDS, *doubts.OF_PAIRS)
 
 
 @spelled_out(DEFAULTS)
@@ -91,15 +92,19 @@ def compare(
 def comparison(
     study: Study, best: Mapping[str, Better], adjust: str | None, outputs: Sequence[str] = OUTPUTS
 ) -> Any:
-    adjusted, level = adjusted_p(study.caller, adjust), study.settings.level
+    decide = functools.partial(
+        tested, study.without_frame(), best=best, adjusted=adjusted_p(study.caller, adjust)
+    )
+    return tabulate(study, FIELDS, outputs, decide, best)
+
+
+def tested(
+    study: Study, summaries: pl.LazyFrame, best: Mapping[str, Better], adjusted: pl.Expr
+) -> pl.LazyFrame:
     doubt = pl.coalesce(
         doubts.of_test(study, IS_CLEAR),
         doubts.of_lacking(pl.max_horizontal("n_of_model", "n_of_baseline")),
         doubts.of_rare_class(study),
     )
-
-    def decide(summaries: pl.LazyFrame) -> pl.LazyFrame:
-        tested = paired.with_p_value(summaries)
-        return with_verdicts(tested, best, adjusted, level).with_columns(doubt=doubt)
-
-    return tabulate(study, _FIELDS, outputs, decide, best)
+    table = with_verdicts(paired.with_p_value(summaries), best, adjusted, study.settings.level)
+    return table.with_columns(doubt=doubt)

@@ -228,3 +228,9 @@ def test_over_time_has_a_panel_for_each_segment_and_marks_alerts():
         assert drawn(chart).count("alert: worse") == 1
     with pytest.raises(ValueError, match="`limit` names 'rmse'"):
         pm.plot.over_time(table, limit={"rmse": 1})
+
+
+def test_a_control_character_in_a_label_is_drawn_as_its_escape():
+    frame = pl.DataFrame({"k\x07": ["a\x0bb", "c"] * 5, "y": 1.0, "p": 2.0})
+    chart = pm.plot.by_segment(pm.evaluate(frame, "y", "p", "mae", by="k\x07"))
+    assert r"a\x0bb" in vl_convert.vegalite_to_svg(chart.to_dict())

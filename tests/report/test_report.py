@@ -12,7 +12,7 @@ from calls import assert_same
 from reviewed import HOSTILE, LAUNCH, year
 
 import polars_metrics as pm
-from polars_metrics._report import figures
+from polars_metrics._report import page as pages
 
 YEAR = year()
 SMALL = YEAR.head(600)
@@ -22,13 +22,8 @@ def page(report):
     return html.unescape(re.search(r'srcdoc="([^"]*)"', report._repr_html_())[1])
 
 
-def findings(report):
-    items = re.findall(r'<li class="(\w+)">(.*?)</li>', page(report))
-    return [(tone, html.unescape(re.sub("<[^>]*>", "", text))) for tone, text in items]
-
-
 def sections(report):
-    return re.findall(r'<section id="(\w+)"', page(report))[1:-1]
+    return [x for x in re.findall(r'<section id="(\w+)"', page(report))[1:-1] if x != "untested"]
 
 
 @pytest.fixture(scope="module")
@@ -47,28 +42,17 @@ def full():
     )
 
 
-def test_the_findings_say_what_got_worse_where_and_what_drifted(full):
-    worse = [text for tone, text in findings(full) if tone == "worse"]
-    assert [tone for tone, _ in findings(full)][: len(worse)] == ["worse"] * len(worse)
-    september = YEAR.filter(pl.col("day").dt.month() == 9), YEAR.filter(LAUNCH)
-    now, then = (rows.select(pm.mae("amount", "new")).item() for rows in september)
-    said = "\n".join(worse)
-    case = f"than in the reference data, on MAE ({now:.2f} against {then:.3f})"
-    assert f"In Sep 2025, the model does worse {case}" in said
-    assert f"For region {HOSTILE}, the model does worse than elsewhere" in said
-    assert "in 1 of 2 features: age. The largest move is that of age in Nov 2025" in said
-    assert not re.search("(north|south).*elsewhere|height|baseline", said)
-    [better] = [text for tone, text in findings(full) if tone == "better"]
-    assert better.startswith("The model does better than the baseline “old”, on MAE")
-
-
 def test_the_sections_and_their_tables(full, tmp_path):
     assert sections(full) == ["overall", "baseline", "segments", "time", "worst", "curves", "drift"]
     want = pm.evaluate(YEAR, "amount", ["new", "old"], "mae", by="region", ci=0.95)
     assert_same(full.tables["scores by region"].rows(), want.rows())
-    tested = pl.concat(x["p_value", "p_adjusted"] for x in full.tables.values() if "verdict" in x)
+    parts = [x for name, x in full.tables.items() if "verdict" in x and " by " in name]
+    tested = pl.concat(x["p_value", "p_adjusted"] for x in parts)
     least = tested.filter(pl.col("p_value") > 0).sort("p_value").row(0)
     assert least[1] == pytest.approx(least[0] * (tested["p_value"] > 0).sum(), rel=1e-9, abs=0)
+    assert_same(
+        full.tables["baseline"].rows(), pm.compare(YEAR, "amount", "new", "old", "mae").rows()
+    )
     full.save(tmp_path / "review.html")
     assert (tmp_path / "review.html").read_text(encoding="utf-8") == page(full)
 
@@ -84,11 +68,11 @@ def test_a_section_with_no_inputs_is_left_out():
 
 
 def test_a_sound_model_has_no_bad_news():
-    frame = YEAR.select("day", "region", "amount", "old", "height")
+    frame = YEAR.with_columns(old=(pl.col("old") + 2 * pl.col("amount")) / 3)
     report = pm.report(
         frame, "amount", "old", "mae", by="region", time="day", reference=LAUNCH, features="height"
     )
-    assert {tone for tone, _ in findings(report)} == {"plain"}
+    assert set(report.findings["severity"]) == {"note"}
 
 
 def test_a_reference_frame_is_scored_if_it_can_be():
@@ -181,9 +165,9 @@ def test_it_stays_small_and_shows_no_row():
 
 
 def test_figures_past_the_budget_are_left_out(monkeypatch):
-    monkeypatch.setattr(figures, "_BUDGET", 30_000)
+    monkeypatch.setattr(pages, "_BUDGET", 12_000)
     text = page(pm.report(SMALL, "fraud", "risk", by="region"))
-    assert len(text.encode()) < 40_000 and "left out here, to keep the file small" in text
+    assert len(text.encode()) < 20_000 and "left out here, to keep the file small" in text
 
 
 def test_an_unusable_score_and_a_warning_reach_the_reader():
@@ -191,9 +175,9 @@ def test_an_unusable_score_and_a_warning_reach_the_reader():
     with pytest.warns(UserWarning, match="^report: the worst segments were not searched") as caught:
         report = pm.report(spoiled, "amount", "new", "mae", by="region")
     assert len(caught) == 1
-    assert [tone for tone, _ in findings(report)] == ["worse", "worse", "worse"]
-    assert "comparisons got no full test: a NaN" in findings(report)[1][1]
-    assert findings(report)[2][1].startswith("There is no usable MAE for the model.")
+    problems = report.findings.filter(severity="problem")["text"]
+    assert problems[0] == "There is no usable MAE for the model."
+    assert problems[1].startswith("Take care: the worst segments were not searched")
 
 
 def test_a_model_is_called_once_and_a_metric_with_no_direction_is_shown_alone():
@@ -240,7 +224,6 @@ def test_progress(capsys):
 @pytest.mark.parametrize(
     ("options", "says"),
     [
-        ({"features": "age"}, "needs `reference` too"),
         ({"reference": pl.col("age") > 99}, "`reference` matches no row"),
         ({"reference": pl.col("age") < 99}, "`reference` matches every row"),
         ({"reference": SMALL.clear()}, "`reference` has no rows"),
