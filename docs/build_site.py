@@ -100,6 +100,7 @@ def entries() -> dict[str, list[str]]:
     """Every public name, by the page that it is on."""
     metrics = dict(pm.catalog().group_by("family").agg("name").sort("family").rows())
     modules = {
+        "datasets": pm.datasets.__all__,
         "plot": pm.plot.__all__,
         "reference": pm.reference.__all__,
         "testing": pm.testing.__all__,
@@ -127,6 +128,7 @@ def write_stubs() -> None:
     (STUBS / "polars_metrics").mkdir(parents=True, exist_ok=True)
     for file, module in {
         "__init__": pm,
+        "datasets": pm.datasets,
         "plot": pm.plot,
         "reference": pm.reference,
         "testing": pm.testing,

@@ -2,6 +2,7 @@
 
 from polars_metrics import (
     _namespace as _namespace,
+    datasets as datasets,
     plot as plot,
     reference as reference,
     testing as testing,

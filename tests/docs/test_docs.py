@@ -3,83 +3,37 @@
 import re
 import subprocess
 import sys
-from functools import partial
-from pathlib import Path
 
 import catalogue
-import numpy as np
+import manual
 import polars as pl
-import polars.selectors as cs
 import pytest
 import sklearn.metrics
 
 import polars_metrics as pm
 from polars_metrics._core import registry
 
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+ROOT, PAGES = manual.ROOT, manual.PAGES
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
 
 
-def _frame_of_the_manual(n=360):
-    rng, row = np.random.default_rng(0), np.arange(n)
-    numbers = {name: rng.uniform(1, 9, n) for name in ("y", "yhat", "model_a", "model_b", "w")}
-    shares = {name: rng.random(n) for name in ("p", "p_old", "cat")}
-    animals = {name: rng.choice(["cat", "dog"], n) for name in ("animal", "guess")}
-    keys = {"segment": row % 2, "month": row % 5, "user": row % 9, "series": row // 120}
-    frame = pl.LazyFrame({**numbers, **shares, **animals, **keys, "t": row % 120})
-    return frame.with_columns(dog=1 - pl.col("cat"), label=pl.col("y") > 5, low=2, high=8)
-
-
-def _frames_of_the_jobs(lf):
-    train = lf.select("y", unique_id="series", ds="t")
-    ends = {
-        f"{m}-{end}-80": x for m in ("ETS", "Naive") for end, x in [("lo", "low"), ("hi", "high")]
-    }
-    cv = lf.filter(pl.col("t") > 110).select(
-        "y", unique_id="series", ds="t", cutoff=110, ETS="yhat", Naive="w", **ends
-    )
-    pairs = lf.with_columns(query=pl.col("t") % 12, doc=pl.int_range(pl.len()))
-    ids = pl.col("t") % 7
-    return {
-        "train": train,
-        "launch": lf.filter(pl.col("month") < 2),
-        "cv": cv,
-        "run": pairs.select("query", "doc", "segment", new="p", old="p_old"),
-        "judgments": pairs.select("query", "doc", relevance=pl.col("y") // 4),
-        "users": lf.select(
-            "segment", "w", bought=pl.list(ids), new=pl.list(ids, 1), old=pl.list(2, 3)
-        ),
-        "results": lf.select(model="animal", benchmark="segment", question="user", passed="label"),
-    }
-
-
 def test_the_catalogue_is_current():
     assert catalogue.PAGE.read_text(encoding="utf-8") == catalogue.page()
 
 
-def test_the_readme_prints_what_it_shows(capsys):
-    names = {}
-    for code in blocks(PAGES[0], "python")[:1]:
-        exec(code, names)
-    assert capsys.readouterr().out == blocks(PAGES[0], "text")[0]
-
-
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
-def test_the_code_of_a_page_runs(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    names = {"pl": pl, "cs": cs, "pm": pm, "partial": partial, "lf": _frame_of_the_manual()}
-    names |= _frames_of_the_jobs(names["lf"])
-    for code in blocks(page, "python"):
-        exec(code, names)
-        # The last statement is often a query, which only collecting would check.
-        last = re.split(r"\n(?=\w)", code)[-1]
-        is_query = not re.match(r"\w+ = |.*\.save\(", last)
-        if is_query and isinstance(query := eval(last, names), pl.LazyFrame):
-            assert query.collect().width > 0
+def test_a_page_runs_as_pasted_and_shows_what_it_gives(page):
+    text = page.read_text(encoding="utf-8")
+    assert manual.current(page) == text, "run tests/manual.py"
+    assert blocks(page, "text") and "![](" not in text
+
+
+def test_every_picture_is_shown():
+    text = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    assert {x.name for x in manual.PICTURES.iterdir()} == {*re.findall(r"pictures/(.*?)\)", text)}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
