@@ -1,9 +1,9 @@
 """Runs the manual's examples, and writes their outputs and pictures into its pages.
 
 `python tests/manual.py` rewrites every page, and `python tests/manual.py docs/tables.md` rewrites
-one. The `python` blocks of a page run in order, with nothing defined beforehand. What a block prints
-or warns goes in a `text` block after it. A chart that it saves as a PNG goes in docs/pictures, and
-its picture is shown after that.
+one. The `python` blocks of a page run in order, with nothing defined beforehand. What a block
+prints or warns goes in a `text` block after it. A chart that it saves as a PNG goes in
+docs/pictures, and its picture is shown after that.
 """
 
 import contextlib

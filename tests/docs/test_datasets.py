@@ -19,7 +19,7 @@ def test_a_dataset_is_the_same_each_time_and_says_that_it_is_synthetic(name):
     make = getattr(pm.datasets, name)
     first, second = ([*x] if isinstance(x, tuple) else [x] for x in (make(), make()))
     assert all(map(pl.DataFrame.equals, first, second))
-    assert "synthetic" in make.__doc__.splitlines()[0]
+    assert "synthetic" in make.__doc__.splitlines()[0].lower()
     test = doctest.DocTestParser().get_doctest(make.__doc__, {"pm": pm}, name, None, 0)
     result = doctest.DocTestRunner().run(test)
     assert result.attempted and not result.failed
