@@ -164,3 +164,9 @@ def test_labels_that_are_no_random_sample_and_a_shared_judge_are_warned_of():
 def test_bad_input(call, message):
     with pytest.raises((ValueError, pl.exceptions.InvalidOperationError), match=message):
         call(ROWS)
+
+
+def test_long_rows_with_a_judge_are_told_to_pivot_since_per_is_refused():
+    options = {"proxy": "judge", "model_column": "model"}
+    with pytest.raises(ValueError, match="pivot the frame"):
+        pm.compare(pm.datasets.answers(), None, "checked", "large", "mean_score", **options)

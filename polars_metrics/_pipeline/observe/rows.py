@@ -62,5 +62,6 @@ def with_common(rows: pl.LazyFrame, entries: Sequence[Entry], keys: Sequence[str
 def cannot_pair(caller: str) -> ValueError:
     return ValueError(
         f"{caller}: with `model_column`, pass per= to say which rows of the models belong "
-        "together, such as per='question'."
+        "together, such as per='question'. Or pivot the frame to a column for each model, which "
+        "`proxy` and a score of a whole corpus need."
     )
