@@ -160,6 +160,7 @@ def test_log_losses_keep_their_digits():
 
 
 @pytest.mark.parametrize("call", [c for c in SCALE_FREE if c.name not in OF_PAIRS], ids=str)
+@pytest.mark.costly
 def test_the_scale_of_the_weights_does_not_matter(call):
     expr = call.weighted("fraction").expr()
     for scale in (1e-100, 1e100):

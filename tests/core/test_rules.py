@@ -36,6 +36,7 @@ def _needed(call):
 
 
 @pytest.mark.parametrize("call", grid(CALLS), ids=str)
+@pytest.mark.costly
 def test_contexts_and_engines_agree(call):
     expr = call.expr()
     want = by_group(FRAME, expr)
@@ -124,6 +125,7 @@ def test_result_dtype(call):
 
 
 @pytest.mark.parametrize("call", PREDICTING, ids=str)
+@pytest.mark.costly
 def test_selector_equals_single_calls(call):
     truth, prediction, *rest = call.inputs
     frame = WHOLE.with_columns(
@@ -153,6 +155,7 @@ def test_namespace_is_the_function(call):
 @pytest.mark.parametrize(
     "call", [c for c in PREDICTING if WHOLE.schema[c.inputs[1]] != pl.List], ids=str
 )
+@pytest.mark.costly
 def test_a_number_or_an_aggregate_is_a_constant(call):
     truth, prediction, *rest = call.inputs
     frame = WHOLE.with_columns(high=pl.col("high").clip(1))

@@ -49,6 +49,7 @@ def test_each_group_equals_the_twin(call, seed, groups, holes, fractional):
 
 
 @pytest.mark.parametrize("call", FIRST, ids=str)
+@pytest.mark.costly
 def test_every_numeric_dtype(call):
     frame = make_frame(1)
     numeric = [

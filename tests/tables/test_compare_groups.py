@@ -146,6 +146,7 @@ def test_undefined_and_nan_segments():
 @pytest.mark.parametrize(
     "call", [c for c in FIRST if c in SCORED and c.metric.shape == "number"], ids=str
 )
+@pytest.mark.costly
 def test_alike_segments_get_no_verdict_and_bounds_that_agree_with_the_test(call):
     frame = make_frame(4, n=400, groups=6).with_columns(pl.col("real").replace(0, 1))
     table = pm.compare_groups(

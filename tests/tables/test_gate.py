@@ -156,6 +156,7 @@ def test_weights_clusters_totals_and_lazy_frames():
 @pytest.mark.parametrize(
     "call", [c for c in FIRST if c in SCORED and c.metric.shape == "number"], ids=str
 )
+@pytest.mark.costly
 def test_a_model_never_fails_against_itself_and_passes_a_wide_margin(call):
     frame = make_frame(4, n=300).with_columns(pl.col("real").replace(0, 1))
     y, p = call.inputs[:2]

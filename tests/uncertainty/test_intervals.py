@@ -109,6 +109,7 @@ def test_delong():
 
 
 @pytest.mark.parametrize("call", grid(SCORED), ids=str)
+@pytest.mark.costly
 def test_the_value_is_the_metric_and_row_order_and_engine_do_not_matter(call):
     frame = make_frame(7, holes=0.08)
     got = by_group(frame, interval(call))
@@ -175,6 +176,7 @@ def test_frequency_weights_equal_repeats(call):
 
 
 @pytest.mark.parametrize("call", [c for c in FIRST if has_interval(c)], ids=str)
+@pytest.mark.costly
 def test_identical_predictions_give_p_of_one(call):
     frame = make_frame(2, n=80).with_columns(pl.col("real").replace(0, 1), copy=call.inputs[1])
     expr = pm.difference(*call.inputs[:2], "copy", as_metric(call), n_resamples=10)

@@ -340,6 +340,7 @@ def test_paired_prior_uses_the_smaller_denominator():
     ],
     ids=str,
 )
+@pytest.mark.costly
 def test_the_scale_of_sampling_weights_does_not_matter(call):
     frame = make_frame(3).with_columns(pl.col("real").replace(0, 1))
     light, heavy = (
