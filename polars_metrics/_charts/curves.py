@@ -37,13 +37,13 @@ _DASHED = {"strokeDash": [4, 4], "strokeWidth": 1}
 
 
 def roc_curve(table: Table) -> Chart:
-    """A line for each curve, named with the area under it, and thinned to what a chart can show.
+    """Draw ROC curves. Each is named with the area under it, and thinned to 400 points.
 
     Parameters
     ----------
     table
-        A frame with a column from `pm.roc_curve`, and a row for each segment. With `max_points`,
-        the area is that of the thinned curve.
+        A frame with a column from `pm.roc_curve`, and a row for each segment. If that curve was
+        made with `max_points`, the area is that under the points that were kept.
     """
     lists, title = _lists("roc_curve", table, ("fpr", "tpr", "threshold"))
     area = (item("fpr").diff() * (item("tpr") + item("tpr").shift()) / 2).sum()
@@ -56,7 +56,7 @@ def roc_curve(table: Table) -> Chart:
 
 
 def pr_curve(table: Table) -> Chart:
-    """A line for each curve, and a dashed one at its base rate, which is what chance scores.
+    """Draw precision-recall curves. A dashed line marks the precision of a random guess.
 
     Parameters
     ----------
@@ -90,7 +90,7 @@ def pr_curve(table: Table) -> Chart:
 
 
 def gain_curve(table: Table) -> Chart:
-    """A line for each curve: the share of the positives among the rows with the top scores.
+    """Draw gain curves: the share of all the positives that the highest scores catch.
 
     Parameters
     ----------
@@ -106,7 +106,7 @@ def gain_curve(table: Table) -> Chart:
 
 
 def calibration_curve(table: Table, *, level: float = 0.95) -> Chart:
-    """A line for each curve, with Wilson's interval for each bin, on axes that fit the data.
+    """Draw calibration curves, with Wilson's interval for each bin, on axes that fit the data.
 
     Where most rows have small probabilities, the axes are on the scale of the square root. A
     weighted curve has no intervals, since its weights need not be counts.
@@ -139,7 +139,7 @@ def calibration_curve(table: Table, *, level: float = 0.95) -> Chart:
 
 
 def confusion_matrix(table: Table) -> Chart:
-    """A panel for each matrix, shaded by share of the true class.
+    """Draw confusion matrices. Each cell is shaded by its share of the true class.
 
     Parameters
     ----------

@@ -32,9 +32,10 @@ _PAST_MARGIN = 1.5
 
 
 def gate(table: Table, *, baseline: str | None = None) -> Chart:
-    """Each difference with a line to its bound, against the margin, coloured by the status.
+    """Draw each difference with a line to its bound, against the margin, coloured by status.
 
-    A row passes if its line stays clear of the black margin. An untested row shows its reason.
+    A row passes if its whole line lies on the better side of the black margin. An untested row
+    shows its reason.
 
     Parameters
     ----------

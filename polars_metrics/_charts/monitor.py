@@ -40,7 +40,7 @@ _MARKS = {
 
 
 def monitor(table: Table) -> Chart:
-    """A control chart for each segment, model and metric.
+    """Draw each period against its limits, with a panel for each segment, model and metric.
 
     The band holds the limits of one period, and the dashed line is the expected value. An alert is
     a coloured mark. An untested period is a cross, at the foot of the panel if it has no value.

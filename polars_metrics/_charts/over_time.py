@@ -42,7 +42,7 @@ def over_time(
     alerts: Table | None = None,
     limit: float | Mapping[str, float] | None = None,
 ) -> Chart:
-    """Each model's metric along a key, with a panel for each metric and each other segment.
+    """Draw each model's metric over time, with a panel for each metric and each other segment.
 
     An interval becomes a band. An alert is a red mark, and its reference a dashed line.
 
@@ -51,7 +51,7 @@ def over_time(
     table
         The result of `pm.evaluate`, or of `pm.compare_groups`, which brings its own alerts.
     time
-        The key to draw along, which is the first by default.
+        The key of the table that holds the time. It is the first key by default.
     alerts
         The result of `pm.compare_groups` with the same keys. Its "worse" verdicts are marked.
     limit

@@ -33,7 +33,7 @@ _STANDINGS = ["could be best", "behind the leader"]
 
 
 def by_segment(table: Table) -> Chart:
-    """Each model's metric in each segment, with the segment's size and any interval.
+    """Draw each model's metric in each segment, with the segment's size and any interval.
 
     Parameters
     ----------
@@ -59,7 +59,7 @@ def by_segment(table: Table) -> Chart:
 
 
 def differences(table: Table, *, baseline: str | None = None) -> Chart:
-    """Each difference with its interval, coloured by the verdict.
+    """Draw each difference with its interval, coloured by the verdict.
 
     Parameters
     ----------
@@ -88,7 +88,7 @@ def differences(table: Table, *, baseline: str | None = None) -> Chart:
 
 
 def leaderboard(table: Table) -> Chart:
-    """The models from the best down, with their intervals, and a panel for each segment.
+    """Draw the models from the best down, with their intervals, and a panel for each segment.
 
     Parameters
     ----------
@@ -122,7 +122,7 @@ def leaderboard(table: Table) -> Chart:
 
 
 def drift(table: Table) -> Chart:
-    """A cell for each column and segment, with its value. Those that drifted are red.
+    """Draw a cell for each column and segment, with its value. Those that drifted are red.
 
     Parameters
     ----------

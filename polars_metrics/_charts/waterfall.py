@@ -33,7 +33,7 @@ _SCHEMA_OF_NUMBERS = dict.fromkeys(("amount", "start", "end", "lower", "upper"),
 
 
 def explain_change(table: Table, *, top: int = 8) -> Chart:
-    """A waterfall: each segment's `mix`, and then each one's `within` with its interval.
+    """Draw a waterfall: each segment's `mix`, and then each one's `within` with its interval.
 
     With the row of totals, it runs from the metric's earlier value to its later one. Without that
     row, it starts at 0 and ends at the change.

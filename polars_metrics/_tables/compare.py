@@ -44,11 +44,13 @@ def compare(
     level: float = 0.95,
     **options: Unpack[EstimateOptions],
 ) -> AnyFrame:
-    """Test models against a baseline in each segment, paired, on the rows that both score.
+    """Test whether a model beats a baseline in each segment, on the rows that both score.
 
     The table has `*by`, `model`, `metric`, `value`, `baseline`, `difference`, `lower`, `upper`,
-    `p_value`, `p_adjusted`, `verdict` and `n`. The verdict is "better" or "worse" where
-    `p_adjusted < 1 - level`, and otherwise "unclear". The bounds are not adjusted.
+    `p_value`, `p_adjusted`, `verdict` and `n`. `difference` is `value` minus `baseline`, and the
+    test is paired. The verdict is "better" or "worse" where `p_adjusted < 1 - level`. Otherwise it
+    is "unclear", which does not show that the models are equal. The bounds are those of the
+    difference, and are not corrected for the number of tests.
 
     Parameters
     ----------
@@ -61,9 +63,10 @@ def compare(
         The model to compare with: a column, an expression, a number or a `pm.Model`. With
         `model_column`, its name.
     better
-        "lower", "higher", "zero" or the best value, for the metrics that the catalogue gives no
-        direction (for all, if there are none such), or a mapping from metric names. With "zero" or
-        a number, `difference` is between the distances from it.
+        Which values are better: "lower", "higher", "zero", or a number that is the best value. It
+        applies to the metrics that have no direction of their own, or to all if each has one. A
+        mapping sets it by metric name. With "zero" or a number, `difference` compares the two
+        models' distances from that value.
 
     Examples
     --------

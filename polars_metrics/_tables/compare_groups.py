@@ -69,7 +69,7 @@ def compare_groups(
     The table has `*by`, `model`, `metric`, `value`, `reference`, `difference`, `ratio`, `lower`,
     `upper`, `p_value`, `p_adjusted`, `verdict` and `n`. The test is unpaired, and the bounds are
     those of the difference. The reference's value is the mean of its segments' own values, weighted
-    by the rows that bear on the metric. Its segments have no row.
+    by the rows that bear on the metric. The segments in the reference get no row in the table.
 
     Parameters
     ----------
@@ -81,10 +81,10 @@ def compare_groups(
         A Boolean expression on the keys, such as `pl.col("month") <= 3`. None compares each segment
         with all the others.
     within
-        Names of keys. A segment is then compared only with those that share them, as each store's
-        months are with that store's first months.
+        Some of the keys in `by`, by name. With `by=["store", "month"]` and `within="store"`, each
+        store's months are compared only with that store's own reference.
     tolerance
-        The least difference that earns a verdict, or a mapping of them from metric names.
+        The least difference that earns a verdict: one number, or a mapping from metric names.
 
     Examples
     --------

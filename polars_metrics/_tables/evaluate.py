@@ -37,14 +37,14 @@ def evaluate(
     """Score models by segment: a table of `*by`, `model`, `metric`, `value`, `n`, `n_missing`.
 
     `n` counts the rows that were scored, and `n_missing` those with a null in some input. With
-    `per`, they count the units with and without a value. Rows are sorted by key, nulls last, and
-    then in the order of the models and metrics.
+    `per`, they count the units with and without a value. Rows are sorted by the keys in `by`, with
+    nulls last, and then in the order of the models and metrics.
 
     Parameters
     ----------
     frame
-        A Polars DataFrame or LazyFrame, or a Dask DataFrame, which gives the same kind.
-        A pandas DataFrame or a PyArrow Table gives a Polars DataFrame.
+        The rows to score. A Polars DataFrame, a LazyFrame or a Dask DataFrame gives a table of the
+        same kind. A pandas DataFrame or a PyArrow Table gives a Polars DataFrame.
     y_pred
         A column, a selector, a `pm.Model`, a list of these, or a mapping from model names.
     ci

@@ -66,10 +66,13 @@ def explain_change(
     """Split a metric's change into what the mix of segments did, and what happened within them.
 
     The table has `*by`, `share_before`, `share`, `value_before`, `value`, `mix`, `within`, `lower`,
-    `upper`, `n_before` and `n`, and `model` after the keys if there are several. All the `mix` and
-    `within` add up to the change of the whole, and the bounds are those of `within`. The segments
-    with the largest `mix + within`, of either sign, come first. A segment that only one period has
-    is all mix. Where the metric of a whole period is undefined or NaN, so are the parts.
+    `upper`, `n_before` and `n`, and `model` after the keys if there are several. `mix` is the part
+    of the change that came from a segment's share growing or shrinking. `within` is the part that
+    came from the model doing better or worse there, and `lower` and `upper` are its bounds. Over
+    all the segments, the two add up to the change of the whole.
+
+    The segments with the largest `mix + within`, of either sign, come first. A segment that only
+    one period has is all `mix`. If the metric of a whole period is null or NaN, so are the parts.
 
     Parameters
     ----------

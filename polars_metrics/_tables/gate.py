@@ -64,8 +64,8 @@ def gate(
     `reason` says why. Ship only if every row passes, which `pm.testing.assert_passed` checks.
 
     For an unclear row, `n_needed` is the number of observations at which it would pass four times
-    in five, if the models were equal. If it is below `n`, the model looks worse than the baseline,
-    and needs more. Where the baseline lacks over a twentieth of the model's rows, a table over a
+    in five, if the models were equal. A model that is somewhat worse needs more, so it can be below
+    `n`. Where the baseline lacks over a twentieth of the model's rows, a table over a
     DataFrame warns.
 
     Parameters
@@ -76,7 +76,7 @@ def gate(
         A column, a selector, a `pm.Model`, a list of these, or a mapping from model names.
     baseline
         The model to compare with: a column, an expression, a number or a `pm.Model`. With
-        `model_column`, its name. None holds the model to `target`.
+        `model_column`, its name. Pass None to check the model against `target` instead.
     margin
         How much worse the model may be, in the metric's units: one number, or a mapping from
         metric names. The table shows it in those units even if it is `relative`.
@@ -85,8 +85,8 @@ def gate(
     target
         With no baseline, the worst value that may pass: one number, or a mapping from metric names.
     max_missing
-        The share of the baseline's rows that the model may leave unscored, or with a target the
-        share of the rows that have a truth. Past it, a row of the table is untested.
+        The share of the baseline's rows that the model may leave unscored. With a target, it is a
+        share of the rows that have a truth. A segment that lacks more is untested.
     level
         The confidence of the one-sided bound, above 0.5.
 

@@ -46,7 +46,8 @@ def leaderboard(
     The table has `*by`, `rank`, `model`, `value`, `lower`, `upper`, `p_adjusted`, `could_be_best`
     and `n`. Each model has a one-sided paired test against the leader, with Bonferroni's
     correction for the other models. So the truly best model of a segment is marked
-    `could_be_best` with probability `level` or more. Go by that, not by whether bounds overlap.
+    `could_be_best` with probability `level` or more. Go by that column. The bounds are each model's
+    own, and may overlap although one model is clearly ahead.
 
     Parameters
     ----------

@@ -52,13 +52,14 @@ def monitor(
     approximate: bool = False,
     **options: Unpack[ManyModelOptions],
 ) -> AnyFrame:
-    """Judge each period against how much the reference periods of its segment varied.
+    """Alert when a metric moves further than it did in the reference periods, when all was well.
 
     The table has `*by`, `period`, `model`, `metric`, `value`, `expected`, `lower`, `upper`,
     `status`, `reason`, `n` and `n_missing`. The status is "reference", "ok", "worse", "better" or
     "untested". An alert's `reason` is "sudden" if the value is outside `lower` and `upper`, and
-    "sustained" if the recent periods have shifted together. An untested row's says what it lacks.
-    A period's row does not change when later periods arrive.
+    "sustained" if the recent periods have shifted together. An untested row's `reason` says what it
+    lacks. Each segment is judged by its own past. A period's row does not change when later periods
+    arrive.
 
     Parameters
     ----------
@@ -69,17 +70,17 @@ def monitor(
     time
         Each row's date, datetime or number. It may hold up to 100,000 periods.
     reference
-        The periods in which all was well: a number of each segment's first periods, or a Boolean
-        expression on `time`'s column, which must hold for the whole of a period. A segment needs
-        five, and about thirty to catch a small shift.
+        The periods in which all was well. A number such as 30 takes each segment's first 30
+        periods. A Boolean expression on `time`'s column takes the periods for which it holds from
+        start to end. A segment needs five such periods, and about thirty to catch a small shift.
     every
         The length of a period, as a Polars duration such as "1d", "1w" or "1mo". An empty period
         then has a row too. With None, each value of `time` is a period.
     tolerance
-        The least change that raises an alert, or a mapping of them from metric names.
+        The least change that raises an alert: one number, or a mapping from metric names.
     level
-        One less the chance that a row raises a false alarm. It is not corrected for the number of
-        rows.
+        At 0.99, each row of the table has a 1% chance of a false alarm. That is not corrected for
+        the number of rows.
 
     Examples
     --------

@@ -39,7 +39,7 @@ def sample_size(
     level: float = 0.95,
     **options: Unpack[ManyModelOptions],
 ) -> AnyFrame:
-    """From a pilot, the observations that `pm.compare` needs to find a difference.
+    """Estimate from a pilot how many observations `pm.compare` needs to find a difference.
 
     The table has `*by`, `model`, `metric`, `n`, `n_needed` and `detectable`. With `n_needed`
     observations like the pilot's, the unadjusted test finds `difference` with probability `power`.
@@ -59,7 +59,7 @@ def sample_size(
         The smallest difference that matters, in the metric's units: one number above 0, or a
         mapping from metric names.
     power
-        The chance of finding it, above 0.5.
+        The chance of finding that difference, above 0.5.
 
     Examples
     --------

@@ -49,16 +49,17 @@ def drift(
     reference
         The frame to compare with, such as the training data. It is summarised once, at the call.
     columns
-        Names, selectors or expressions of numbers, text or Booleans, which both frames hold. A
-        selector passes over the keys. Text has at most 10,000 categories.
+        The columns to check, as names, selectors or expressions. Both frames must hold them, as
+        numbers, text or Booleans. A selector skips the keys in `by`. Text may have at most 10,000
+        categories.
     metrics
-        One or a list of "psi", "jensen_shannon", "wasserstein" and "ks_distance", or of their
-        functions or partials, or a mapping from output names.
+        "psi", "jensen_shannon", "wasserstein" or "ks_distance", as a name, a function or a partial.
+        For several, pass a list, or a mapping from output names.
     n_bins
         The number of bins for numbers in PSI and Jensen-Shannon, at most 10,000.
     tolerance
-        The least value that counts as drift: for Wasserstein, in the reference's standard
-        deviations. Large samples make any change significant, however slight.
+        The least value that counts as drift, since a large sample makes even a slight change
+        significant. For Wasserstein, it is in the reference's standard deviations.
 
     Examples
     --------

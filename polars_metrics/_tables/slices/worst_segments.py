@@ -66,20 +66,20 @@ def worst_segments(
     """Find the slices that do significantly worse than the rest of the frame.
 
     The table has `segment`, `n`, `value`, `rest` and `p_adjusted`, the worst value first. Each
-    slice gets a one-sided test, with Holm's correction over all slices. It must be worse than its
-    siblings too, each scored by itself. One cause gives one row. The search holds the
-    columns that it reads in memory.
+    slice gets a one-sided test, with Holm's correction over all slices. It must also be worse than
+    the other slices of the same columns. A slice is left out if a listed one explains it, so one
+    cause gives one row. The search holds the columns that it reads in memory.
 
     Parameters
     ----------
     by
-        The columns to slice by. A number or a date is searched by ranges if most rows have a value
-        that is too rare to test. Any other column is searched value by value.
+        The columns to search value by value. A number or a date is searched by ranges instead if
+        most rows have a value that is too rare to test. To be sure of ranges, use `ranges`.
     ranges
         Numbers or dates to search by ranges of their deciles, such as "18 < age <= 33", however
         few their values. They need not be in `by` too.
     depth
-        A slice fixes up to this many of them. At most 5,000 sets of columns are searched.
+        The most columns that one slice may combine. At most 5,000 sets of columns are searched.
     min_rows
         The fewest observations that a slice, and its rest, may have.
     top

@@ -59,21 +59,23 @@ def bradley_terry(
     Parameters
     ----------
     votes
-        A row for each vote. A Polars DataFrame or LazyFrame gives the same kind, and a pandas
-        DataFrame or a PyArrow Table gives a Polars DataFrame.
+        A frame with a row for each vote. A Polars DataFrame or LazyFrame gives a table of the same
+        kind. A pandas DataFrame or a PyArrow Table gives a Polars DataFrame.
     first
-        The name of one model in the vote.
+        The column that names one model in each vote.
     second
-        The name of the other.
+        The column that names the other model.
     winner
-        The first model's points: 1, 0.5, 0 or a Boolean. Or text: a model's name, the name of the
-        column `first` or `second`, or a word that begins with "tie" or "draw".
+        The column with each vote's result. It may hold the first model's points, as 1, 0.5, 0 or a
+        Boolean. Or it may hold text: the winner's name, the name of the column `first` or `second`,
+        or a word that begins with "tie" or "draw".
     weights
         The number of votes that a row stands for.
     cluster
         Votes that share this key, such as those on one prompt, are taken to depend on each other.
     scale
-        "log_odds" has a mean of 0. "elo" has a mean of 1000, and a lead of 400 means odds of 10.
+        "log_odds" has a mean of 0. "elo" has a mean of 1000, and a lead of 400 means odds of 10
+        to 1.
     penalty
         "firth" keeps a rating finite for a model that never won or never lost. None gives the
         plain maximum likelihood, and raises for such a model.
