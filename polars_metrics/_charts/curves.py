@@ -244,7 +244,8 @@ def _lines(
     if scale.get("type") == "sqrt":
         ticks = [step / 10**power for power in range(6, -1, -1) for step in (1, 2, 5)]
         axis["format"] = ".4~%"
-        axis["values"] = [0, *(x for x in ticks if 0.004 < x / scale["domain"][1] <= 1)]
+        values = [0, *(x for x in ticks if 0.004 < x / scale["domain"][1] <= 1)]
+        axis |= {"values": values, "tickCount": len(values), "labelSeparation": 6}
     base = chart_of(caller, marks).encode(
         x=alt.X(f"{x}:Q", title=titles[0], scale=scale, axis=axis),
         y=alt.Y(f"{y}:Q", title=titles[1], scale=scale, axis=axis),

@@ -13,6 +13,7 @@ from polars_metrics._blocks.text.tokens import UNSPACED
 from polars_metrics._core.columns import Column
 from polars_metrics._core.inputs import Inputs
 from polars_metrics._core.staged import Staged
+from polars_metrics._core.vectors import is_vector
 from polars_metrics._pipeline.arguments import Entry
 from polars_metrics._pipeline.frames import warn
 from polars_metrics._pipeline.study import ITEM, Study
@@ -37,6 +38,7 @@ def check_inputs(study: Study) -> bool:
         warn(f"{study.caller}: {mistake}")
     _check_tags(study.caller, rows, study.entries)
     _check_spaces(study, rows)
+    _check_split_words(study, rows)
     _check_unretrieved(study.caller, rows, study.entries)
     if study.unit is not None and study.unit.judgments is not None:
         _check_items(study.caller, rows, study.unit.judgments.rows, [*study.unit.keys, ITEM])
@@ -164,6 +166,28 @@ def _check_spaces(study: Study, rows: pl.LazyFrame) -> None:
                 f"{study.caller}: `y_true` holds text in a script without spaces, where "
                 f"`{metric}` takes a whole phrase for one word. {call.formula.without_spaces}"
             )
+
+
+def _check_split_words(study: Study, rows: pl.LazyFrame) -> None:
+    """A List of words passes for several reference texts, and gives a plausible number."""
+    for metric, call in next(iter(study.models.values())).items():
+        if (
+            not isinstance(call.formula, Staged)
+            or call.formula.is_present is not reading.is_present
+        ):
+            continue
+        inputs = Inputs(call.metric.name, call.inputs)
+        if not reading.has_several_references(inputs) or is_vector(inputs.dtype("y_pred")):
+            continue
+        # An answer seldom holds two of its right answers, but often two of a text's words.
+        words = reading.text(inputs, "y_pred").str.split(" ")
+        is_split = reading.references(inputs).list.set_intersection(words).list.len() > 1
+        if rows.head(_FIRST_ROWS).select(is_split.mean() > 0.5).collect().item():
+            warn(
+                f"{study.caller}: `y_true` seems to hold Lists of words, but `{metric}` takes each "
+                "entry for a whole reference text. Join them first, with .list.join(' ')."
+            )
+            return
 
 
 def _are_apart(truth: pl.Series, prediction: pl.Series) -> bool:

@@ -276,7 +276,10 @@ class Sections:
                     for (model, metric), rows in self._panels(table)
                 ]
                 yield Block(
-                    name, heading, "" if figures else "None that could be tested is named.", figures
+                    name,
+                    heading,
+                    "" if figures else "None that was tested is clearly worse.",
+                    figures,
                 )
 
     def _curves(self) -> Iterator[Block]:

@@ -292,3 +292,12 @@ def test_intervals_agree_with_resampling_sacrebleus_statistics(name):
         assert table["lower", "upper"].row(0) == pytest.approx(want, abs=0.05 * np.ptp(want))
     p = 2 * min((new < old).mean(), (new > old).mean())
     assert paired["p_value"].item() == pytest.approx(p, abs=0.04)
+
+
+def test_a_table_warns_of_a_truth_that_is_split_into_words(recwarn):
+    frame = pl.DataFrame({"words": [["we", "sail", "now"]], "answer": ["we sail now"]})
+    with pytest.warns(pm.MetricsWarning, match="Lists of words"):
+        pm.evaluate(frame, "words", "answer", "token_f1")
+    quiz = pl.DataFrame({"right": [["Mumbai", "Bombay"]], "answer": ["it is Bombay"]})
+    assert pm.evaluate(quiz, "right", "answer", "token_f1")["value"].item() == 0.5
+    assert not recwarn.list

@@ -309,3 +309,12 @@ def test_too_many_ranges_are_refused():
     frame = with_numbers(1, n=500).with_columns((X + i).alias(f"k{i}") for i in range(25))
     with pytest.raises(ValueError, match="limit of 20,000,000"):
         pm.worst_segments(frame, "y", "p", "mae", by=pl.col("^k.*$"), depth=3)
+
+
+def test_many_days_that_are_tested_alone_get_a_warning(recwarn):
+    given = pm.datasets.loans(), "defaulted", "new", "log_loss"
+    with pytest.warns(pm.MetricsWarning, match=r"tested alone.*ranges=\['date'\]"):
+        pm.worst_segments(*given, by="date")
+    assert "2025-0" in pm.worst_segments(*given, ranges="date")["segment"][0]
+    pm.worst_segments(*given, by=pl.col("date").dt.truncate("1mo"))
+    assert not recwarn.list

@@ -17,6 +17,8 @@ _NULL, _FIRST_BIN, _NAN = 0, 2, 100
 _LEEWAY = 0.01
 # Rounding a larger number could overflow.
 _LARGEST_ROUNDED = 10**308
+# More than five years of months, or a year of weeks.
+_MANY_TIMES = 60
 
 
 class Condition(NamedTuple):
@@ -60,8 +62,16 @@ def as_slice(keys: tuple[str, ...], last: str = "") -> pl.Expr:
 class Labels:
     """A key that is searched value by value. Null and NaN are values like any other."""
 
-    def __init__(self, name: str, values: pl.Series, *, needs_ranges: bool = False) -> None:
+    def __init__(
+        self,
+        name: str,
+        values: pl.Series,
+        *,
+        needs_ranges: bool = False,
+        has_many_times: bool = False,
+    ) -> None:
         self.name, self._values, self.needs_ranges = name, values, needs_ranges
+        self.has_many_times = has_many_times
         self.codes = self._encode().cast(pl.UInt32)
 
     def _encode(self) -> pl.Series:
@@ -145,7 +155,8 @@ def read_key(
     if len(counts) > 1 and (as_ranges or rare_share > 0.5):
         return Ranges(name, values, counts)
     # As in a column that is mostly 0, whose other values could fill a bin but go untested.
-    return Labels(name, values, needs_ranges=rare_share > 0.1)
+    has_many_times = values.dtype.is_temporal() and len(counts) > _MANY_TIMES
+    return Labels(name, values, needs_ranges=rare_share > 0.1, has_many_times=has_many_times)
 
 
 def _edges(distinct: pl.Series, sizes: pl.Series) -> pl.Series:

@@ -84,6 +84,11 @@ def _untested(tests: SliceTests, every: pl.DataFrame) -> str:
             f"over a tenth of the rows have a value of {', '.join(map(repr, partly))} that is too "
             f"rare to test. Pass ranges={partly!r} to search them."
         )
+    if daily := [x.name for x in tests.keys.values() if x.has_many_times and not x.needs_ranges]:
+        said.append(
+            f"each time in {', '.join(map(repr, daily))} was tested alone, which misses a change "
+            f"that lasts. Pass ranges={daily!r}, or cast it to String if you mean single times."
+        )
     untested = every.filter(_P.is_null()).sort(depth, "slice")
     if not untested.is_empty():
         names = [repr(_text(tests.keys, where)) for where in slices_of(untested.head(_NAMED))]
