@@ -1,6 +1,6 @@
 """Build the manual as a site in build/site, from the README, these pages and the docstrings.
 
-It needs the `docs` extra. A broken link, or a public name with no entry, fails the build.
+It needs the `docs` extra. A dead link or anchor, or a public name with no entry, fails the build.
 """
 
 import dataclasses
@@ -13,17 +13,42 @@ import sys
 import textwrap
 from pathlib import Path
 
+from site_links import dead_links
+from site_search import improve_search
+
 import polars_metrics as pm
 
 ROOT = Path(__file__).parents[1]
 BUILD = ROOT / "build"
-PAGES, STUBS = BUILD / "pages", BUILD / "stubs"
+PAGES, STUBS, SITE = BUILD / "pages", BUILD / "stubs", BUILD / "site"
+# The reader's system chooses the theme at first, and a button switches it.
+PALETTE = [
+    {
+        "media": f"(prefers-color-scheme: {theme})",
+        "scheme": scheme,
+        "toggle": {"icon": f"lucide/{icon}", "name": f"Switch to the {other} theme"},
+    }
+    for theme, scheme, icon, other in [
+        ("light", "default", "sun", "dark"),
+        ("dark", "slate", "moon", "light"),
+    ]
+]
 SETTINGS = {
     "site_name": "polars_metrics",
     "docs_dir": PAGES.name,
-    "site_dir": "site",
+    "site_dir": SITE.name,
     "use_directory_urls": False,
-    "theme": {"font": False, "features": ["content.code.copy", "navigation.footer"]},
+    "theme": {
+        "font": False,
+        "palette": PALETTE,
+        "features": [
+            "content.code.copy",
+            "navigation.footer",
+            "navigation.sections",
+            "navigation.tabs",
+        ],
+    },
+    "extra_css": ["site.css"],
     "markdown_extensions": ["tables", "pymdownx.superfences", {"toc": {"permalink": True}}],
     "plugins": [
         "search",
@@ -65,8 +90,7 @@ def relinked(path: Path) -> str:
     return text.replace("](../README.md", "](index.md")
 
 
-def manual() -> list[dict]:
-    """The README's table of jobs gives the order of the pages."""
+def write_manual() -> None:
     for path in (ROOT / "docs").glob("*.md"):
         text = relinked(path)
         if path.stem == "catalogue":  # Each metric leads to its entry.
@@ -75,15 +99,22 @@ def manual() -> list[dict]:
                     f"| `{name}` |", f"| [`{name}`](api/{family}.md#polars_metrics.{name}) |"
                 )
         write(path.name, text)
-    for path in (ROOT / "docs").glob("*.png"):
-        shutil.copy(path, PAGES)
-    home = relinked(ROOT / "README.md")
-    jobs = re.findall(r"^\| ([^|]+) \| (\[.*) \|$", home.partition("## Manual")[2], re.M)
-    return [{"Home": write("index.md", home)}] + [
-        {job: [{title: page} for title, page in re.findall(r"\[(.*?)\]\((.*?)\)", links)]}
-        for job, links in jobs
-        if "examples/" not in links
-    ]
+    write("index.md", relinked(ROOT / "README.md"))
+    code_and_pages = shutil.ignore_patterns("*.py", "__pycache__", "*.md")
+    shutil.copytree(ROOT / "docs", PAGES, ignore=code_and_pages, dirs_exist_ok=True)
+
+
+def navigation() -> list[dict]:
+    """The parts in the README's table of pages. A row "Guides: x" is a section of the Guides."""
+    table = relinked(ROOT / "README.md").partition("## Manual")[2]
+    parts = {"Start": [{"Home": "index.md"}]}
+    for row, links in re.findall(r"^\| ([^|]+) \| (\[.*) \|$", table, re.M):
+        part, _, section = row.partition(": ")
+        pages = [{title: page} for title, page in re.findall(r"\[(.*?)\]\((.*?)\)", links)]
+        parts.setdefault(part, []).extend([{section.capitalize(): pages}] if section else pages)
+    parts["Guides"].append({"Example scripts": examples()})
+    parts["Reference"].append({"Public names": reference()})
+    return [{part: pages} for part, pages in parts.items()]
 
 
 def examples() -> list[str]:
@@ -153,16 +184,20 @@ def reference() -> list[str]:
 def main() -> None:
     shutil.rmtree(PAGES, ignore_errors=True)
     write_stubs()
-    nav = [*manual(), {"Examples": examples()}, {"Reference": reference()}]
+    write_manual()
+    settings = SETTINGS | {"nav": navigation()}
     # JSON is YAML too.
-    (BUILD / "mkdocs.yml").write_text(json.dumps(SETTINGS | {"nav": nav}), encoding="utf-8")
+    (BUILD / "mkdocs.yml").write_text(json.dumps(settings), encoding="utf-8")
     command = [sys.executable, "-m", "zensical", "build", "--clean", "--strict"]
     subprocess.run(command, cwd=BUILD, check=True)
     for page, names in entries().items():
-        built = (BUILD / "site" / "api" / f"{page.split()[0]}.html").read_text(encoding="utf-8")
+        built = (SITE / "api" / f"{page.split()[0]}.html").read_text(encoding="utf-8")
         if absent := [name for name in names if f'id="polars_metrics.{name}"' not in built]:
             sys.exit(f"These public names have no entry: {absent}")
-    print(f"To read it: python -m http.server --bind 127.0.0.1 --directory {BUILD / 'site'}")
+    improve_search(SITE / "search.json", ROOT / "docs" / "scikit-learn.md")
+    if dead := dead_links(SITE):
+        sys.exit("These links lead nowhere:\n" + "\n".join(dead))
+    print(f"To read it: python -m http.server --bind 127.0.0.1 --directory {SITE}")
 
 
 if __name__ == "__main__":
