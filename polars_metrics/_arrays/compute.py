@@ -30,7 +30,7 @@ _MOST_PLAIN_ROWS = 10_000
 
 @documented
 def compute(metric: MetricLike, /, y_true: Any, y_pred: Any = None, **options: Any) -> Any:
-    """A metric of arrays, lists or Series, as a Python value. Undefined is None.
+    """Score arrays, lists or Series, and give a Python value, or None if it is undefined.
 
     Rows pair by position, and unequal lengths raise. None and pandas' NaN are missing, while any
     other NaN gives NaN, as it does in a frame.
@@ -43,7 +43,8 @@ def compute(metric: MetricLike, /, y_true: Any, y_pred: Any = None, **options: A
         The prediction. A 2-D array holds class scores: in the order of `labels`, or else of the
         sorted classes of the truth, as `predict_proba` gives them. A DataFrame names its classes.
     options
-        The metric's own. One that would be a column in a frame, such as `weights`, is an array.
+        The metric's own options. One that would be a column in a frame, such as `weights`, is an
+        array.
 
     Examples
     --------

@@ -36,14 +36,14 @@ def scorer(metric: MetricLike, *, better: Better | None = None, **options: Any) 
     """A metric for scikit-learn's `scoring=`, in which higher is always better.
 
     A loss is negated, and a metric that is best at some value gives minus its distance from that.
-    Undefined is NaN. The metric's declaration chooses `predict`, `predict_proba` or
-    `decision_function`. It is of the kind that `make_scorer` gives, so it needs scikit-learn,
-    pickles, and takes routed weights after `.set_score_request(sample_weight=True)`.
+    An undefined result is NaN. The scorer calls whichever of `predict`, `predict_proba` and
+    `decision_function` the metric needs. It needs scikit-learn. Like a scorer from `make_scorer`,
+    it can be pickled, and takes routed weights after `.set_score_request(sample_weight=True)`.
 
     Parameters
     ----------
     options
-        The metric's own, such as `pos_label`. With `threshold`, a metric of labels reads
+        The metric's own options, such as `pos_label`. With `threshold`, a metric of labels reads
         `predict_proba`, or else `decision_function`.
 
     Examples

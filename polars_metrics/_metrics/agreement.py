@@ -105,7 +105,7 @@ def accuracy(
     labels: Sequence[Label] | None = None,
     weights: Input | None = None,
 ) -> Formula:
-    """Share of rows whose label is right, or with many labels, all of them.
+    """Share of rows whose label is right. With many labels in a row, all must be right.
 
     Null with no rows. Always predicting the common class scores well: prefer `balanced_accuracy`
     or `mcc` where classes are uneven.
@@ -140,9 +140,9 @@ def hamming_loss(
 ) -> Formula:
     """Share of the labels of a row that are wrong, on average: (FP + FN) / (rows * labels).
 
-    For Lists, the labels are `labels`, or else those seen in the group, so pass `labels` to
-    compare groups. For single labels it is 1 - `accuracy`. Null with no rows. Predicting no
-    label at all scores well where each is rare: prefer `f1` there.
+    With Lists, it divides by the number of labels seen in the group, unless you pass `labels`. So
+    pass `labels` to compare groups. For single labels it is 1 - `accuracy`. Null with no rows.
+    Predicting no label at all scores well where each is rare: prefer `f1` there.
 
     Examples
     --------
@@ -228,7 +228,8 @@ def cohen_kappa(
 ) -> Formula:
     """Agreement beyond chance: 1 - disagreement / the disagreement of independent raters.
 
-    Null if both use one and the same class. For uneven classes without an order, prefer `mcc`.
+    Null if the truth and the prediction hold only one class, the same in both. For uneven classes
+    without an order, prefer `mcc`.
 
     Parameters
     ----------
@@ -267,10 +268,9 @@ def qwk(
 ) -> Formula:
     """Quadratic weighted kappa: 1 - MSE / (var(y) + var(yhat) + (mean(y) - mean(yhat))^2).
 
-    1 is perfect and 0 is chance; 0.85 and up is very good. Distance is the difference of the
-    values for numbers, which may be fractional. For an Enum, and with `labels` even for numbers,
-    it is the difference of the places. Null if both are the same constant. For classes without
-    an order, use `mcc`.
+    1 is perfect and 0 is chance; 0.85 and up is very good. The distance between two numbers, which
+    may be fractional, is their difference. For an Enum, or with `labels`, it is the difference of
+    their positions. Null if both are the same constant. For classes without an order, use `mcc`.
 
     Examples
     --------

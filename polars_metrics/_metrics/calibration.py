@@ -40,8 +40,8 @@ def calibration_slope(
 
     Below 1 the probabilities are too extreme, and above 1 too timid. Null where the fit has no
     finite answer or does not converge: with one class, a constant p, classes that a threshold
-    parts, or a p of exactly 0 or 1 that proves wrong. Clip p to keep such rows. For a fault of
-    any other shape, prefer `calibration_curve`.
+    separates perfectly, or a p of exactly 0 or 1 that proves wrong. Clip p to keep such rows. For a
+    fault of any other shape, prefer `calibration_curve`.
 
     Examples
     --------

@@ -122,9 +122,9 @@ def adjusted_rand_index(
 ) -> Formula:
     """The Rand index beyond chance: (RI - expected RI) / (1 - expected RI).
 
-    1 is the same clustering, and 0 is chance however many clusters there are. Null if both are
-    one cluster, or if both leave every row alone. Large clusters dominate it: where small ones
-    matter, see `v_measure` too.
+    1 is the same clustering, and 0 is chance however many clusters there are. Null if both are one
+    cluster, or if both give each row a cluster of its own. Large clusters dominate it: where small
+    ones matter, see `v_measure` too.
 
     Examples
     --------
@@ -145,8 +145,9 @@ def adjusted_rand_index(
 def fowlkes_mallows(y_true: Truth, y_pred: Clusters, *, weights: Input | None = None) -> Formula:
     """Geometric mean of the precision and the recall of pairs: TP / sqrt((TP + FP) (TP + FN)).
 
-    A pair of rows is positive if it shares a cluster. Null if either clustering leaves every row
-    alone. A few large clusters score well by chance: prefer `adjusted_rand_index` there.
+    A pair of rows is positive if it shares a cluster. Null if either clustering gives each row a
+    cluster of its own. A few large clusters score well by chance: prefer `adjusted_rand_index`
+    there.
 
     Examples
     --------
@@ -222,8 +223,8 @@ def adjusted_mutual_information(
     """Mutual information beyond chance: (MI - expected MI) / (mean entropy - expected MI).
 
     1 is the same clustering, and 0 is chance however many clusters there are. Null where that is
-    0/0, as when both are one cluster, or both leave every row alone. Small clusters count for
-    more than in `adjusted_rand_index`.
+    0/0, as when both are one cluster, or both give each row a cluster of its own. Small clusters
+    count for more than in `adjusted_rand_index`.
 
     Parameters
     ----------

@@ -104,8 +104,9 @@ def pearson(y_true: Truth, y_pred: Prediction, *, weights: Input | None = None) 
 def spearman(y_true: Truth, y_pred: Prediction, *, weights: Input | None = None) -> Formula:
     """Rank correlation: `pearson` of the ranks, where tied rows share their mean rank.
 
-    With weights, a row's rank is the weight below it plus half of its tie's. Null if either side
-    is constant. It sees only order: prefer `pearson` if the size of a miss matters.
+    With weights, a row's rank is the weight below it plus half the weight of the rows that share
+    its value. Null if either side is constant. It sees only order: prefer `pearson` if the size of
+    a miss matters.
 
     Examples
     --------

@@ -246,9 +246,9 @@ def gains_table(
     """Decile table: List of Struct {bin, lower, upper, count, positives, rate, lift, gain}.
 
     Bin 1 holds the highest scores, from `lower` to `upper`. A tie stays together in the bin where
-    it starts, and a bin that is left empty has no entry. `rate` is the bin's share of positives
-    and `lift` that over the whole group's. `gain` is the share of all positives up to this bin.
-    Null with no positives or a NaN. For every cut, prefer `gain_curve`.
+    it starts, and a bin that is left empty has no entry. `rate` is the share of the bin's rows that
+    are positive, and `lift` is that rate divided by the whole group's. `gain` is the share of all
+    positives up to this bin. Null with no positives or a NaN. For every cut, prefer `gain_curve`.
 
     Parameters
     ----------
@@ -380,9 +380,9 @@ def best_threshold(
 ) -> Formula:
     """The score that, used as `threshold`, gives the best `metric`: Struct {threshold, value}.
 
-    Among equals it takes the highest. Null with one class, except for "cost", whose threshold is
-    inf where it is cheapest to flag nothing.
-    The value flatters, being tuned on these rows: score the threshold on others, say with `f1`.
+    If several thresholds are equally good, it takes the highest. Null with one class, except for
+    "cost", whose threshold is inf where it is cheapest to flag nothing. The value is optimistic,
+    since the threshold was tuned on these rows: score it on other rows, say with `f1`.
 
     Parameters
     ----------

@@ -107,11 +107,12 @@ def best_cut_points(
     """The cuts of a score into grades that give the highest QWK: Struct {cut_points, value}.
 
     The maximum is exact. There is one cut between each two grades, in rising order, and a score
-    at or above it takes the higher grade. Each cut is a score, or inf, and among equals the
-    highest. Two cuts are equal where the grade between them is best left unused.
+    at or above it takes the higher grade. Each cut is one of the scores, or inf. Of equally good
+    cuts, it takes the highest. Two cuts are equal where the grade between them is best left unused.
 
-    `value` is `qwk` of the grades so made, as numbers. It flatters, being tuned on these rows:
-    score the cuts on others. Null with a constant truth. For two classes, prefer `best_threshold`.
+    `value` is `qwk` of the grades so made, as numbers. It is optimistic, since the cuts were tuned
+    on these rows: score them on other rows. Null with a constant truth. For two classes, prefer
+    `best_threshold`.
 
     Parameters
     ----------

@@ -52,8 +52,8 @@ def _levels(quantiles: object) -> list[float]:
 def coverage(y: Truth, lower: Lower, upper: Upper, *, weights: Input | None = None) -> Formula:
     """Share of actuals with lower <= y <= upper. It should be near the interval's level.
 
-    Null with no rows; crossed bounds raise. Any wide interval covers: prefer `interval_score` to
-    rank models.
+    Null with no rows; a `lower` above `upper` raises. A very wide interval always covers the
+    actual: prefer `interval_score` to rank models.
 
     Examples
     --------
@@ -75,8 +75,8 @@ def interval_score(
 ) -> Formula:
     """Winkler score: mean(width + 2 / (1 - level) * the distance by which y lies outside).
 
-    Null with no rows; crossed bounds raise.
-    Use `coverage` to see whether the intervals keep their promise.
+    Null with no rows; a `lower` above `upper` raises. Use `coverage` to see whether the intervals
+    keep their promise.
 
     Parameters
     ----------

@@ -24,10 +24,10 @@ def psi(
 ) -> Formula:
     """Population stability index: the sum over bins of (share - reference) ln(share / reference).
 
-    Numbers are binned at the reference's quantiles, and a repeated value that fills a bin's share
-    has a bin to itself. Text and Booleans are their own bins, with one for all that the reference
-    lacks. Null and NaN share a bin. Null if either side has no rows.
-    Noise alone gives about (bins - 1) / rows, so prefer `pm.drift`, which tests it and streams.
+    Numbers are binned at the reference's quantiles, and a value that is common enough to fill a bin
+    gets a bin to itself. Each text or Boolean value has its own bin, and those that the reference
+    lacks share one. Null and NaN share a bin. Null if either side has no rows. Noise alone gives
+    about (bins - 1) / rows, so prefer `pm.drift`, which tests it and streams.
 
     Parameters
     ----------

@@ -96,8 +96,8 @@ def entity_f1(
 ) -> Formula:
     """F1 of whole entities, as in conlleval and seqeval: 2 right / (true + found).
 
-    An entity is right only if its type, start and end all are, so this is lower than `f1` of the
-    tags. Null with no entity on either side.
+    An entity is right only if its type, start and end all are, so this is usually lower than `f1`
+    of the tags. Null with no entity on either side.
 
     Examples
     --------

@@ -61,8 +61,8 @@ def mase(
     """Mean absolute scaled error: mean(|y - yhat| / scale). Below 1 beats the naive forecast.
 
     `scale` is usually `naive_mae` of the history: an aggregate, or a column joined on. Null where
-    it is 0 (a flat history) or null (too short a one). Prefer `rmsse` for sparse series, where
-    absolute errors reward a forecast of 0.
+    the scale is 0, as for a flat history, or is null, as for a history that is too short. Prefer
+    `rmsse` for sparse series, where absolute errors reward a forecast of 0.
 
     Examples
     --------
@@ -84,8 +84,8 @@ def rmsse(
 ) -> Formula:
     """Root mean squared scaled error: sqrt(mean((y - yhat)^2 / scale)).
 
-    `scale` is usually `naive_mse` of the history. Null where it is 0 or null.
-    Prefer `mase` if a few large misses should not decide the score.
+    `scale` is usually `naive_mse` of the history. Null where the scale is 0 or null. Prefer `mase`
+    if a few large misses should not decide the score.
 
     Examples
     --------
@@ -112,7 +112,7 @@ def naive_mae(
     """MAE of the seasonal naive forecast: mean(|y[t] - y[t - season]|), the scale for `mase`.
 
     `season` counts rows in the order of `order_by`, so fill in missing dates first.
-    Null if no pair is a season apart. For `rmsse`, use `naive_mse`.
+    Null if no two rows are a season apart. For `rmsse`, use `naive_mse`.
 
     Parameters
     ----------
@@ -139,7 +139,7 @@ def naive_mse(
 ) -> Formula:
     """MSE of the seasonal naive forecast: mean((y[t] - y[t - season])^2), the scale for `rmsse`.
 
-    Null if no pair is a season apart. For `mase`, use `naive_mae`.
+    Null if no two rows are a season apart. For `mase`, use `naive_mae`.
 
     Parameters
     ----------

@@ -16,7 +16,7 @@ MAX_ATTEMPTS = 100_000
 
 @metric("items", better="higher", bounds=(None, None), streams=True)
 def mean_score(score: Prediction, *, weights: Input | None = None) -> Formula:
-    """The mean of a score that is already computed. Of Booleans, it is a proportion.
+    """The mean of a score that is already computed. For Booleans, it is the share that are true.
 
     In a table, pass `y_true=None`, and `better="lower"` for a loss. Null with no rows. Several
     samples of one question are not independent: give the table `per="question"`.

@@ -85,7 +85,8 @@ def top_k_accuracy(
 ) -> Formula:
     """Share of rows whose true class is among the `k` highest of the class scores.
 
-    A tie across the cut counts in proportion. Null with no rows. For labels, use `accuracy`.
+    If the true class ties with others for the last places, the row counts as the chance that it
+    gets one. Null with no rows. For labels, use `accuracy`.
 
     Parameters
     ----------

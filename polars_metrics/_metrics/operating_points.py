@@ -62,8 +62,8 @@ def recall_at_fpr(
 ) -> Formula:
     """Highest recall of any threshold whose false positive rate is at most `fpr`.
 
-    Nothing is interpolated, so it is 0 where the top score alone passes the limit. Null with one
-    class. For all rates up to the limit, prefer `roc_auc` with `max_fpr`.
+    Nothing is interpolated, so it is 0 if even the highest threshold flags too many negatives. Null
+    with one class. For all rates up to the limit, prefer `roc_auc` with `max_fpr`.
 
     Parameters
     ----------

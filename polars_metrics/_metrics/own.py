@@ -53,14 +53,15 @@ def define(
     terms
         A function of the expressions `(y_true, y_pred)`, in which numbers are Float64, also
         inside a Struct or List. It gives one element-wise expression, whose mean is the metric, or
-        a mapping of them. A mean skips a null term. It reads no other column: pass more as the
-        fields of a Struct. A function of one expression makes a metric with no truth, like
-        `mean_score`.
+        a mapping of them. A mean skips a null term. It must read no other column: to give it more
+        inputs, pass them as the fields of a Struct. A function of one expression makes a metric
+        with no truth, like `mean_score`.
     combine
-        For a mapping: gets the terms' means by keyword, and gives the metric. It may use
-        arithmetic, `abs`, `.sqrt()`, `.log()` and `.exp()`. Dividing by zero gives null.
+        If `terms` gives a mapping, this function gets each term's mean as a keyword argument, and
+        gives the metric. It may use arithmetic, `abs`, `.sqrt()`, `.log()` and `.exp()`. Dividing
+        by zero gives null.
     better
-        "lower", "higher", "zero" or the best value, which the tables that test need.
+        "lower", "higher", "zero" or the best value. Tables that give a verdict need it.
     bounds
         The lowest and the highest value that the metric can take, or None for no limit.
 

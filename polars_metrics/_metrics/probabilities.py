@@ -210,9 +210,9 @@ def ece(
 ) -> Formula:
     """Expected calibration error: the mean over rows of |observed - predicted| in the row's bin.
 
-    With class scores it is of the top class, unless `pos_label` names one. Null with no rows.
-    Noise inflates it in small groups, so its interval is a conservative one. A constant can score
-    0: prefer `brier` to rank models.
+    With class scores, it checks the probability of each row's likeliest class, unless `pos_label`
+    names a class. Null with no rows. Noise inflates it in small groups, so its interval is a
+    conservative one. Always predicting the base rate scores 0: prefer `brier` to rank models.
 
     Examples
     --------

@@ -117,8 +117,8 @@ def precision_at_k(
 ) -> Formula:
     """Relevant rows among the top `k`, divided by k, even if the query has fewer rows.
 
-    Relevant is > 0, and `k=None` is all rows. 0 with nothing relevant, and null with no rows.
-    It ignores the order within the top: prefer `ndcg` if that matters.
+    A row is relevant if its truth is above 0, and `k=None` means all rows. 0 with nothing relevant,
+    and null with no rows. It ignores the order within the top: prefer `ndcg` if that matters.
 
     Examples
     --------

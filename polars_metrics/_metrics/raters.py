@@ -76,8 +76,8 @@ def krippendorff_alpha(
         missing rating, and the unit's other ratings still count.
     level
         The distance between two ratings: 1 if they differ ("nominal"), the squared difference of
-        their mid-ranks ("ordinal"), or of their values ("interval"). An Enum's values are its
-        places.
+        their mid-ranks ("ordinal"), or of their values ("interval"). An Enum's values are the
+        positions of its categories.
 
     Examples
     --------

@@ -113,7 +113,8 @@ def specificity(
 ) -> Formula:
     """Share of negatives that are cleared: TN / (TN + FP).
 
-    Null with no negatives. It is near 1 whenever positives are rare: prefer `precision` there.
+    Null with no negatives. Where positives are rare, it can be near 1 while most alarms are false:
+    prefer `precision` there.
 
     Examples
     --------

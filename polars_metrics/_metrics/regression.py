@@ -99,7 +99,7 @@ def mean_error(y_true: Truth, y_pred: Prediction, *, weights: Input | None = Non
 
 @metric("regression", better="lower", bounds=(0, None), streams=True, variance="resampling")
 def max_error(y_true: Truth, y_pred: Prediction, *, weights: Input | None = None) -> Formula:
-    """Largest error: max(|y - yhat|). Of a weight, it only matters whether it is 0.
+    """Largest error: max(|y - yhat|). Weights are ignored, but 0 leaves a row out.
 
     Null with no rows. It grows with a group's size: prefer `rmse` to compare groups.
 
@@ -122,8 +122,8 @@ def median_absolute_error(
 ) -> Formula:
     """Typical error: median(|y - yhat|).
 
-    Where the weight splits exactly in half, it is the midpoint. Null with no rows.
-    It ignores how bad the worse half is: prefer `mae` if that matters.
+    If exactly half of the weight lies on each side of a gap, it is the middle of that gap. Null
+    with no rows. It ignores how bad the worse half is: prefer `mae` if that matters.
 
     Examples
     --------
@@ -171,7 +171,8 @@ def huber(
 def log_cosh(y_true: Truth, y_pred: Prediction, *, weights: Input | None = None) -> Formula:
     """Mean of log(cosh(y - yhat)): squared for small errors, absolute for large ones.
 
-    Null with no rows. It turns at an error of about 1: prefer `huber` to choose where.
+    Null with no rows. It turns from squared to absolute at an error of about 1: prefer `huber` to
+    choose that point.
 
     Examples
     --------

@@ -139,7 +139,8 @@ def smape(y_true: Truth, y_pred: Prediction, *, weights: Input | None = None) ->
 def wape(y_true: Truth, y_pred: Prediction, *, weights: Input | None = None) -> Formula:
     """Weighted absolute percentage error: sum(|y - yhat|) / sum(|y|).
 
-    Null only if every actual is 0. Large rows decide it: prefer `mape` to weigh all rows alike.
+    Null with no rows, or if every actual is 0. Large rows decide it: prefer `mape` to weigh all
+    rows alike.
 
     Examples
     --------

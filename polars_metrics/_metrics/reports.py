@@ -40,7 +40,7 @@ def confusion_matrix(
     """Count of each pair of labels that occurs: List of Struct {actual, predicted, count}.
 
     The pairs are in the order of the classes. Null with no rows or with a NaN.
-    For two classes, `true_positives` and its kin stream.
+    For two classes, `true_positives` and the other three counts give the same numbers, and stream.
 
     Examples
     --------

@@ -217,8 +217,8 @@ def average_precision(
     """Area under the precision-recall steps: the mean precision at each positive's score.
 
     With a score for each class, it averages one-vs-rest over the classes in the group's truth.
-    Null with no positives. Chance scores the share of positives, so prefer `roc_auc` to compare
-    segments where that share differs.
+    Null with no positives. A random score gets about the share of positives, so prefer `roc_auc` to
+    compare segments where that share differs.
 
     Parameters
     ----------
@@ -298,8 +298,8 @@ def lift(
 ) -> Formula:
     """Rate of positives in the `top` share of the rows by score, over their rate in all rows.
 
-    A tie or a row across the cut counts in proportion. Null with no positives.
-    For every cut at once, use `gain_curve`.
+    Where the cut falls inside a row or a run of tied rows, only the part above the cut counts. Null
+    with no positives. For every cut at once, use `gain_curve`.
 
     Parameters
     ----------

@@ -98,10 +98,11 @@ def concordance_index(time: Truth, risk: Prediction, *, event: Input) -> Formula
     A higher risk must mean an earlier event. So negate a predicted survival time or chance of
     survival, as in `-pl.col("predicted_days")`, or you get 1 - C. lifelines takes the other sign.
 
-    A pair is comparable if one row had its event while the other was still at risk. So an event
-    and a censoring at one time are, and two events at one time are not. Tied risks count half,
-    and 0.5 is chance. Null with no comparable pair. It depends on how long rows were followed,
-    so compare it only under like censoring. For an event by a fixed date, prefer `roc_auc`.
+    A pair is comparable if one row had its event while the other was still at risk. So an event and
+    a censoring at the same time are comparable, and two events at the same time are not. Tied risks
+    count half, and 0.5 is chance. Null with no comparable pair. It depends on how long rows were
+    followed, so compare it only between data with similar censoring. For an event by a fixed date,
+    prefer `roc_auc`.
 
     Parameters
     ----------

@@ -109,9 +109,9 @@ def _error_rate(
 def wer(y_true: Truth, y_pred: Text, *, weights: Input | None = None) -> Formula:
     """Word error rate: the words substituted, deleted and inserted, over the references' words.
 
-    Both are summed over the group, so it can pass 1. Case and punctuation count, as in jiwer. Null
-    where all the references are empty. It needs the `text` extra. Prefer `cer` for a script
-    without spaces.
+    Both are summed over the group, so the rate can exceed 1. Case and punctuation count, as in
+    jiwer. Null where all the references are empty. It needs the `text` extra. Prefer `cer` for a
+    script without spaces.
 
     Examples
     --------
@@ -167,8 +167,8 @@ def bleu(
     """BLEU of the group as a corpus, from 0 to 100, with sacrebleu's defaults.
 
     It is the geometric mean of the precisions of 1 to 4 tokens in a row, with a penalty for answers
-    shorter than their references. It is 0 where no token matches or no answer has four, and null
-    with no rows. Prefer `chrf` for short texts, and for languages with many forms of a word.
+    shorter than their references. It is 0 where no token matches or no answer has four tokens, and
+    null with no rows. Prefer `chrf` for short texts, and for languages with many forms of a word.
 
     Parameters
     ----------

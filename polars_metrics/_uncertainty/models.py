@@ -27,11 +27,11 @@ class Model:
     samples
         A List, Array or Struct of samples from its forecast.
     threshold
-        The score from which it predicts the positive class. This wins over a table's
-        `threshold`, and a partial's wins over this.
+        The score from which it predicts the positive class. It overrides a table's `threshold`, and
+        a threshold in a `partial` of the metric overrides both.
     proxy
-        A judge's label for it in every row, or with `y_true=None` the judge's score of it. This
-        wins over a table's `proxy`.
+        A judge's label for it in every row, or with `y_true=None` the judge's score of it. It
+        overrides a table's `proxy`.
 
     Examples
     --------
