@@ -1,5 +1,6 @@
 """The README, the manual and the examples run, and say what is so."""
 
+import inspect
 import re
 import subprocess
 import sys
@@ -98,3 +99,12 @@ def test_each_of_scikit_learns_names_is_mapped_or_has_a_reason_not_to_be():
         for text in sections
     )
     assert left_out == set(sklearn.metrics.__all__) - mapped
+
+
+def test_the_rules_say_which_table_takes_which_option():
+    text = (ROOT / "docs" / "rules.md").read_text(encoding="utf-8").split("## What each table")[1]
+    header, _, *rows = (re.findall(r"\w+", x) for x in text.split("\n\n")[2].splitlines())
+    assert len(rows) > 10
+    for table, *cells, _ in rows:
+        takes = inspect.signature(getattr(pm, table)).parameters
+        assert cells == ["yes" if x in takes else "no" for x in header[1:-1]], table
