@@ -73,7 +73,7 @@ class Findings:
         for row in rows.filter(is_defined).head(1).to_dicts():
             score = f"{words.metric(row['metric'])} of {words.model(model)}"
             text = f"Overall, the {score} is {number(row['value'])}, on {words.count(row['n'])}."
-            yield Finding("note", "data", text, ("scores", None), 0.5)
+            yield Finding("note", "data", text, ("scores", None))
 
     def _chance(self, model: str) -> Iterator[Finding]:
         name: Name = "chance", None
@@ -208,12 +208,13 @@ class Findings:
         if not lasting:
             text += (
                 f". In {latest['place']}, the latest that was tested, it is "
-                f"{number(latest['value'], latest['reference'])}, within what chance could give"
+                f"{number(latest['value'], latest['reference'])}, which is not clearly worse"
             )
         text += "."
         gap = max(self._gap(x, "reference") for x in lasting or [row])
         weight = min(gap * (3 if lasting else 1) * math.sqrt(len(others) / len(series)), 5)
-        advice = _RETRAIN if lasting else "Find out what happened then, and whether it can recur."
+        passing = f"Find out what happened in {row['place']}, and whether it can recur."
+        advice = _RETRAIN if lasting else passing
         yield Finding("problem" if gap >= _SLIGHT else "note", "time", text, name, weight, advice)
 
     def _segments(self, model: str) -> Iterator[Finding]:
@@ -227,18 +228,18 @@ class Findings:
                 text = f"No {noun} is clearly worse than the rest{words.of(model)}."
                 yield Finding("note", "segment", text, name, 0.2)
             for row in rows[:1]:
-                score = f"{self._score(row, 'rest')} for the rest"
+                score, share = f"{self._score(row, 'rest')} for the rest", row["n"] / total
                 text = (
                     f"{words.model(model, 'The')} does clearly worse where "
-                    f"{words.slice(row['segment'])}: {score}."
+                    f"{words.slice(row['segment'])}: {score}. That is {words.count(row['n'])}, "
+                    f"or {'under 1%' if share < 0.01 else f'{share:.0%}'} of them all."
                 )
                 if len(rows) > 1:
                     text += f" The table lists {counted(len(rows) - 1, 'more such group')}."
                 weight = max(self._gap(x, "rest") * math.sqrt(x["n"] / total) for x in rows)
-                advice = (
-                    "Treat its predictions there with care, and look for what is special about "
-                    "those cases."
-                )
+                advice = "Rely on it less there, and ask whether those cases are just harder."
+                if kind == "worst_ranges" and row["metric"] == "roc_auc":
+                    advice += " ROC AUC is often lower among cases that are alike."
                 yield Finding(
                     self._severity(row, "rest"), "segment", text, name, min(weight, 4), advice
                 )
@@ -281,10 +282,9 @@ class Findings:
                 number(row["value"], row["value_before"]),
             )
             text = (
-                f"{whose} moved from {before} in the reference to {now}. A changed mix of {key} "
-                "accounts "
-                f"for {number(row['mix'])} of that, and change within each {key} for "
-                f"{number(row['within'])}."
+                f"{whose} moved from {before} in the reference to {now} since. Of that change, "
+                f"{number(row['within'])} arose within each {key}, and {number(row['mix'])} came "
+                f"from a different share of the rows in each {key}."
             )
             yield Finding("note", "time", text, name, 2)
 
@@ -293,23 +293,24 @@ class Findings:
         if name not in self._shown or self._shown[name]["drifted"].is_null().all():
             return
         whole, table = self._review.tables[name], self._shown[name]
-        features = counted(whole["column"].n_unique(), "feature")
         moved = table.filter("drifted").sort("value", descending=True)
         if moved.is_empty():
+            features = counted(whole["column"].n_unique(), "feature")
             yield Finding("note", "drift", f"No clear drift was found in {features}.", name, 0.1)
             return
-        row, count = moved.row(0, named=True), whole.filter("drifted")["column"].n_unique()
+        row, columns = moved.row(0, named=True), whole.filter("drifted")["column"]
+        names = listing([shortened(x) for x in columns.unique(maintain_order=True)])
+        which = f" for {shortened(row['column'])}" * (columns.n_unique() > 1)
         when = (
             "" if name[1] is None else f" in {self._words.place(name[1], table['key'], row['key'])}"
         )
         text = (
-            f"The inputs have moved from the reference in {count:,} of {features}. The largest "
-            "move is that "
-            f"of {shortened(row['column'])}{when}, with a drift score of {number(row['value'])}."
+            f"The values of {names} have moved from the reference. The drift score reaches "
+            f"{number(row['value'])}{which}{when}."
         )
         advice = (
-            "Check that the data is still collected as before. Drift alone does not mean that "
-            "the model is worse."
+            "A drift score of 0.1 is a small move, and 0.25 a large one. It need not harm the "
+            "model, but check that the data is still collected as before."
         )
         yield Finding("problem", "drift", text, name, min(row["value"], 1) / 5, advice)
 
@@ -423,7 +424,7 @@ class Findings:
 
 
 _CAUSES = {
-    "the metric is undefined": "the metric has no value there, as happens with only one class",
+    "the metric is undefined": "the metric has no value there, as when all rows have one outcome",
     "too few clusters": "there are too few independent groups of rows",
 }
 _CHECK_DATA = "Have the inputs checked before you act on this report."

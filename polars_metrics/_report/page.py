@@ -51,6 +51,7 @@ class Page:
             scope=self._scope(),
             headline=self._headline(),
             score=self._score(),
+            untested=UNTESTED,
             top=self._findings[:_ON_TOP],
             others=self._findings[_ON_TOP:],
             labels=_LABELS,
@@ -84,7 +85,7 @@ class Page:
         subject, words = self._subject, self._words
         models = listing([f"“{shortened(name)}”" for name in subject.models])
         text = (
-            f"A review of {models} on "
+            f"A review of the model{'s' * (len(subject.models) > 1)} {models} on "
             f"{counted(len(subject.rows), 'row')}{words.span(subject.rows)}."
         )
         if subject.has_repeats:
@@ -115,7 +116,7 @@ class Page:
         if subject.baseline is not None:
             scores.append(f"{number(values[subject.baseline[0]])} for the baseline")
         name = self._words.metric(metric)
-        return f"Overall {name} is {listing(scores)} ({self._words.way(metric)})."
+        return f"Overall {name} is {listing(scores)}. {self._words.scale(metric)}"
 
     def _within_budget(self, sections: list[Section]) -> list[Section]:
         """The largest blocks lose their figures, but those that a finding links to do so last."""

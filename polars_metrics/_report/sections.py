@@ -52,7 +52,10 @@ class Sections:
 
     def all(self) -> list[Section]:
         subject, words = self._subject, self._words
-        level = f"An interval holds the true value with {100 * subject.level:g}% confidence."
+        level = (
+            "Other rows would have given other values. The interval is the range in which the "
+            f"true value lies, with {100 * subject.level:g}% confidence."
+        )
         of_bars = "A dot is a value, and its line is the interval."
         rule = (
             "A segment is named only if its "

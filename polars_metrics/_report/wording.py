@@ -15,6 +15,13 @@ from polars_metrics._report.subject import Subject
 
 _MOST_LISTED = 3
 _ACRONYM = re.compile(r"[^aeiouy]+|roc|auc|ece|[rsw]?m?[am]?[aps]?[aps]e|rmsle|msle|rmsse")
+# The metrics that the report chooses to put first, for a reader who has never met them.
+_EVERYDAY = {
+    "roc_auc": "It says how well the cases are ranked: 0.5 is a coin toss, and 1 is perfect.",
+    "f1": "It weighs missed cases and false alarms together, from 0 at worst to 1 at best.",
+    "accuracy": "It is the share of the cases that are predicted right.",
+    "mae": "It is how far off a prediction is on average, in the units of the true values.",
+}
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|~&#$@]|:(?=\S)|(?<=www)\.")
 
 
@@ -40,6 +47,12 @@ class Words:
         summary = inspect.getdoc(metric.define) if metric in METRICS.values() else None
         first_line = [summary.splitlines()[0].replace("`", "")] if summary else []
         return " ".join([*first_line, f"{self.way(name).capitalize()}."])
+
+    def scale(self, name: str) -> str:
+        """How to read a value, in one sentence."""
+        metric = self._subject.scorers[name].metric
+        is_ours = METRICS.get(name) is metric and name in _EVERYDAY
+        return _EVERYDAY[name] if is_ours else f"{self.way(name).capitalize()}."
 
     def way(self, name: str) -> str:
         if (better := self._subject.best.get(name)) is None:

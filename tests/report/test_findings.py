@@ -91,7 +91,7 @@ CASES = {
     ),
     "drift": (
         (ROWS.with_columns(pl.col("age") + 30 * LATE), MAE | FIRST_HALF | {"features": "age"}),
-        ("problem", "drift", "that of age in month"),
+        ("problem", "drift", "The values of age have moved"),
     ),
     "a baseline with a NaN": (
         (ROWS.with_columns(pl.col("old").shift(fill_value=np.nan)), MAE | {"baseline": "old"}),
@@ -191,7 +191,7 @@ def test_a_change_of_mix_is_explained():
     report = pm.report(frame, **MAE, by="shop", reference=~LATE)
     want = pm.explain_change(frame, "y", "new", "mae", by="shop", reference=~LATE, total=True)
     assert_same(report.tables["explain_change by shop"][want.columns].rows(), want.rows())
-    assert f"mix of shop accounts for {want['mix'][-1]:.3f}" in " ".join(report.findings["text"])
+    assert f"{want['mix'][-1]:.3f} came from a different share" in " ".join(report.findings["text"])
     assert_can_be_followed(report)
 
 
@@ -199,16 +199,23 @@ def test_the_top_says_what_was_reviewed_and_so_does_the_markdown():
     frame = days("%Y-%m-%d")
     report = pm.report(frame, "flag", "p", "brier", time="day", reference=pl.col("month") < 3)
     scope = (
-        "A review of “p” on 2,400 rows from 2024-01-01 to 2024-10-26. The base rate of "
-        "positives is "
-        f"{100 * ROWS['flag'].mean():.1f}%. The reference, which is taken as normal, is the "
-        "600 rows "
-        "from 2024-01-01 to 2024-03-15."
+        "A review of the model “p” on 2,400 rows from 2024-01-01 to 2024-10-26. The base rate "
+        f"of positives is {100 * ROWS['flag'].mean():.1f}%. The reference, which is taken as "
+        "normal, is the 600 rows from 2024-01-01 to 2024-03-15."
     )
     lines = report.to_markdown().splitlines()
     assert scope in page(report) and scope == lines[2] and len(report.tables["scores by day"]) == 10
     assert sum(line.startswith("- ") for line in lines) == len(report.findings)
     assert lines[-1].startswith(f"| brier | p | {report.tables['overall']['value'].item():.3f} |")
+
+
+def test_the_top_explains_the_score_and_sizes_a_weak_segment():
+    report = pm.report(noisier(pl.col("shop") == "b"), **MAE, by="shop")
+    rows = (ROWS["shop"] == "b").sum()
+    assert f"That is {rows} rows, or {rows / N:.0%} of them all." in report.findings["text"][0]
+    assert "how far off a prediction is" in page(report)
+    renamed = pm.report(ROWS, "y", "new", {"mae": pm.r2})
+    assert "how far off" not in page(renamed) and "Higher is better." in renamed.to_markdown()
 
 
 def test_a_table_of_counts_keeps_its_segments():
