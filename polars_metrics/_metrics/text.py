@@ -264,9 +264,10 @@ def rouge_l(y_true: Truth, y_pred: Text, *, weights: Input | None = None) -> For
 
     def compare(reference: pl.Expr, answer: pl.Expr) -> pl.Expr:
         sides = item("reference"), item("answer")
-        f1 = 2 * alignment.longest_common(*sides) / add_up([tokens.size(x) for x in sides])
+        both = add_up([tokens.size(x) for x in sides])
+        f1 = ngrams.f1_of_counts(alignment.longest_common(*sides), both, if_empty=0)
         given = map(alignment.unless_too_long, (reference, answer))
-        return ngrams.of_tokens(tokens.summary_words, f1.fill_nan(0.0), *given)
+        return ngrams.of_tokens(tokens.summary_words, f1, *given)
 
     def of_sums(score: pl.Expr, inputs: Inputs, rows: Rows) -> Stat:
         alignment.reject_long_texts(inputs)

@@ -27,7 +27,12 @@ def f_measure(tokenize: Tokenizer, n: int, if_empty: float) -> Callable[..., pl.
     """From a reference and an answer to the F1 of their n-grams."""
     both = _how_many(_ANSWER, n) + _how_many(_REFERENCE, n)
     shared = _shared(_ngrams(_ANSWER, n), _ngrams(_REFERENCE, n))
-    return partial(of_tokens, tokenize, (2 * shared / both).fill_nan(if_empty))
+    return partial(of_tokens, tokenize, f1_of_counts(shared, both, if_empty))
+
+
+def f1_of_counts(shared: pl.Expr, both: pl.Expr, if_empty: float) -> pl.Expr:
+    # `fill_nan` would compute the costly `shared` more than once.
+    return pl.when(both == 0).then(float(if_empty)).otherwise(2 * shared / both)
 
 
 def bleu_counts(inputs: Inputs, tokenize: Tokenizer) -> pl.Expr:
