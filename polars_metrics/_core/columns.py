@@ -160,7 +160,9 @@ def resolve(caller: str, argument: str, value: object, schema: pl.Schema) -> dic
         )
         return one.alias(name or _name_of(one))
 
-    pl.LazyFrame(schema=schema).select(pl.pipe_with_dtype([expr], note)).collect_schema()
+    # It never runs. An empty frame would do too, but costs 2 ms to make for 200 columns.
+    unread = pl.defer(schema.to_frame, schema=schema)
+    unread.select(pl.pipe_with_dtype([expr], note)).collect_schema()
     return found
 
 
