@@ -60,8 +60,8 @@ def page(request, browser, address):
 
 @pytest.mark.parametrize("page", WIDTHS[:1], indirect=True)
 def test_every_page_fits_and_shows_its_pictures(page):
-    # To save time, each page is loaded once for both widths, and builds no search index.
-    page.add_init_script("window.Worker = class extends EventTarget { postMessage() {} }")
+    # To save time, each page is loaded once for both widths, and fetches no search index.
+    page.add_init_script("XMLHttpRequest.prototype.send = () => {}")
     pictures = 0
     for path in sorted(SITE.rglob("*.html")):
         page.goto(path.relative_to(SITE).as_posix())
