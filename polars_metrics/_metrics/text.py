@@ -149,10 +149,12 @@ def _bleu(counts: pl.Expr, inputs: Inputs, rows: Rows) -> Stat:
     shared = [_sum(counts, rows, f"shared{n}") for n in ngrams.BLEU_ORDERS]
     answer = [_sum(counts, rows, f"answer{n}") for n in ngrams.BLEU_ORDERS]
     logs, unmatched = [], pl.lit(0.0)
+    # Weights below 1 cannot be repeats, so then a match in the lightest row counts as one.
+    one = 1.0 if rows.weight is None else rows.min(rows.weight).clip(upper_bound=1.0)
     for matches, tried in zip(shared, answer, strict=True):
         # The first order with no match gets half of one, the next a quarter, and so on.
         unmatched += (matches.expr == 0).cast(pl.Float64)
-        smoothed = choose(matches.expr == 0, Stat.constant(0.5**unmatched), matches)
+        smoothed = choose(matches.expr == 0, Stat.constant(one * 0.5**unmatched), matches)
         logs.append((smoothed.bound_in(rows.scope) / tried).bound_in(rows.scope).log())
     shortfall = 1 - _sum(counts, rows, "reference") / answer[0]
     exponent = total(logs) / len(logs) + choose(shortfall.expr < 0, shortfall, _ZERO)

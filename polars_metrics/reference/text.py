@@ -144,7 +144,9 @@ def bleu(
     shared, tried = sums[::2], sums[1::2]
     if not shared[0] or not tried[-1]:
         return 0.0
-    product = math.prod((shared[i] or 0.5 ** shared[: i + 1].count(0)) / tried[i] for i in range(4))
+    one = 1.0 if weights is None else min([1.0, *(k for k in np.ravel(weights).tolist() if k)])
+    smoothed = [shared[i] or one * 0.5 ** shared[: i + 1].count(0) for i in range(4)]
+    product = math.prod(smoothed[i] / tried[i] for i in range(4))
     return 100 * math.exp(min(0, 1 - length / tried[0]) + math.log(product) / 4)
 
 

@@ -27,7 +27,8 @@ FRAME = make_frame(3)
 @pytest.mark.parametrize("call", [c.weighted() if c.takes_weights else c for c in FIRST], ids=str)
 def test_compute_equals_the_expression(call):
     def array(name):
-        return np.array(FRAME[name].to_list())
+        is_ragged = FRAME[name].dtype == pl.List and FRAME[name].list.len().n_unique() > 1
+        return np.array(FRAME[name].to_list(), dtype=object if is_ragged else None)
 
     options = {**call.options, **{k: array(x) for k, x in call.column_options.items()}}
     options |= dict(zip(["upper"], map(array, call.inputs[2:]), strict=False))

@@ -163,7 +163,8 @@ def test_log_losses_keep_their_digits():
 @pytest.mark.costly
 def test_the_scale_of_the_weights_does_not_matter(call):
     expr = call.weighted("fraction").expr()
-    for scale in (1e-100, 1e100):
+    # BLEU's smoothing reads weights above 1 as copies, as the twin does.
+    for scale in (1e-100, 0.1 if call.name == "bleu" else 1e100):
         scaled = FRAME.with_columns(pl.col("fraction") * scale)
         assert_same(by_group(scaled, expr), by_group(FRAME, expr))
 

@@ -50,7 +50,7 @@ def test_links_lead_somewhere(page):
         pytest.param("classifier", "very late", marks=pytest.mark.slow),
         pytest.param("backtest", "could_be_best", marks=pytest.mark.slow),
         pytest.param("recommend", "could_be_best", marks=pytest.mark.slow),
-        pytest.param("compare_models", "month=12", marks=pytest.mark.slow),
+        pytest.param("compare_models", "< dep_delay <=", marks=pytest.mark.slow),
         pytest.param("release_gate", "checks did not pass", marks=pytest.mark.slow),
         pytest.param("business_cost", "cost_per_flight", marks=pytest.mark.slow),
         pytest.param("monthly_review", "review.html", marks=pytest.mark.slow),

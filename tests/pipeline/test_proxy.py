@@ -126,8 +126,11 @@ def test_with_every_row_labelled_any_metric_is_itself_or_is_refused(call):
     frame = make_frame(4, n=200).with_columns(pl.col("real").replace(0, 1))
     inputs = call.inputs[:2] if call.metric.truth else (None, call.inputs[0])
     table = partial(pm.evaluate, frame, *inputs, as_metric(call))
+    truth = pl.col(call.inputs[0])
+    # A judge must give each sentence as many tags as it has.
+    judge = truth.list.reverse() if call.inputs[0] == "tags" else truth.reverse().over(pl.lit(0))
     try:
-        got = table(proxy=pl.col(call.inputs[0]).reverse().over(pl.lit(0)), ci=0.9)
+        got = table(proxy=judge, ci=0.9)
     except ValueError as error:
         assert "needs a function of means" in str(error)
         assert call.name not in ("mae", "r2", "accuracy", "f1", "mcc", "brier", "mean_score")
