@@ -43,7 +43,7 @@ def monitor(table: Table) -> Chart:
     """Draw each period against its limits, with a panel for each segment, model and metric.
 
     The band holds the limits of one period, and the dashed line is the expected value. An alert is
-    a coloured mark. An untested period is a cross, at the foot of the panel if it has no value.
+    a coloured mark. An untested period is a cross, or a dotted line if it has no value.
 
     Parameters
     ----------
@@ -96,7 +96,10 @@ def monitor(table: Table) -> Chart:
         base.mark_line(color=INK, strokeDash=[4, 3], strokeWidth=1).encode(y="expected:Q"),
         base.mark_line(color=GREY, strokeWidth=1).encode(y=y),
         points.encode(y=y),
-        points.transform_filter("!isValid(datum.value)").encode(y=alt.value(height - 5)),
+        # A mark anywhere in the panel would read as a value.
+        base.transform_filter("!isValid(datum.value)")
+        .mark_rule(strokeDash=[2, 2])
+        .encode(color=looks["color"], tooltip=["start:N", "status:N", "reason:N"]),
     ).properties(width=width, height=height)
     if not keys:
         return panels(layers, "y", row="metric")

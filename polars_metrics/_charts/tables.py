@@ -24,6 +24,7 @@ from polars_metrics._charts.common import (
     with_reach,
 )
 from polars_metrics._charts.labels import TOTAL, labels
+from polars_metrics._core.columns import column
 
 if TYPE_CHECKING:
     from polars_metrics._charts.common import Chart
@@ -106,6 +107,11 @@ def leaderboard(table: Table) -> Chart:
     marks = rows.select(*shown, standing=standing).with_columns(
         model=labels(rows, ["model"]), segment=labels(rows, keys)
     )
+    if rows.select(*map(column, keys), "model").is_duplicated().any():
+        raise ValueError(
+            "plot.leaderboard: a model has two rows in one segment. To draw several leaderboards, "
+            "put a column that tells them apart before `rank`."
+        )
     marks = with_reach(marks, value, "segment")
     base = chart_of("leaderboard", marks).encode(
         y=alt.Y("model:N", sort=TABLE_ORDER, title=None),

@@ -77,6 +77,9 @@ def _steps(rows: pl.DataFrame, top: int) -> list[dict[str, Any]]:
         return steps
     if len(whole):
         add("(before)", "whole", f"{level:.4g}", amount=level, start=level, end=level)
+    # The labels have three digits of the largest part, so that a trifle reads as one.
+    largest = max(abs(x) for part in _PARTS for x in (*segments[part], 0.0))
+    places = 2 - math.floor(math.log10(largest)) if largest else 0
     for part in _PARTS:
         by_size = segments.sort(pl.col(part).abs(), descending=True, maintain_order=True)
         shown = top if len(by_size) > top + 1 else len(by_size)
@@ -85,7 +88,8 @@ def _steps(rows: pl.DataFrame, top: int) -> list[dict[str, Any]]:
             bars.append((f"({len(others):,} others)", others.sum(), None, None))
         for label, amount, lower, upper in bars:
             bounds = {"lower": lower, "upper": upper} if part == "within" else {}
-            end, text = level + amount, f"{amount:+.3g}" if amount else "0"
+            end, rounded = level + amount, round(amount, places)
+            text = f"{rounded:+.3g}" if rounded else "≈ 0" if amount else "0"
             add(label, part, text, amount=amount, start=level, end=end, **bounds)
             level = end
     name = "(after)" if len(whole) else "(change)"

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import ParamSpec, TypeVar
 
 from polars_metrics._core.parameters import documented
+from polars_metrics._core.registry import METRICS
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -32,9 +33,10 @@ def spelled_out(defaults: Mapping[str, object]) -> Callable[[Callable[P, R]], Ca
         @functools.wraps(function)
         def checked(*args: P.args, **kwargs: P.kwargs) -> R:
             if unknown := kwargs.keys() - signature.parameters.keys():
+                name = min(unknown)
                 raise TypeError(
-                    f"{function.__name__}() got an unexpected keyword argument {min(unknown)!r}. "
-                    "Give a metric its own options with functools.partial."
+                    f"{function.__name__}() got an unexpected keyword argument {name!r}. "
+                    + _cure(function.__name__, name)
                 )
             kwargs.update(unset | kwargs)
             return function(*args, **kwargs)
@@ -43,3 +45,11 @@ def spelled_out(defaults: Mapping[str, object]) -> Callable[[Callable[P, R]], Ca
         return documented(checked)
 
     return decorate
+
+
+def _cure(caller: str, option: str) -> str:
+    takers = [name for name, metric in METRICS.items() if metric.takes(option)]
+    if not takers:
+        return f"help(pm.{caller}) lists its options."
+    example = f"functools.partial(pm.{min(takers, key=len)}, {option}=...)"
+    return f"It is an option of a metric, so pass that metric as in {example}."

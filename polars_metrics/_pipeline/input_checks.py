@@ -23,6 +23,7 @@ _MOST_SHOWN = 10
 _YEAR_FIRST = r"^(1[89]|2[0-2])\d\d[-/.]?\d\d([-/.]?\d\d([ T]\d\d.*)?)?$"
 # As in 2024Q1 and 2024-W05, or else one short number, as in t001.
 _PADDED = r"^\D*((1[89]|2[0-2])\d\d\D.*|\d{1,5}\D*)$"
+_PRINTED_LIST = r"""(?s)^\[['"].*['"]\]$"""
 # A match is looked for among this many rows first, which nearly always ends the search.
 _FIRST_ROWS = 10_000
 # The share of a segment's texts that may quote a script without spaces, with no warning.
@@ -38,7 +39,7 @@ def check_inputs(study: Study) -> bool:
         warn(f"{study.caller}: {mistake}")
     _check_tags(study.caller, rows, study.entries)
     _check_spaces(study, rows)
-    _check_split_words(study, rows)
+    _check_references(study, rows)
     _check_unretrieved(study.caller, rows, study.entries)
     if study.unit is not None and study.unit.judgments is not None:
         _check_items(study.caller, rows, study.unit.judgments.rows, [*study.unit.keys, ITEM])
@@ -168,8 +169,8 @@ def _check_spaces(study: Study, rows: pl.LazyFrame) -> None:
             )
 
 
-def _check_split_words(study: Study, rows: pl.LazyFrame) -> None:
-    """A List of words passes for several reference texts, and gives a plausible number."""
+def _check_references(study: Study, rows: pl.LazyFrame) -> None:
+    """A truth of the wrong shape still gives a plausible number."""
     for metric, call in next(iter(study.models.values())).items():
         if (
             not isinstance(call.formula, Staged)
@@ -177,16 +178,26 @@ def _check_split_words(study: Study, rows: pl.LazyFrame) -> None:
         ):
             continue
         inputs = Inputs(call.metric.name, call.inputs)
-        if not reading.has_several_references(inputs) or is_vector(inputs.dtype("y_pred")):
+        if is_vector(inputs.dtype("y_pred")):
             continue
-        # An answer seldom holds two of its right answers, but often two of a text's words.
-        words = reading.text(inputs, "y_pred").str.split(" ")
-        is_split = reading.references(inputs).list.set_intersection(words).list.len() > 1
-        if rows.head(_FIRST_ROWS).select(is_split.mean() > 0.5).collect().item():
-            warn(
-                f"{study.caller}: `y_true` seems to hold Lists of words, but `{metric}` takes each "
-                "entry for a whole reference text. Join them first, with .list.join(' ')."
+        answer = reading.text(inputs, "y_pred")
+        if reading.has_several_references(inputs):
+            # An answer seldom holds two of its right answers, but often two of a text's words.
+            shared = reading.references(inputs).list.set_intersection(answer.str.split(" "))
+            is_suspect = shared.list.len() > 1
+            problem = (
+                f"Lists of words, but `{metric}` takes each entry for a whole reference text. "
+                "Join them first, with .list.join(' ')."
             )
+        else:
+            is_printed = reading.text(inputs, "y_true").str.contains(_PRINTED_LIST)
+            is_suspect = is_printed & ~answer.str.contains(_PRINTED_LIST)
+            problem = (
+                f"lists that were saved as text, as in a CSV file, and `{metric}` takes each for "
+                "one reference text. Parse them first, as with ast.literal_eval."
+            )
+        if rows.head(_FIRST_ROWS).select(is_suspect.mean() > 0.5).collect().item():
+            warn(f"{study.caller}: `y_true` seems to hold {problem}")
             return
 
 

@@ -1,7 +1,6 @@
 """A study through the stages, to a table of the same kind as its frame."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, TypeAlias
 
 import polars as pl
@@ -44,8 +43,7 @@ def tabulate(
 ) -> Any:
     """The table that `decide` makes of the sorted summaries."""
     fields = [*fields, *study.details]
-    if "n_of_baseline" in fields and study.unit is not None and study.unit.judgments is None:
-        study = replace(study, counts_rows=True)
+    study = study.counting_rows() if "n_of_baseline" in fields else study
 
     # A worker has rows of its own, and must not be sent the whole frame with these functions.
     bare = study.without_frame()

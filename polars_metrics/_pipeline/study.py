@@ -120,6 +120,10 @@ class Study:
             self, models={k: of_model(x) for k, x in self.models.items()}, baseline=baseline
         )
 
+    def counting_rows(self) -> "Study":
+        """With judgments, a null is an item that was not retrieved, and no row that is lacking."""
+        return replace(self, counts_rows=self.unit is not None and self.unit.judgments is None)
+
     def without_frame(self) -> "Study":
         """To send to a worker, which has rows of its own."""
         return replace(self, frame=None)

@@ -64,9 +64,9 @@ def gate(
     `reason` says why. Ship only if every row passes, which `pm.testing.assert_passed` checks.
 
     For an unclear row, `n_needed` is the number of observations at which it would pass four times
-    in five, if the models were equal. A model that is somewhat worse needs more, so it can be below
-    `n`. Where the baseline lacks over a twentieth of the model's rows, a table over a
-    DataFrame warns.
+    in five, if the models were equal. It includes the `n` that you have, and is null with fewer
+    than ten independent observations. Where the baseline lacks over a twentieth of the model's
+    rows, a table over a DataFrame warns.
 
     Parameters
     ----------
@@ -163,9 +163,10 @@ def _with_status(
     slack = margin
     if study.baseline is None:  # A model that is equal to its target would never pass.
         slack = pl.when(margin > 0).then(margin).otherwise(-harm(pl.col("difference"), best))
-    needed = margins.observations_needed(slack, level, _POWER)
-    if study.settings.depends_by == "folds":  # More folds of the same rows would not help.
-        needed = pl.lit(None, pl.Int64)
+    too_few = doubts.of_sizing(study)
+    # More folds of the same rows would not help.
+    can_size = too_few.is_null() & (study.settings.depends_by != "folds")
+    needed = pl.when(can_size).then(margins.observations_needed(slack, level, _POWER))
     return (
         tested.with_columns(untested=doubts.why_no_bound(study, 1 - level, max_missing))
         .with_columns(
@@ -188,7 +189,7 @@ def _with_status(
             .then(untested)
             .when(harm(pl.col("difference"), best) > margin)
             .then(pl.lit("looks worse than is allowed, but that may be chance"))
-            .otherwise(pl.lit("too few observations to rule out worse than is allowed")),
+            .otherwise(too_few.fill_null("looks good enough, but that may be chance")),
         )
     )
 

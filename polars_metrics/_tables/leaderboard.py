@@ -1,6 +1,6 @@
 """Many models in order, and which of them could still be the best."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Unpack, cast
 
 import polars as pl
@@ -60,6 +60,8 @@ def leaderboard(
     >>> pm.leaderboard(df[:6], "y", ["c", "b", "a"], "mae").select("model", "could_be_best").rows()
     [('a', True), ('b', True), ('c', False)]
     """
+    if isinstance(metric, list | tuple | Mapping):
+        raise TypeError("leaderboard: models are ranked by one metric, so call it once for each.")
     study: Study = parse(
         "leaderboard",
         frame,
@@ -70,7 +72,7 @@ def leaderboard(
         level=level,
         by=by,
         outputs=_OUTPUTS,
-    )
+    ).counting_rows()
     [(name, scorer)] = study.scorers.items()
     best = direction(scorer, better)
     value, p, rank = (

@@ -44,8 +44,9 @@ def sample_size(
     The table has `*by`, `model`, `metric`, `n`, `n_needed` and `detectable`. With `n_needed`
     observations like the pilot's, the unadjusted test finds `difference` with probability `power`.
     `detectable` is the difference that it finds as often with the pilot's `n`. Both are null where
-    the pilot shows no variance, and a table over a DataFrame then warns. With `cluster` or
-    `order_by`, `n_needed` counts rows, and with frequency weights it is a sum of weights.
+    the pilot has no variance, or fewer than ten independent observations, and a table over a
+    DataFrame then warns. With `cluster` or `order_by`, `n_needed` counts rows, and with frequency
+    weights it is a sum of weights.
 
     Parameters
     ----------
@@ -85,10 +86,13 @@ def sample_size(
     effect = of_metric(amounts(_CALLER, "difference", difference, study.scorers, ends="()"))
     variance, df = pl.col("variance"), pl.col("df")
     errors = t_quantile(level, df) + t_quantile(margins.two_sided(power), df)
-    is_known = ((variance > 0) & pl.col("difference").is_finite()).fill_null(False)
+    has_variance = ((variance > 0) & pl.col("difference").is_finite()).fill_null(False)
+    too_few = doubts.of_sizing(study)
+    is_known = has_variance & too_few.is_null()
+    lacking = doubts.of_lacking(pl.max_horizontal("n_of_model", "n_of_baseline"))
     doubt = (
-        pl.when(is_known)
-        .then(doubts.of_lacking(pl.max_horizontal("n_of_model", "n_of_baseline")))
+        pl.when(has_variance)
+        .then(pl.coalesce(too_few, lacking))
         .otherwise(doubts.why_untested(study, pl.col("difference")))
     )
 

@@ -151,9 +151,14 @@ def _named(caller: str, name: str) -> Metric:
     if name in METRICS:
         return METRICS[name]
     spelled = name.lower().replace(" ", "_").removesuffix("_score")
+    spelled = "mean_error" if spelled == "bias" else spelled
     longer = sorted((x for x in METRICS if f"_{x}".endswith(f"_{spelled}")), key=spelled.__ne__)
     near = longer[:1] or difflib.get_close_matches(spelled, METRICS, n=1, cutoff=_CLOSE)
     # In a short name, one other letter makes another metric rather than a slip.
     near = [x for x in near if longer or len(spelled) > 4 or sorted(x) == sorted(spelled)]
     hint = f" Did you mean {near[0]!r}?" if near else ""
+    for average in ("macro", "micro", "weighted"):
+        plain = spelled.removeprefix(f"{average}_").removesuffix(f"_{average}")
+        if plain != spelled and plain in METRICS and METRICS[plain].takes("average"):
+            hint = f" Pass functools.partial(pm.{plain}, average={average!r})."
     raise ValueError(f"{caller}: no metric is named {name!r}.{hint} pm.catalog() lists all.")

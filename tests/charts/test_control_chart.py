@@ -30,9 +30,10 @@ def watched(**options):
 def test_each_panel_marks_the_break_and_the_empty_period(options, panels):
     drawn = vl_convert.vegalite_to_svg(pm.plot.monitor(watched(**options)).to_dict())
     marks = re.findall(r'aria-label="([^"]*)"[^>]*aria-roledescription="point"', drawn)
-    assert len(marks) == 20 * panels
+    assert len(marks) == 19 * panels
     assert sum("worse, sudden" in x and "2024-01-16" in x for x in marks) == panels
-    assert sum("untested" in x and "2024-01-18" in x for x in marks) == panels
+    lines = re.findall(r'aria-label="([^"]*)"[^>]*aria-roledescription="rule mark"', drawn)
+    assert sum("untested" in x and "2024-01-18" in x for x in lines) == panels
 
 
 def test_the_band_is_the_limits():

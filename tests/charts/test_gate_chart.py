@@ -31,7 +31,8 @@ def test_an_untested_row_shows_its_reason_and_no_dot():
     table = pm.gate(ROWS, "y", ["new", "dead"], None, "mae", target=1, by="g", total=True)
     chart = pm.plot.gate(table, baseline="target")
     svg = vl_convert.vegalite_to_svg(chart.to_dict())
-    for text in ("the model leaves 200 of 400 rows unscored", "(total), dead", "minus target"):
+    reason = "the model leaves 200 of 400 rows unscored, past max_missing"
+    for text in (reason, "(total), dead", "minus target"):
         assert f"{text}</text>" in svg
     assert marks(chart)["difference"].is_null().to_list() == [False] * 3 + [True, False, True]
 

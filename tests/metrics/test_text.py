@@ -1,5 +1,6 @@
 """The metrics of text against their usual scorers, on bad input, and in the tables."""
 
+import json
 import math
 import sys
 import warnings
@@ -301,3 +302,19 @@ def test_a_table_warns_of_a_truth_that_is_split_into_words(recwarn):
     quiz = pl.DataFrame({"right": [["Mumbai", "Bombay"]], "answer": ["it is Bombay"]})
     assert pm.evaluate(quiz, "right", "answer", "token_f1")["value"].item() == 0.5
     assert not recwarn.list
+
+
+@pytest.mark.parametrize("saved", [str, json.dumps])
+def test_a_table_warns_of_references_that_were_saved_as_text(saved, recwarn):
+    frame = pl.DataFrame({"right": [saved(["Mumbai", "Bombay"])], "answer": ["Bombay"]})
+    with pytest.warns(pm.MetricsWarning, match="lists that were saved as text"):
+        pm.evaluate(frame, "right", "answer", "exact_match")
+    assert pm.evaluate(frame, "right", "right", "exact_match")["value"].item() == 1
+    assert not recwarn.list
+
+
+def test_small_weights_do_not_inflate_a_smoothed_bleu():
+    frame = pl.DataFrame({"said": ["we go at first light"], "heard": ["we go by first light"]})
+    want = 100 * (4 / 5 * 2 / 4 * 0.5 / 3 * 0.25 / 2) ** 0.25
+    for weight in (1, 0.001):
+        assert frame.select(pm.bleu("said", "heard", weights=weight)).item() == pytest.approx(want)

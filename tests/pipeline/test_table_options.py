@@ -196,6 +196,7 @@ def test_bad_data_raises_a_short_error(table):
         ("AUC", "roc_auc"),
         ("f1_score", "f1"),
         ("presicion", "precision"),
+        ("bias", "mean_error"),
         ("meteor", None),
         ("map", None),
         ("bertscore", None),
@@ -207,3 +208,13 @@ def test_a_suggestion_is_made_only_when_it_is_close(name, hint):
     assert (
         f"Did you mean {hint!r}" in str(caught.value) if hint else "mean" not in str(caught.value)
     )
+
+
+def test_a_mistaken_name_or_keyword_is_shown_the_call_that_works():
+    for name in ("macro_f1", "f1_macro"):
+        with pytest.raises(ValueError, match=r"partial\(pm.f1, average='macro'\)"):
+            pm.evaluate(SMALL, "y", "p", name)
+    with pytest.raises(TypeError, match=r"partial\(pm.f1, average=\.\.\.\)"):
+        pm.evaluate(SMALL, "y", "p", "f1", average="macro")
+    with pytest.raises(TypeError, match=r"'relative'. help\(pm.evaluate\) lists"):
+        pm.evaluate(SMALL, "y", "p", "mae", relative=True)

@@ -107,7 +107,7 @@ def test_rows_that_the_model_left_unscored(layout, standard):
     table = gate(frame.lazy(), **options).collect().filter(model="new")
     assert table["status"].to_list() == ["pass", "untested", "untested"]
     assert table["reason"][1:].to_list() == [
-        f"the model leaves {count} of 200 rows unscored" for count in (200, 10)
+        f"the model leaves {count} of 200 rows unscored, past max_missing" for count in (200, 10)
     ]
     lenient = gate(frame, **options, max_missing=0.05).filter(model="new")
     assert lenient["status"].to_list() == ["pass", "untested", "pass"]
@@ -209,7 +209,7 @@ def test_a_bias_beside_an_unbiased_baseline_seldom_passes_at_the_margin():
 def test_rows_that_the_baseline_left_unscored():
     is_scored = (pl.col("g") == "all") | ((pl.col("g") == "some") & (pl.col("user") < 50))
     frame = segments(all=0, none=0, some=0).with_columns(old=pl.when(is_scored).then("old"))
-    with pytest.warns(pm.MetricsWarning, match="1 of 3 rows .* g=some: a model lacks"):
+    with pytest.warns(pm.MetricsWarning, match="1 of 3 results .* g=some: a model lacks"):
         table = gate(frame, margin=5, by="g")
     assert table["reason"].to_list() == [None, "the baseline scores none of these rows", None]
 
@@ -265,3 +265,17 @@ def test_assert_passed_prints_the_rows_that_did_not_pass():
         pm.testing.assert_passed(table(segments(north=0).clear()))
     with pytest.raises(ValueError, match=r"result of pm\.gate"):
         pm.testing.assert_passed(ROWS)
+
+
+def test_a_few_clusters_do_not_size_a_study():
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame({"new": rng.normal(size=600), "old": rng.normal(size=600)})
+    frame = frame.with_columns(city=pl.int_range(600) // 300, row=pl.int_range(600))
+    courier = pl.col("row") % pl.when(city=0).then(4).otherwise(30)
+    given = frame, 0, "new", "old", "mae"
+    checks = pm.gate(*given, margin=0.001, by="city", cluster=courier.alias("courier"))
+    assert checks["status"].to_list() == ["unclear"] * 2
+    assert checks["n_needed"].is_null().to_list() == [True, False]
+    with pytest.warns(pm.MetricsWarning, match="For city=0: too few clusters"):
+        sizes = pm.sample_size(*given, difference=0.1, by="city", cluster=courier.alias("courier"))
+    assert sizes["n_needed"].is_null().to_list() == [True, False]

@@ -117,3 +117,31 @@ def test_values_that_differ_only_by_rounding_share_a_rank(scale):
     frame = pl.DataFrame({"a": [0.1 + 0.2], "b": 0.3, "c": 0.3000001, "d": 0.0}) * scale
     table = pm.leaderboard(frame.lazy(), 0, [*"abcd"], "mae").collect()
     assert table["model", "rank"].rows() == [("d", 1), ("a", 2), ("b", 2), ("c", 4)]
+
+
+@pytest.mark.parametrize("is_long", [False, True])
+def test_rows_that_a_model_lacks_within_its_units_are_warned_of(is_long, recwarn):
+    def board(gap):
+        row = pl.int_range(400)
+        frame = pl.select(u=row // 40, a=row % 3, b=pl.when(row % gap > 0).then(row % 5))
+        if is_long:
+            return pm.leaderboard(
+                frame.unpivot(index="u"), 0, "value", "mae", per="u", model_column="variable"
+            )
+        return pm.leaderboard(frame, 0, ["a", "b"], "mae", per="u")
+
+    board(40)
+    assert not recwarn.list
+    with pytest.warns(pm.MetricsWarning, match="For model=b: a model lacks over a twentieth"):
+        assert board(10)["n"].to_list() == [10, 10]
+
+
+def test_two_metrics_are_refused_and_so_is_a_chart_that_would_mix_them():
+    frame = pl.DataFrame({"y": 0, "a": [1, 2] * 9, "b": [3, 1] * 9})
+    with pytest.raises(TypeError, match="once for each"):
+        pm.leaderboard(frame, "y", ["a", "b"], ["mae", "mse"])
+    boards = {x: pm.leaderboard(frame, "y", ["a", "b"], x) for x in ("mae", "mse")}
+    with pytest.raises(ValueError, match="two rows in one segment"):
+        pm.plot.leaderboard(pl.concat(boards.values()))
+    named = pl.concat(x.select(pl.lit(name).alias("of"), pl.all()) for name, x in boards.items())
+    assert pm.plot.leaderboard(named).to_dict()["facet"]["title"] == "of"

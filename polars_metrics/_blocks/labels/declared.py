@@ -110,7 +110,7 @@ def is_positive(inputs: Inputs, name: str, given: LabelOptions) -> pl.Expr:
         return label.cast(pl.Boolean)
     if given.pos_label is None:
         cure = "Name the positive class with pos_label=, or use a metric for many classes"
-        cure += " (average= where there is one)."
+        cure += ", such as mcc, or f1 with average='macro'."
         if is_text(dtype):
             raise inputs.type_error(name, f"a binary metric needs Boolean or 0/1 labels. {cure}")
         if dtype != pl.Boolean:

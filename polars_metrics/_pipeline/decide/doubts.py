@@ -33,8 +33,8 @@ _CURES = {
     _NO_RIVAL: "The other side has no rows there, or its metric is undefined.",
     _NO_VARIANCE: "That happens with one member of a class, or a truth that lies very far from 0.",
     _RARE_CLASS: "No difference could earn a verdict. Use larger segments.",
-    _LACKING: "Only the rows that all score were compared. Fill in the missing predictions, or "
-    "leave that model out. For votes between pairs of models, use pm.bradley_terry.",
+    _LACKING: "The rows that are left may flatter it. Fill in the missing predictions, or leave "
+    "that model out. If the rows are votes between pairs of models, use pm.bradley_terry.",
     ALL_MIX: "Leave the time out of `by`, and check that both periods spell the keys alike.",
     JUMP: "That happens where only one period has some class. Use a mean of losses, or one class.",
     _TOO_FEW["row"]: "Use larger segments.",
@@ -44,6 +44,8 @@ _CURES = {
 }
 _MOST_LACKING = 1 / 20
 _MOST_NAMED = 3
+# From fewer independent observations, a variance is often off by a factor of three or more.
+_FEWEST_TO_SIZE = 10
 # A variance that is only rounding error gives a bound about this share of the values away.
 _ROOT_OF_ROUNDING = 1e-4
 
@@ -84,7 +86,9 @@ def why_no_bound(study: Study, alpha: float, max_missing: float) -> pl.Expr:
     due, difference, bound = map(pl.col, ("n_of_baseline", "difference", "bound"))
     lacking = due - pl.col("n_shared")
     unscored = pl.format(
-        "the model leaves {} of {} rows unscored", lacking.cast(pl.Int64), due.cast(pl.Int64)
+        "the model leaves {} of {} rows unscored, past max_missing",
+        lacking.cast(pl.Int64),
+        due.cast(pl.Int64),
     )
     # A few observations may all agree by chance, and then show no spread.
     is_few = 2 ** -pl.col("units") > alpha
@@ -123,6 +127,11 @@ def first_of(*cases: tuple[pl.Expr, str | pl.Expr]) -> pl.Expr:
     return found
 
 
+def of_sizing(study: Study) -> pl.Expr:
+    """That the variance is too rough to say how much data is needed."""
+    return _if(pl.col("units") < _FEWEST_TO_SIZE, _too_few(study))
+
+
 def of_lacking(most_scored: pl.Expr) -> pl.Expr:
     return _if(pl.col("n_shared") < (1 - _MOST_LACKING) * most_scored, _LACKING)
 
@@ -136,7 +145,7 @@ def warn_of_doubts(study: Study, table: pl.DataFrame) -> None:
         for (cause,), rows in doubted.group_by(DOUBT, maintain_order=True)
     ]
     if causes:
-        count = f"{len(doubted):,} of {len(table):,} rows"
+        count = f"{len(doubted):,} of {len(table):,} results"
         warn(f"{study.caller}: {count} got no full test, which is no all-clear. {' '.join(causes)}")
 
 

@@ -51,6 +51,9 @@ class UnitObservations(Observations):
         if whose == "shared":  # A unit is lost too where only one side's value is undefined.
             own, other = (entry.calls[i].inputs["score"].expr.is_null() for i in (0, -1))
             rows = pl.when(own == other).then(rows)
+        if self.common is not None:  # Among many models, it is lost where any one lacks it.
+            score = self.common if whose == "shared" else entry.calls[0].inputs["score"]
+            rows = pl.when(score.expr.is_not_null()).then(rows)
         return estimate.rows.scope.reduce(rows.sum())
 
     def shared_by_all(self) -> Self:
@@ -78,7 +81,9 @@ class UnitObservations(Observations):
         }
         units = scored_units(replace(study, models=models), unit, rows, self.keys, pl.LazyFrame())
         on = [*self.keys, *self.unit_keys, MODEL]
-        return self.frame.join(units.select(*on, shared="value0"), on=on, nulls_equal=True)
+        counts = ["shared rows0"] * study.counts_rows
+        shared = units.select(*on, *counts, shared="value0")
+        return self.frame.drop(counts).join(shared, on=on, nulls_equal=True)
 
     def against(self, rivals: pl.LazyFrame) -> Sequence[Self]:
         is_rival, unit = pl.col(MODEL).eq_missing(pl.col(RIVAL)), [*self.keys, *self.unit_keys]
