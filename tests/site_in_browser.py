@@ -100,6 +100,21 @@ def test_a_search_gives_the_metric_first(page):
     expect(page.locator("h2:target")).to_contain_text("mape")
 
 
+def test_a_search_in_everyday_words_finds_the_guide(page):
+    page.goto("index.html")
+    page.locator(".md-search__button:visible, .md-header__button[for=__search]:visible").click()
+    for query, guide in {
+        "non-inferiority": "shipping",
+        "error bars": "glossary",
+        "n_needed": "shipping",
+        "mix shift": "explaining-a-change",
+        "pytest": "shipping",
+        "prompts": "model-evaluations",
+    }.items():
+        page.get_by_role("combobox").fill(query)
+        expect(page.locator(f"ol a[href*='{guide}.html']").first).to_be_visible()
+
+
 def test_the_dark_theme_follows_the_system_and_the_button(page):
     page.emulate_media(color_scheme="dark")
     page.goto("report.html")
