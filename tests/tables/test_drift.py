@@ -313,3 +313,25 @@ def test_a_warning_of_segments_that_always_differed():
 def test_a_distance_has_no_interval():
     with pytest.raises(ValueError, match=r"Test it with pm\.drift"):
         pm.evaluate(BOTH, None, "real", partial(pm.psi, is_reference="old"), ci=0.95)
+
+
+@pytest.mark.parametrize("kind", ["quantiles", "balanced categories"])
+@pytest.mark.parametrize("size", [10, 20, 35])
+def test_small_segments_against_equal_bins_raise_few_false_alarms(kind, size):
+    rng, g = np.random.default_rng(size), np.repeat(np.arange(20_000), size)
+    old, new = rng.normal(size=5000), rng.normal(size=len(g))
+    if kind != "quantiles":
+        old, new = np.tile([*"abcdefghij"], 500), rng.choice([*"abcdefghij"], len(g))
+    table = pm.drift(pl.DataFrame({"g": g, "x": new}), pl.DataFrame({"x": old}), "x", by="g")
+    assert 0.01 < (table["p_value"] < 0.05).mean() < 0.07
+
+
+def test_sparse_quantile_bins_are_pooled_with_their_neighbours():
+    old = pl.DataFrame({"x": np.arange(1000.0)})
+    # Ten rows expect five in each half of the bins.
+    new = pl.DataFrame({"x": [10.0, 120, 130, 250, 260, 370, 480, 490, 495, 900]})
+    counts = np.array([[500, 500], [9, 1]])
+    expected = stats.contingency.expected_freq(counts)
+    by_pool = 2 * (counts * np.log(counts / expected)).sum(axis=0)
+    want = stats.chi2.sf((by_pool / (1 + (1 / (6 * expected)).sum(axis=0))).sum(), 1)
+    assert pm.drift(new, old, "x")["p_value"].item() == pytest.approx(want)

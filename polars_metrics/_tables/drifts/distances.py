@@ -15,7 +15,7 @@ from polars_metrics._core.estimate import passes
 from polars_metrics._pipeline.guards import refuse
 from polars_metrics._pipeline.on_dask.parts import Query
 from polars_metrics._tables.drifts.before import MAX_CATEGORIES, Reference, too_many_categories
-from polars_metrics._tables.drifts.g_test import g_test
+from polars_metrics._tables.drifts.g_test import g_test, goes_by_reference
 from polars_metrics._uncertainty.tails import kolmogorov_tail
 
 _NOW, _THEN, _BIN, _COLUMN = map(pl.col, ("now", "then", "bin", "column"))
@@ -81,7 +81,10 @@ def _of_counts(
     if not keys:  # A frame with no rows is still a segment.
         every = reference.lazy().select(_COLUMN.unique())
         segments = every.join(segments, on="column", how="left").fill_null(0)
-    segments = segments.with_columns(n_reference=pl.lit(m, pl.Int64)).cache()
+    ways = [goes_by_reference(reference.filter(column=i), x) for i, x in enumerate(are_text)]
+    segments = segments.with_columns(
+        n_reference=pl.lit(m, pl.Int64), goes_by_reference=pl.lit(ways).list.get(_COLUMN)
+    ).cache()
     pairs = (
         counts.join(reference.lazy(), on=["column", "bin"], how="left", nulls_equal=True)
         .with_columns(_THEN.fill_null(0))

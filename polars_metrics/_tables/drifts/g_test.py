@@ -1,8 +1,8 @@
 """The likelihood-ratio test of each segment's counts against the reference's.
 
-The bins go from the largest to the smallest, by the rows of both sides, and those that expect too
-few rows are pooled with their neighbours. Most bins may be absent from a segment, so these are
-never listed: they are stretches of the sorted reference, whose running total gives their rows.
+The bins go from the largest to the smallest, and those that expect too few rows are pooled with
+their neighbours. Most bins may be absent from a segment, so these are never listed: they are
+stretches of the sorted reference, whose running total gives their rows.
 """
 
 from collections.abc import Sequence
@@ -13,10 +13,14 @@ from polars_metrics._uncertainty.tails import chi_square_tail
 
 # The chi-square distribution needs about this many expected rows in a bin, on each side.
 _ENOUGH = 5
+# With this many rows for each pair of bins, the reference's noise hardly biases their order.
+_WELL_KNOWN = 10
 _NOW, _THEN, _N, _M, _COLUMN = map(pl.col, ("now", "then", "n", "n_reference", "column"))
-_BOTH = _NOW + _THEN
-# A pool holds `_WIDE / _SMALLER` rows of both sides. Whole numbers keep its edges exact.
-_WIDE = (_ENOUGH * (_N + _M)).cast(pl.Int128)
+# A bin's size, for pooling. See `goes_by_reference`.
+_OF_SEGMENT = (~pl.col("goes_by_reference")).cast(pl.Int64)
+_BOTH = _NOW * _OF_SEGMENT + _THEN
+# A pool has the size `_WIDE / _SMALLER`. Whole numbers keep its edges exact.
+_WIDE = (_ENOUGH * (_N * _OF_SEGMENT + _M)).cast(pl.Int128)
 _SMALLER = pl.min_horizontal(_N, _M).clip(1).cast(pl.Int128)
 
 
@@ -52,12 +56,21 @@ class _Order:
         return pl.lit(self._totals).search_sorted(rows, "right").cast(pl.Int64) - 1
 
 
+def goes_by_reference(reference: pl.DataFrame, is_text: bool) -> bool:
+    """Whether a column's bins are pooled by their rows in the reference alone.
+
+    Which bins pool must not depend on how their rows are split between the two samples. For rare
+    categories that takes the rows of both. But where the reference's bins are equal by design, as
+    quantiles are, that would put a segment's fullest bins together, and find drift in noise.
+    """
+    return not is_text or reference["then"].sum() >= _WELL_KNOWN * len(reference) ** 2
+
+
 def g_test(
     pairs: pl.LazyFrame, segments: pl.LazyFrame, reference: pl.DataFrame, groups: Sequence[str]
 ) -> pl.LazyFrame:
     """The `p_value` of each of the `segments`, from the bins that occur in it: the `pairs`."""
     order = _Order(reference)
-    # Which bins pool must not depend on how they are split between the samples.
     largest_sparse = ((_WIDE - 1) // _SMALLER).cast(pl.Int64)
     segments = segments.with_columns(first_sparse=order.place_of_size(largest_sparse))
     # A bin that is a pool by itself expects five of the segment's rows, so there are few.
@@ -96,7 +109,7 @@ def _sparse_pools(
     A stretch of absent bins follows each such step, from the place `start` to the place `end`.
     """
     start, end, pool, reached = map(pl.col, ("start", "end", "pool", "reached"))
-    carried, no_rows = [*groups, "n", "n_reference"], {"now": 0, "then": 0}
+    carried, no_rows = [*groups, "n", "n_reference", "goes_by_reference"], {"now": 0, "then": 0}
     leaves = pairs.filter(_THEN.is_between(1, largest_sparse))
     enters = pairs.filter(largest_sparse >= _BOTH)
     steps = [
@@ -112,7 +125,7 @@ def _sparse_pools(
     stretch = order.rows_before(end) - order.rows_before(start)
     walked = (
         pl.concat(steps, how="vertical_relaxed")
-        .sort("key")
+        .sort("key", "skips")
         .with_columns(start=pl.col("at") + pl.col("skips"), end=pl.col("at").shift(-1).over(groups))
         .with_columns(end.fill_null(last))
         .with_columns(stretch=stretch)
@@ -138,4 +151,4 @@ def _sparse_pools(
         .select(*groups, then=rows_before(pool + 1) - rows_before(pool), now=0, pool=pool),
     ]
     summed = pl.concat(pieces, how="vertical_relaxed").group_by(*groups, "pool")
-    return summed.agg(_THEN.sum(), _NOW.sum()).filter(_BOTH > 0).drop("pool")
+    return summed.agg(_THEN.sum(), _NOW.sum()).filter(_NOW + _THEN > 0).drop("pool")
