@@ -34,8 +34,12 @@ def test_the_plain_fit_and_its_robust_errors(cluster, monkeypatch):
     robust = {"cov_type": "cluster", "cov_kwds": groups} if cluster else {"cov_type": "HC0"}
     found = sm.GLM(POINTS, DESIGN, family=sm.families.Binomial()).fit(**robust)
     ratings = CENTRE @ found.params
-    covariance = CENTRE @ found.cov_params() @ CENTRE.T * (30 / 29 if cluster else 1)
-    tail = stats.t(29) if cluster else stats.norm
+    sizes = [np.bincount(groups["groups"][(x == A) | (x == B)]) for x in range(5)]
+    units = np.array([x.sum() ** 2 / (x @ x) for x in sizes])
+    factor = (units / (units - 1) if cluster else np.ones(5)) ** 0.5
+    covariance = CENTRE @ found.cov_params() @ CENTRE.T * np.outer(factor, factor)
+    df = units.round() - 1
+    tail, of_pairs = [stats.t(x) if cluster else stats.norm for x in (df, np.minimum.outer(df, df))]
     table = rate(VOTES, penalty=None, cluster=cluster, level=0.9)
     assert table["model", "rank"].rows() == list(
         zip(MODELS[np.argsort(-ratings)], range(1, 6), strict=True)
@@ -48,7 +52,7 @@ def test_the_plain_fit_and_its_robust_errors(cluster, monkeypatch):
     own = np.diag(covariance)
     beats = (
         ratings[:, None] - ratings
-        > tail.isf(0.05 / 10) * (own[:, None] + own - 2 * covariance) ** 0.5
+        > of_pairs.isf(0.05 / 10) * (own[:, None] + own - 2 * covariance) ** 0.5
     )
     assert 0 < beats.sum() < 10
     assert table["best_rank", "worst_rank"].rows() == list(
@@ -125,6 +129,16 @@ def test_one_cluster_and_no_votes_say_so():
     assert set(table["lower", "best_rank", "worst_rank"].rows()) == {(None, 1, 5)}
     with pytest.warns(pm.MetricsWarning, match="nothing was rated"):
         assert rate(VOTES.clear()).schema == table.schema
+
+
+def test_a_model_with_all_its_votes_from_one_cluster_has_no_bounds():
+    rows = VOTES.with_columns(
+        voter=pl.when(pl.Series((A < 4) & (B < 4))).then("prompt").otherwise(99)
+    )
+    with pytest.warns(pm.MetricsWarning, match="votes on 'e' are nearly all in one cluster"):
+        table = rate(rows, cluster="voter").sort("model")
+    assert table["lower"].is_null().to_list() == [False] * 4 + [True]
+    assert table["best_rank", "worst_rank"].row(4) == (1, 5)
 
 
 def test_the_chart_marks_the_models_that_could_be_best():

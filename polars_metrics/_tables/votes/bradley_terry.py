@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -16,6 +17,7 @@ from polars_metrics._pipeline.frames import Frame, converted, lazy, plain_errors
 from polars_metrics._tables.votes.counts import CALLER, counted
 from polars_metrics._tables.votes.fit import (
     Fit,
+    Floats,
     Games,
     independent_units,
     reached,
@@ -136,19 +138,24 @@ def _rated(counts: pl.DataFrame, where: str, level: float, *, is_penalised: bool
     clusters = counts["cluster"].rank("dense").cast(pl.Int64).fill_null(0).to_numpy() - 1
     _check_links(games.points > 0, models, where, is_penalised=is_penalised)
     fit = Fit.of(games.points, is_penalised=is_penalised)
-    covariance, strengths = fit.covariance(games, clusters), fit.strengths
-    df = math.inf if clusters.max() < 0 else round(independent_units(games, clusters)) - 1
-    if df < 1:
-        warn(f"{CALLER}: the votes{where} are one cluster, so they have no bounds or order.")
-
-    def quantile(confidence: float) -> float:
-        return (
-            float(pl.select(t_quantile(confidence, pl.lit(float(df)))).item()) if df else math.nan
+    # A newcomer may have all its votes from one voter, however many voters there are.
+    units, strengths = independent_units(games, clusters), fit.strengths
+    df, factor = units.round() - 1, 1 / np.sqrt(1 - 1 / units.clip(1.5))
+    covariance = fit.covariance(games, clusters) * np.outer(factor, factor)
+    if (df < 1).any():
+        warn(
+            f"{CALLER}: the votes on {_listed(models, df < 1)}{where} are nearly all in one "
+            "cluster, so they give no bounds or order."
         )
 
-    half = quantile(level) * np.sqrt(np.diag(covariance).clip(0))
-    # Bonferroni's correction over the pairs.
-    of_pairs = quantile(1 - (1 - level) / math.comb(size, 2))
+    def quantiles(confidence: float) -> Floats:
+        found = pl.select(t_quantile(confidence, pl.lit(pl.Series(df.clip(1))))).to_series()
+        return np.where(df < 1, math.nan, found.to_numpy())
+
+    half = quantiles(level) * np.sqrt(np.diag(covariance).clip(0))
+    # Bonferroni's correction over the pairs, each by the model with the fewer clusters.
+    of_models = quantiles(1 - (1 - level) / math.comb(size, 2))
+    of_pairs = np.maximum.outer(of_models, of_models)
     beats = (
         strengths[:, None] - strengths > of_pairs * np.sqrt(variances_of_gaps(covariance)) + 1e-9
     )
@@ -169,12 +176,7 @@ def _check_links(
     scored: NDArray[np.bool_], models: pl.Series, where: str, *, is_penalised: bool
 ) -> None:
     """`scored` says whether each model ever took a point from each other."""
-
-    def listed(which: NDArray[np.bool_]) -> str:
-        names = models.filter(which)
-        more = f" and {len(names) - _MOST_NAMED:,} more" * (len(names) > _MOST_NAMED)
-        return ", ".join(map(repr, names.head(_MOST_NAMED))) + more
-
+    listed = partial(_listed, models)
     if not (linked := reached(scored | scored.T, 0)).all():
         raise ValueError(
             f"{CALLER}: no chain of votes{where} links {listed(linked)} with {listed(~linked)}, so "
@@ -192,3 +194,9 @@ def _check_links(
                 "the votes, and it may be wider than the bounds say."
             )
             return
+
+
+def _listed(models: pl.Series, which: NDArray[np.bool_]) -> str:
+    names = models.filter(which)
+    more = f" and {len(names) - _MOST_NAMED:,} more" * (len(names) > _MOST_NAMED)
+    return ", ".join(map(repr, names.head(_MOST_NAMED))) + more

@@ -87,14 +87,21 @@ class Fit:
         meat = _over_pairs(alone + alone.T + of_added)
         if not is_alone.all():
             residuals = games.wins + games.ties / 2 - games.played * p
-            units = independent_units(games, clusters)
-            meat = (meat + _of_clusters(games, residuals, clusters)) * units / max(units - 1, 1)
+            meat = meat + _of_clusters(games, residuals, clusters)
         covariance: Floats = self.bread @ meat @ self.bread
         return covariance
 
 
-def independent_units(games: Games, clusters: Codes) -> float:
-    return float(clusters.max() + 1 + games.played[clusters < 0].sum())
+def independent_units(games: Games, clusters: Codes) -> Floats:
+    """How many clusters of equal size each model's votes are worth, by Kish's formula."""
+    if clusters.max() < 0:
+        return np.full(games.size, np.inf)
+    together, alone = games.played * (clusters >= 0), games.played * (clusters < 0)
+    codes = np.concatenate([clusters * games.size + side for side in (games.first, games.second)])
+    cells, places = np.unique(codes, return_inverse=True)
+    sizes = np.bincount(places, np.tile(together, 2))
+    squares = np.bincount(cells % games.size, sizes**2, games.size) + games.by_model(alone, alone)
+    return games.by_model(games.played, games.played) ** 2 / squares
 
 
 def variances_of_gaps(covariance: Floats) -> Floats:
