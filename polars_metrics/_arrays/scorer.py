@@ -114,8 +114,11 @@ class _Scoring:
         elif method != "predict" and hasattr(estimator, "classes_"):
             classes = np.asarray(estimator.classes_).tolist()
             _check_classes(y, classes, options)
+            _check_one_column_each(estimator, method, classes)
             if len(classes) == 2:
                 predictions, options = _of_two_classes(metric, predictions, classes, options)
+        elif method == "decision_function" and options.get("pos_label") == -1:
+            predictions = -predictions  # A detector of outliers calls them -1, and scores them low.
         return self._value(y, predictions, sample_weight, options, classes)
 
     def of_labels(
@@ -172,6 +175,17 @@ def _check_classes(y: Any, classes: list[Any], options: Mapping[str, Any]) -> No
     # Neither NaN nor pandas' NA equals itself.
     if unseen := sorted(repr(x) for x in others if (x == x) is True):
         raise ValueError(f"scorer: the model never saw the class {unseen[0]} of `y`. {cure}")
+
+
+def _check_one_column_each(estimator: Any, method: str, classes: list[Any]) -> None:
+    """Three classes have three pairs, so the shape of the scores would not show the mistake."""
+    fitted = getattr(estimator, "best_estimator_", estimator)
+    options = fitted.get_params() if hasattr(fitted, "get_params") else {}
+    shapes = [x for name, x in options.items() if name.endswith("decision_function_shape")]
+    if method == "decision_function" and len(classes) > 2 and "ovo" in shapes:
+        raise ValueError(
+            "scorer: the model scores pairs of classes. Give it decision_function_shape='ovr'."
+        )
 
 
 def _of_many_labels(predictions: Any, estimator: Any) -> Any:

@@ -11,11 +11,12 @@ import pytest
 import sklearn
 from calls import assert_same
 from sklearn import metrics as sk, model_selection as ms
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import IsolationForest, RandomForestClassifier
 from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.svm import LinearSVC
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils._plotting import _validate_score_name
 
@@ -168,3 +169,15 @@ def test_scikit_learn_is_needed_only_to_make_a_scorer():
     code = "import sys; sys.modules['sklearn'] = None; import polars_metrics as m; m.scorer('mae')"
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "scorer needs scikit-learn" in run.stderr.splitlines()[-1]
+
+
+def test_outliers_as_the_positive_class_and_scores_of_pairs_of_classes():
+    x = np.random.default_rng(0).normal(size=(300, 2))
+    y = np.where(abs(x).max(axis=1) > 2, -1, 1)
+    detector = IsolationForest(n_estimators=10, random_state=0).fit(x)
+    want = sk.average_precision_score(y == -1, -detector.decision_function(x))
+    assert pm.scorer("average_precision", pos_label=-1)(detector, x, y) == pytest.approx(want)
+    three = np.digitize(x[:, 0], [-0.5, 0.5])
+    pairwise = make_pipeline(SVC(decision_function_shape="ovo")).fit(x, three)
+    with pytest.raises(ValueError, match="pairs of classes"):
+        pm.scorer("roc_auc")(pairwise, x, three)
