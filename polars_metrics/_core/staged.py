@@ -29,6 +29,8 @@ class Staged(Selective):
     has_many_sums: bool = False
     # For a formula that splits words at spaces, what to use on a script that has none.
     without_spaces: str | None = None
+    # Whether it counts errors over the length of the truth, and so is undefined for empty texts.
+    is_error_rate: bool = False
 
     def __call__(self, inputs: Inputs, rows: Rows) -> Stat:
         stored = inputs.columns.get(STATISTICS)

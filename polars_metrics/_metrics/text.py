@@ -23,7 +23,8 @@ _ZERO = Stat.constant(0)
 
 
 def _mean(score: pl.Expr, inputs: Inputs, rows: Rows) -> Stat:
-    return rows.mean(score)
+    # Two models often score alike on every row of a small sample, without being the same.
+    return rows.mean(score).told(is_discrete=True)
 
 
 def _sum(counts: pl.Expr, rows: Rows, name: str) -> Stat:
@@ -102,7 +103,9 @@ def _error_rate(
         rate = (edits / length).with_losses(edits)
         return rate.told(step=lambda one: one / length.expr.clip(one))
 
-    return Staged(of_row, of_sums, reading.is_present, without_spaces=without_spaces)
+    return Staged(
+        of_row, of_sums, reading.is_present, without_spaces=without_spaces, is_error_rate=True
+    )
 
 
 @metric("text", better="lower", bounds=(0, None), streams=True)
@@ -142,7 +145,7 @@ def cer(y_true: Truth, y_pred: Text, *, weights: Input | None = None) -> Formula
 
 def _of_corpus(score: Stat, rows: Rows) -> Stat:
     # The counts of matches and of n-grams rise together, so none is a loss with a long tail.
-    return score.or_zero().null_if(rows.size == 0).with_losses()
+    return score.or_zero().null_if(rows.size == 0).with_losses().told(is_discrete=True)
 
 
 def _bleu(counts: pl.Expr, inputs: Inputs, rows: Rows) -> Stat:
@@ -273,7 +276,7 @@ def rouge_l(y_true: Truth, y_pred: Text, *, weights: Input | None = None) -> For
 
     def of_sums(score: pl.Expr, inputs: Inputs, rows: Rows) -> Stat:
         alignment.reject_long_texts(inputs)
-        return rows.mean(score)
+        return _mean(score, inputs, rows)
 
     return _of_best_reference(compare, of_sums)
 

@@ -40,6 +40,7 @@ def check_inputs(study: Study) -> bool:
     _check_tags(study.caller, rows, study.entries)
     _check_spaces(study, rows)
     _check_references(study, rows)
+    _check_empty_units(study, rows, groups)
     _check_unretrieved(study.caller, rows, study.entries)
     if study.unit is not None and study.unit.judgments is not None:
         _check_items(study.caller, rows, study.unit.judgments.rows, [*study.unit.keys, ITEM])
@@ -198,6 +199,25 @@ def _check_references(study: Study, rows: pl.LazyFrame) -> None:
             )
         if rows.head(_FIRST_ROWS).select(is_suspect.mean() > 0.5).collect().item():
             warn(f"{study.caller}: `y_true` seems to hold {problem}")
+            return
+
+
+def _check_empty_units(study: Study, rows: pl.LazyFrame, groups: list[str]) -> None:
+    """A unit with no reference text has no error rate, so text invented there would be free."""
+    for entry in study.entries if study.unit is not None else ():
+        call = entry.calls[0]
+        if not isinstance(call.formula, Staged) or not call.formula.is_error_rate:
+            continue
+        inputs = Inputs(call.metric.name, call.inputs)
+        truth, answer = (reading.text(inputs, x).str.strip_chars() for x in ("y_true", "y_pred"))
+        is_given = call.inputs["y_true"].expr.is_not_null()
+        is_invented = (truth == "").all() & (is_given & (answer != "")).any()
+        if reduce(rows, groups, {"is": is_invented}).select(pl.any("is")).collect().item():
+            warn(
+                f"{study.caller}: some units have only empty reference texts, so they have no "
+                f"`{entry.metric}`, and the text that a model gave there is not counted against "
+                "it. Use larger units, or `cluster=` in place of `per=`."
+            )
             return
 
 

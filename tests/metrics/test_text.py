@@ -318,3 +318,23 @@ def test_small_weights_do_not_inflate_a_smoothed_bleu():
     want = 100 * (4 / 5 * 2 / 4 * 0.5 / 3 * 0.25 / 2) ** 0.25
     for weight in (1, 0.001):
         assert frame.select(pm.bleu("said", "heard", weights=weight)).item() == pytest.approx(want)
+
+
+def test_a_few_rows_that_agree_do_not_pass_a_gate():
+    answers = ["the pass is shut"] * 10 + ["no"] * 2
+    frame = pl.DataFrame({"said": "the pass is shut", "new": answers, "mark": [1.0] * 10 + [0, 0]})
+    metrics = ["token_f1", "rouge_n", "rouge_l", "chrf", "bleu"]
+    frame = frame.with_columns(old="new", old_mark="mark")
+    assert set(pm.gate(frame, "said", "new", "old", metrics, margin=0.05)["status"]) == {"unclear"}
+    marks = partial(pm.gate, y_true=None, y_pred="mark", baseline="old_mark", metrics="mean_score")
+    assert marks(frame, margin=0.05)["status"].item() == "unclear"
+    assert marks(pl.concat([frame] * 10), margin=0.05)["status"].item() == "pass"
+
+
+def test_text_invented_in_a_silent_unit_is_warned_of(recwarn):
+    frame = pl.DataFrame({"clip": [0, 1], "said": ["go on", ""], "heard": ["go on", "thank you"]})
+    with pytest.warns(pm.MetricsWarning, match="only empty reference texts"):
+        pm.evaluate(frame, "said", "heard", "wer", per="clip")
+    pm.evaluate(frame, "said", "said", "wer", per="clip")
+    assert pm.evaluate(frame, "said", "heard", "wer", per=pl.col("clip") * 0)["value"].item() == 1
+    assert not recwarn.list

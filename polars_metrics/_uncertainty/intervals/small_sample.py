@@ -53,6 +53,9 @@ class SmallSample(Interval):
         # size of errors where none was seen, though two models that never differ are the same.
         limit = 0.0 if sample.is_paired else low if low is not None else high or 0.0
         size = (value - limit).abs()
+        shares = [x.evidence.is_share() for x in sample.estimate.stats if x.evidence.is_share]
+        if len(shares) == 2:  # Pass marks that agree so far may yet differ by a whole mark.
+            size = pl.when(*shares).then(1.0).otherwise(size)
         half = self.bind(unseen * (size if sample.is_paired else size.replace(0.0, math.inf)))
         return value - half, value + half
 
