@@ -28,6 +28,7 @@ class Trait(enum.Flag):
     RANDOM = enum.auto()  # y.shuffle()
 
 
+OF_OTHER_ROWS = Trait.AGGREGATE | Trait.NEIGHBOURS | Trait.ROW_ORDER | Trait.WINDOW
 _RANDOM = ("shuffle", "sample", "sample_n", "sample_fraction")
 _LOOKUPS = ("is_in", "replace", "replace_strict")
 _ROW_STEPS = ("Alias", "BinaryExpr", "Cast", "StructEval", "Ternary")

@@ -8,6 +8,7 @@ import polars as pl
 from polars_metrics._core import options as check
 from polars_metrics._core.columns import Input
 from polars_metrics._core.keywords import spelled_out
+from polars_metrics._core.traits import OF_OTHER_ROWS
 from polars_metrics._pipeline.arguments import Arguments, Keys, Models, as_list
 from polars_metrics._pipeline.decide import doubts
 from polars_metrics._pipeline.decide.mix_and_within import split
@@ -119,6 +120,7 @@ def explain_change(
         except pl.exceptions.ColumnNotFoundError as error:
             raise type(error)(f"explain_change: in `reference`, {error}") from None
         _check_alike(study, earlier)
+        _check_keys(study)
     if len(study.scorers) > 1:
         raise ValueError("explain_change: `metric` must be one metric. Call it once for each.")
 
@@ -168,6 +170,17 @@ def _explained(study: Study, parts: Sequence[Observations]) -> pl.LazyFrame:
     return table.with_columns(doubt=pl.when("is_total").then(doubt)).sort(
         "is_total", MODEL, size, *keys, nulls_last=True
     )
+
+
+def _check_keys(study: Study) -> None:
+    for name, stored in study.keys.items():
+        key = study.binding.of_frame.get(stored)  # The judgments may hold it instead.
+        if key is not None and key.traits & OF_OTHER_ROWS:
+            raise ValueError(
+                f"explain_change: the key {name!r} depends on other rows, as a quantile bin does, "
+                "so it would mean something else in each frame. Use fixed edges, as with `cut`. Or "
+                "put the rows in one frame, and pass a condition as `reference`."
+            )
 
 
 def _as_key(frame: object, reference: pl.Expr) -> pl.Expr:

@@ -353,3 +353,11 @@ def test_a_class_of_one_period_alone_is_warned_of():
 def test_bad_input_is_named(options, message):
     with pytest.raises((ValueError, TypeError, pl.exceptions.PolarsError), match=message):
         explain(**options)
+
+
+def test_a_key_of_quantiles_is_refused_between_two_frames():
+    frame = pl.DataFrame({"x": range(20), "y": 0, "p": [1, 2] * 10})
+    explain = partial(pm.explain_change, frame, "y", "p", "mae", reference=frame.head(10))
+    with pytest.raises(ValueError, match="'x' depends on other rows"):
+        explain(by=pl.col("x") > pl.col("x").median())
+    assert explain(by=pl.col("x") > 4)["share"].sort().to_list() == [0.25, 0.75]
