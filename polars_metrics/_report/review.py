@@ -17,6 +17,7 @@ from polars_metrics._pipeline.study import Study
 from polars_metrics._pipeline.summarise.summariser import Summariser, in_order
 from polars_metrics._report import curves, naive, over_time
 from polars_metrics._report.subject import FEWEST_ROWS, Subject
+from polars_metrics._report.wording import listing, shortened
 from polars_metrics._tables import compare, compare_groups, evaluate
 from polars_metrics._tables.drifts.drift import drift
 from polars_metrics._tables.slices.keys import has_order
@@ -113,6 +114,10 @@ class _Steps:
         if subject.rates:
             for name in subject.splits if subject.before is None else subject.keys:
                 yield ("groups", name), step(self._against_others, name)
+            if lacking := subject.reference_lacks:
+                what = "Whether it has got worse since the reference"
+                why = f"the reference lacks {listing([shortened(x) for x in lacking])}"
+                self._review.skipped.append(Untested("time", what, why, is_minor=True))
             if (before := subject.before) is not None:
                 for key in (x for x in splits if x not in subject.keys or x in before.keys):
                     yield ("changes", key), step(self._against_reference, before, key)
@@ -169,6 +174,8 @@ class _Steps:
             for study in (self._subject.now, before)
         ]
         within = ["key"] * (key in self._subject.keys)
+        if not within:  # The reference's periods are pooled, and may be in another time zone.
+            sides[1] = sides[1].drop("key", strict=False)
         return self._unpaired(pl.concat(sides, how="diagonal_relaxed"), key, within)
 
     def _unpaired(

@@ -10,7 +10,7 @@ import polars as pl
 
 from polars_metrics._core.columns import Column, Input, column, to_expr
 from polars_metrics._core.metric import Better
-from polars_metrics._core.traits import Trait
+from polars_metrics._core.traits import OF_OTHER_ROWS, Trait
 from polars_metrics._pipeline.arguments import (
     FOR_METRICS,
     Arguments,
@@ -72,6 +72,8 @@ class Subject:
     # Of every model and key, bound once: all the rows, and the reference's if they can be scored.
     study: Study
     before: Study | None
+    # The columns for want of which the reference cannot be scored.
+    reference_lacks: Sequence[str]
     options: Mapping[str, Any]
 
     @property
@@ -227,8 +229,8 @@ def subject_of(
     scored = {name: plain(x) for name, x in {**models, **rival}.items()}
     splits = {name: x.expr for name, x in {**keys, **times}.items()}
 
-    def study_of(rows: object, by: Mapping[str, pl.Expr]) -> Study:
-        given = plain(truth), scored, chosen, options
+    def study_of(rows: object, by: Mapping[str, pl.Expr], names: Collection[str] = scored) -> Study:
+        given = plain(truth), {name: scored[name] for name in names}, chosen, options
         numbered = [key.alias(str(place)) for place, key in enumerate(by.values())]
         study = parse("report", rows, *given, level=level, by=numbered)
         return replace(study, keys=dict(zip(by, study.stored_keys, strict=True)))
@@ -242,12 +244,14 @@ def subject_of(
     periods = [period for x in times.values() for period in _periods(rows, x)]
     splits |= dict(zip(times, periods, strict=False))
     wanted = dict.fromkeys([*needed, *_names(others[: len(keys) + len(times) + len(watched)])])
-    flags, old = _split(rows, reference, list(wanted))
-    can_score = old is not None and set(needed) <= set(old.columns)
-    if old is not None and not can_score and not watched:
+    flags, old = _split(rows, reference, list(wanted), periods)
+    lacking: list[str] = []
+    if flags is None and old is not None:  # The baseline is not scored in the reference.
+        lacking = [x for x in study_of(source, {}, models).binding.columns_read if x not in old]
+    if lacking and not watched:
         raise ValueError(
-            f"report: `reference` lacks {min(set(needed) - set(old.columns))!r}, so it cannot be "
-            "scored. To test it for drift, pass features=."
+            f"report: `reference` lacks {min(lacking)!r}, so it cannot be scored. To test it for "
+            "drift, pass features=."
         )
     # A unit of `per` lies in no one range.
     ranges = {
@@ -256,9 +260,15 @@ def subject_of(
     study, before = study_of(rows, splits | ranges).held(), None
     if flags is not None:
         before = replace(study, frame=study.frame.filter(flags))
-    elif old is not None and can_score:
-        held = {k: x for k, x in splits.items() if set(x.meta.root_names()) <= set(old.columns)}
-        before = study_of(old, held).held()
+    elif old is not None and not lacking:
+        # A key such as a quantile bin would mean something else there.
+        held = {
+            name: x.expr
+            for name, x in keys.items()
+            if set(x.expr.meta.root_names()) <= set(old.columns) and not x.traits & OF_OTHER_ROWS
+        }
+        held |= {name: splits[name] for name in times if set(_names(periods)) <= set(old.columns)}
+        before = study_of(old, held, models).held()
     text = rows.select(periods[:1]).select(pl.selectors.string(include_categorical=True))
     return Subject(
         rows=rows,
@@ -279,6 +289,7 @@ def subject_of(
         is_reference=flags,
         study=study,
         before=before,
+        reference_lacks=lacking,
         options=options,
     )
 
@@ -297,7 +308,7 @@ def _holding(source: pl.LazyFrame, exprs: list[pl.Expr]) -> pl.DataFrame:
 
 
 def _split(
-    rows: pl.DataFrame, reference: object, wanted: list[str]
+    rows: pl.DataFrame, reference: object, wanted: list[str], periods: list[pl.Expr]
 ) -> tuple[pl.Series | None, pl.DataFrame | None]:
     """Which of the rows are the reference, if it is among them, and the reference's rows."""
     if reference is None:
@@ -306,7 +317,9 @@ def _split(
         flags = rows.with_columns(reference.alias("flag"))["flag"]
         if flags.dtype != pl.Boolean:
             raise TypeError("report: `reference` must be a frame, or a Boolean expression on rows.")
-        flags = flags.fill_null(False)
+        # A row with no time is not known to come after the reference, so it stays null.
+        has_time = rows.select(periods[0].is_not_null()).to_series() if periods else True
+        flags = flags.fill_null(pl.when(has_time).then(False))
         if flags.all() or not flags.any():
             raise ValueError(f"report: `reference` matches {'every' if flags.any() else 'no'} row.")
         return flags, rows.filter(flags)

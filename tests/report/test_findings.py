@@ -250,3 +250,22 @@ def test_a_feature_of_rounded_numbers_is_searched_by_ranges():
     income = np.round(np.random.default_rng(0).lognormal(0, 0.5, N), 1) * 10
     report = pm.report(ROWS.with_columns(income=income), **MAE, features="income")
     assert "segment" not in report.findings.filter(severity="untested")["topic"]
+
+
+def test_a_second_frame_needs_no_baseline_and_says_what_else_it_lacks():
+    now, then = noisier(True, 1.4).filter(LATE), ROWS.remove(LATE).drop("old")
+    given = MAE | {"baseline": "old", "features": "age"}
+    texts = pm.report(now, **given, reference=then).findings.filter(severity="problem")["text"]
+    assert texts[0].startswith("Since the reference, the model does worse")
+    found = pm.report(now, **given, reference=then.drop("y")).findings
+    assert found.filter(severity="untested")["text"].item().endswith("the reference lacks y.")
+
+
+def test_rows_with_no_time_are_not_after_the_reference_and_zones_may_differ():
+    frame = noisier(pl.col("month") == 0, 9).with_columns(pl.col("month").replace(0, None))
+    changes = pm.report(frame, **MAE, **FIRST_HALF).tables["changes"]
+    assert_same(changes["value"].item(), np.abs(NOISE[MONTH >= 6]).mean())
+    at = pl.datetime(2024, pl.col("month") + 1, 1)
+    now = ROWS.filter(LATE).with_columns(at=at.dt.replace_time_zone("UTC"))
+    report = pm.report(now, **MAE, time="at", reference=ROWS.remove(LATE).with_columns(at=at))
+    assert report.tables["changes by at"]["verdict"].to_list() == ["unclear"] * 4
