@@ -18,6 +18,8 @@ PERIOD = "period"
 MAX_PERIODS = 100_000
 # Raw timestamps show themselves within this many rows, long before all are scored.
 _FIRST_ROWS = 5 * MAX_PERIODS
+# A reference is tried at so many moments of a period, which finds any day that it leaves out.
+_PROBES, _ALL_PROBES = 500, 5_000_000
 _SOME_DAY = datetime(2001, 1, 1)
 _DURATION = re.compile(r"([1-9]\d{0,5}(ns|us|ms|s|mo|m|h|d|w|q|y))+")
 
@@ -114,15 +116,18 @@ class Periods:
             raise TypeError(problem)
 
     def matching(self, calendar: pl.LazyFrame, reference: pl.Expr) -> pl.LazyFrame:
-        """PERIOD and `is_reference`, which must hold at the period's first and last moment."""
+        """PERIOD and `is_reference`, which must hold from the period's first moment to its last."""
         period = pl.col(PERIOD)
-        moments = [period]
+        rows = calendar.select(start=period, moment=period)
         if self.every is not None:
-            last = (period.shift(-1).to_physical() - 1).cast(self.time.dtype)
-            moments.append(last.fill_null(period))
-        named = (calendar.select(start=period, moment=moment) for moment in moments)
+            first = period.to_physical().cast(pl.Int64)
+            last = (first.shift(-1) - 1).fill_null(first)
+            count = (_ALL_PROBES // pl.len()).clip(1, _PROBES)
+            probes = pl.int_ranges(first, last, ((last - first) // count).clip(1))
+            rows = calendar.select(start=period, moment=pl.concat_list(probes, last))
+            rows = rows.explode("moment").with_columns(pl.col("moment").cast(self.time.dtype))
         start = "_" * (1 + len(self.name))
-        rows = pl.concat(named).select(
+        rows = rows.select(
             **{PERIOD: pl.col("start"), self.name: pl.col("moment"), start: pl.col("start")}
         )
         flags = rows.select(pl.col(start).alias(PERIOD), is_reference=reference.fill_null(False))

@@ -33,6 +33,8 @@ _OUTPUTS = (
 _LEAST_SCORED = 0.9
 _IS_REFERENCE, _IS_LATER, _FLAW = pl.col("is_reference"), pl.col("is_later"), pl.col("flaw")
 _N, _ROWS = pl.col("n"), pl.col("n") + pl.col("n_missing")
+# These count a frequency weight as so many rows.
+_SCORED, _ALL = pl.col("size"), pl.col("size") + pl.col("size_missing")
 
 
 @spelled_out(DEFAULTS)
@@ -111,14 +113,14 @@ def monitor(
     least = of_metric(amounts(_CALLER, "tolerance", tolerance, best, default=0))
     for scorer in study.scorers.values():
         check_comparable(scorer, of_units=study.unit is not None)
-    fields = [*control.FIELDS, "n", "n_missing", "size"]
+    fields = [*control.FIELDS, "n", "n_missing", "size", "size_missing"]
     fields += ["variance_if_independent"] * (study.dependence is not None)
 
     def decide(summaries: pl.LazyFrame) -> pl.LazyFrame:
         rows = _with_flaws(study, _in_series(study, summaries, periods, reference)).cache()
         usable = rows.filter(_IS_REFERENCE & _FLAW.is_null())
         fits = control.fitted(usable, level).join(
-            usable.group_by(SERIES).agg(usual_share=_N.sum() / _ROWS.sum()), on=SERIES
+            usable.group_by(SERIES).agg(usual_share=_SCORED.sum() / _ALL.sum()), on=SERIES
         )
         rows = rows.join(fits, on=SERIES, how="left", maintain_order="left")
         rows = rows.with_columns(untested=_why_untested())
@@ -196,9 +198,10 @@ def _with_flaws(study: Study, rows: pl.LazyFrame) -> pl.LazyFrame:
 
 def _why_untested() -> pl.Expr:
     share, count = pl.col("usual_share"), pl.col("n_reference").fill_null(0)
-    due = share * _ROWS
+    due = share * _ALL
+    noise = (due * (1 - share)).sqrt()
     # The labels that come first are seldom a fair sample.
-    is_incomplete = (_LEAST_SCORED * due > _N) & (due - _N > 3 * (due * (1 - share)).sqrt())
+    is_incomplete = (_LEAST_SCORED * due > _SCORED) & (due - _SCORED > 3 * noise)
     lacking = "{} of {} lack a label or a prediction, far more than in the reference"
     too_few = f"too few reference periods: {{}} of the {_LEAST_REFERENCE} needed"
     return doubts.first_of(
@@ -206,7 +209,7 @@ def _why_untested() -> pl.Expr:
         (~_IS_LATER, "before the end of the reference"),
         (count < _LEAST_REFERENCE, pl.format(too_few, count)),
         (pl.col("expected").is_null(), "the reference has no variance to go by"),
-        (is_incomplete, pl.format(lacking, "n_missing", _ROWS)),
+        (is_incomplete, pl.format(lacking, (_ALL - _SCORED).cast(pl.Int64), _ALL.cast(pl.Int64))),
     )
 
 

@@ -279,3 +279,24 @@ def test_a_few_clusters_do_not_size_a_study():
     with pytest.warns(pm.MetricsWarning, match="For city=0: too few clusters"):
         sizes = pm.sample_size(*given, difference=0.1, by="city", cluster=courier.alias("courier"))
     assert sizes["n_needed"].is_null().to_list() == [True, False]
+
+
+def test_what_a_model_leaves_unscored_is_seen_through_weights_units_and_long_rows():
+    rng, row = np.random.default_rng(0), pl.int_range(400)
+    y, new, old = rng.normal(size=(3, 400))
+    frame = pl.DataFrame({"y": 5 * y, "new": 5 * y + new, "old": 5 * y + old})
+    frame = frame.with_columns(u=row % 20, w=pl.when(row < 4).then(100).otherwise(1))
+
+    def reason(rows, *given, **options):
+        return pm.gate(rows.lazy(), "y", *given, **options).collect()["reason"].item()
+
+    heavy = frame.with_columns(pl.when(row >= 4).then("new"))
+    counted = {"weights": "w", "weight_kind": "frequency", "max_missing": 0.05}
+    assert "400 of 796 rows" in reason(heavy, "new", "old", "mae", margin=1, **counted)
+    flat = frame.with_columns(pl.col("new") * (pl.col("u") < 5))
+    assert "300 of 400 rows" in reason(flat, "new", None, "pearson", target=0.5, per="u")
+    apart = frame.select("y", "u", pl.when(row >= 100).then("new"), pl.when(row < 300).then("old"))
+    long = {"per": "u", "model_column": "variable", "margin": 1}
+    assert "100 of 300 rows" in reason(
+        apart.unpivot(index=["y", "u"]), "value", "old", "mae", **long
+    )

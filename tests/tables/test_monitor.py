@@ -69,7 +69,8 @@ def oracle(periods, level=0.99, tolerance=0, sign=1):
     of_mean, t = (1 + rho) / (1 - rho) / w.sum(), stats.t.isf((1 - level) / 4, K - 1)
     gaps, variances = [], []
     for value, own, size in periods[K:]:
-        variances.append(between + max(per_row / size, own))
+        usual = between + per_row / size
+        variances.append(min(max(usual, between + own), 25 * usual))
         cap = 2.5 * variances[-1] ** 0.5 + tolerance
         gaps.append(min(max(value - mean, -cap), cap))
         a = 0.8 ** np.arange(len(gaps))[::-1] / variances
@@ -269,3 +270,51 @@ def test_raw_timestamps_are_refused(dtype):
 def test_an_empty_frame_warns():
     with pytest.warns(pm.MetricsWarning, match="no rows"):
         assert watch(FRAME.clear(), time="day", every="1d").is_empty()
+
+
+def steady(days=140):
+    """From a Monday, 20 stores with an MAE of about 0.8."""
+    row, rng = np.arange(days * 40), np.random.default_rng(0)
+    frame = pl.DataFrame(
+        {"t": row // 40, "store": row % 20, "y": 0, "p": rng.normal(size=len(row))}
+    )
+    return frame.with_columns(day=pl.lit(START) + pl.duration(days="t"))
+
+
+def weekly(frame, metric="mae", reference=10, **options):
+    return pm.monitor(
+        frame, "y", "p", metric, time="day", every="1w", reference=reference, **options
+    )
+
+
+@pytest.mark.parametrize("dtype", [pl.Date, pl.Datetime("ns", "Asia/Tokyo")])
+def test_a_day_that_the_reference_leaves_out_takes_its_week_with_it(dtype):
+    day = pl.col("day").dt.date()
+    frame = steady().with_columns(pl.col("day").cast(dtype), pl.col("p") + 50 * (pl.col("t") == 16))
+    table = weekly(frame, reference=(day < date(2024, 3, 11)) & (day != date(2024, 1, 17)))
+    assert table["status"].head(4).to_list() == ["reference", "reference", "untested", "reference"]
+    assert table["expected"][-1] == pytest.approx(0.8, abs=0.05)
+
+
+@pytest.mark.parametrize("option", ["cluster", "per"])
+def test_a_break_in_a_few_clusters_does_not_hide_in_its_own_variance(option):
+    is_broken = (pl.col("t") >= 77) & (pl.col("store") < 3)
+    table = weekly(steady().with_columns(pl.col("p") + 100 * is_broken), **{option: "store"})
+    assert table["status"].tail(10).to_list() == ["ok"] + ["worse"] * 9
+
+
+@pytest.mark.parametrize("approximate", [False, True])
+def test_missing_labels_count_by_their_frequency_weight(approximate):
+    is_heavy = pl.int_range(pl.len()) % 40 == 0
+    frame = steady().with_columns(
+        y=pl.when(~is_heavy | (pl.col("t") < 133)).then(pl.col("store") % 2),
+        w=pl.when(is_heavy).then(100).otherwise(1),
+    )
+    options = {"weights": "w", "weight_kind": "frequency", "approximate": approximate}
+    assert weekly(frame, "roc_auc", **options)["reason"][-1].startswith("700 of 973 lack a label")
+    unweighted = weekly(
+        frame.with_columns(y=pl.when(pl.col("t") != 139).then("y")),
+        "roc_auc",
+        approximate=approximate,
+    )
+    assert unweighted["reason"][-1].startswith("46 of 280 lack a label")

@@ -19,6 +19,9 @@ _DECAY = 0.8
 # In standard deviations. One bad period must not pass for a lasting shift.
 _CAP = 2.5
 _MOST_CORRELATION = 0.6
+# A break in a few clusters raises a period's own variance as much as its value, and would hide
+# itself. Limits five times as wide as usual are safe for any tails, by Chebyshev's inequality.
+_MOST_VARIANCE = 25
 # A spread below this share of the value is rounding error.
 _ROUNDING = 1e-9
 _VALUE, _ROWS, _EXPECTED = pl.col("value"), pl.col("relevant"), pl.col("expected")
@@ -77,7 +80,8 @@ def with_alerts(
     `sudden` judges a period by itself, and `sustained` a running mean of those tested so far.
     """
     variance, gap, rho = pl.col("own_variance"), pl.col("gap"), pl.col("rho")
-    sampling = pl.max_horizontal(pl.col("per_row") / _ROWS, "variance")
+    usual = pl.col("between") + pl.col("per_row") / _ROWS
+    own = (pl.col("between") + pl.col("variance")).clip(usual, _MOST_VARIANCE * usual)
     # What noise alone may have added to the higher side is no evidence.
     low, high = _EXPECTED - pl.col("their_inflation"), _EXPECTED + pl.col("inflation")
     cap = _CAP * variance.sqrt() + tolerance
@@ -107,7 +111,7 @@ def with_alerts(
     of_mean = pl.col("squares") / weight / weight * (1 + _DECAY * rho) / (1 - _DECAY * rho)
     return (
         rows.with_columns(
-            own_variance=pl.when(is_tested).then(pl.col("between") + sampling),
+            own_variance=pl.when(is_tested).then(own),
             gap=pl.when(is_tested).then(_VALUE - _VALUE.clip(low, high)),
         )
         .with_columns(half=reach(variance), capped=gap.clip(-cap, cap))

@@ -59,7 +59,7 @@ class Observations(abc.ABC):
 
         With no baseline, its rows are those that lack nothing but the prediction.
         """
-        return rows_scored(whose, entry, estimate)
+        return rows_scored(whose, entry, estimate, self.settings)
 
     def in_segment(self, aggregate: pl.Expr, *more: str) -> pl.Expr:
         return aggregate.over(*self.keys, *more) if self.keys or more else aggregate
@@ -70,9 +70,17 @@ class Observations(abc.ABC):
         return self.frame.join(rivals, how="cross")
 
 
-def rows_scored(whose: Whose, entry: Entry, estimate: Estimate) -> pl.Expr:
+def how_many(condition: pl.Expr, estimate: Estimate, settings: Settings) -> pl.Expr:
+    """The rows that meet a condition, where a frequency weight stands for that many."""
+    rows = estimate.rows
+    if rows.weight is None or settings.weight_kind != "frequency":
+        return rows.how_many(condition)
+    return rows.scope.reduce(pl.when(condition).then(rows.weight.fill_null(1)).sum())
+
+
+def rows_scored(whose: Whose, entry: Entry, estimate: Estimate, settings: Settings) -> pl.Expr:
     if whose == "shared":
-        return estimate.rows.how_many(estimate.complete)
+        return how_many(estimate.complete, estimate, settings)
     call = entry.calls[0 if whose == "model" else -1]
     complete = complete_rows(call.formula, Inputs(call.metric.name, call.inputs))
     if whose == "baseline" and len(entry.calls) == 1:
@@ -80,7 +88,7 @@ def rows_scored(whose: Whose, entry: Entry, estimate: Estimate) -> pl.Expr:
         complete |= pl.all_horizontal(
             True, *(x.expr.is_not_null() for x in others if not x.may_be_null)
         )
-    return estimate.rows.how_many(complete)
+    return how_many(complete, estimate, settings)
 
 
 COMMON = Column("y_pred", pl.col("common"), pl.Boolean())

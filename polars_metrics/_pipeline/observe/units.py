@@ -48,9 +48,9 @@ class UnitObservations(Observations):
         if not self.study.counts_rows:
             return super().rows_of(whose, entry, estimate)
         rows = pl.col(f"{whose} rows{list(self.study.scorers).index(entry.metric)}")
-        if whose == "shared":  # A unit is lost too where only one side's value is undefined.
+        if whose == "shared":  # An undefined value loses its unit, unless the baseline's is too.
             own, other = (entry.calls[i].inputs["score"].expr.is_null() for i in (0, -1))
-            rows = pl.when(own == other).then(rows)
+            rows = pl.when(own == other if len(entry.calls) > 1 else ~own).then(rows)
         if self.common is not None:  # Among many models, it is lost where any one lacks it.
             score = self.common if whose == "shared" else entry.calls[0].inputs["score"]
             rows = pl.when(score.expr.is_not_null()).then(rows)
@@ -100,8 +100,9 @@ def unit_query(study: Study, unit: Unit) -> Aggregation:
             sides = zip(SIDES, estimate.values, strict=False)
             values |= {f"{side}{i}": value.cast(pl.Float64) for side, value in sides}
             if study.counts_rows:
-                counts = {f"{x} rows{i}": rows_scored(x, entry, estimate) for x in get_args(Whose)}
-                values |= {name: count.cast(pl.Float64) for name, count in counts.items()}
+                for whose in get_args(Whose):
+                    count = rows_scored(whose, entry, estimate, study.settings)
+                    values[f"{whose} rows{i}"] = count.cast(pl.Float64)
             failures += [] if estimate.failure is None else [estimate.failure]
         dtypes = (column.dtype for entry in entries for column in entry.columns)
         query.add(number, scope, {"failure": pl.coalesce(failures), **values}, dtypes)
@@ -126,14 +127,16 @@ def scored_units(
 
 
 def _with_rows_due(study: Study, units: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
-    """Long rows are not paired, so a model is taken to lack as many as it has fewer."""
+    """Long rows are not paired, so each null of a model may be in a row that the other scores."""
     counts: Stage = {}
     for i in range(len(study.scorers)):
         own, due = pl.col(f"model rows{i}").fill_null(0), pl.col(f"baseline rows{i}")
+        nulls = due.fill_null(0) - own
         if isinstance(study.baseline, str):
             due = pl.when(pl.col(MODEL).cast(pl.String) == study.baseline).then(own)
         due = due.max().over(keys).fill_null(0)
-        counts |= {f"baseline rows{i}": due, f"shared rows{i}": pl.min_horizontal(own, due)}
+        shared = pl.min_horizontal(own, (due - nulls).clip(0))
+        counts |= {f"baseline rows{i}": due, f"shared rows{i}": shared}
     return units.with_columns(**counts)
 
 

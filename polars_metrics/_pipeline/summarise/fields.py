@@ -11,7 +11,7 @@ from polars_metrics._core.estimate import Estimate
 from polars_metrics._core.scope import Scope
 from polars_metrics._core.stat import ZERO
 from polars_metrics._pipeline.arguments import Entry
-from polars_metrics._pipeline.observe.observations import Observations, Whose
+from polars_metrics._pipeline.observe.observations import Observations, Whose, how_many
 from polars_metrics._uncertainty.intervals.interval import Interval
 from polars_metrics._uncertainty.intervals.methods import interval_of
 from polars_metrics._uncertainty.variances.proxy import LABEL, Assisted
@@ -97,8 +97,11 @@ FIELDS: dict[str, Field] = {
     "n_of_model": Field(lambda x: x.rows_of("model")),
     "n_of_baseline": Field(lambda x: x.rows_of("baseline")),
     "n_shared": Field(lambda x: x.rows_of("shared")),
-    # The observations, the independent ones, and those that bear on the metric.
+    # The observations, the missing ones, the independent ones, and those that bear on the metric.
     "size": Field(lambda x: x.sample.size),
+    "size_missing": Field(
+        lambda x: how_many(~x.estimate.complete, x.estimate, x.observations.settings)
+    ),
     "units": Field(lambda x: x.sample.units),
     "relevant": _of_interval(lambda x: x.interval.relevant()),
     # The weight of the rows that bear on the metric, and of all rows.
