@@ -318,3 +318,21 @@ def test_many_days_that_are_tested_alone_get_a_warning(recwarn):
     assert "2025-0" in pm.worst_segments(*given, ranges="date")["segment"][0]
     pm.worst_segments(*given, by=pl.col("date").dt.truncate("1mo"))
     assert not recwarn.list
+
+
+def test_rare_labels_and_slices_of_time_under_order_by_are_warned_of(recwarn):
+    row, rng = pl.int_range(3600), np.random.default_rng(0)
+    frame = pl.select(day=row // 10, p=pl.Series(rng.normal(size=3600))).with_columns(
+        month=(row // 300).cast(pl.String),
+        region=(row % 3).cast(pl.String),
+        shop=pl.when(row < 750).then(row // 25).otherwise(100 + row % 2).cast(pl.String),
+    )
+    search = partial(pm.worst_segments, frame, 0, "p", "mae")
+    with pytest.warns(pm.MetricsWarning, match="'shop' that is too rare to test. Lower"):
+        search(by="shop")
+    for keys in ({"by": ["month", "region"]}, {"ranges": "day"}):
+        with pytest.warns(pm.MetricsWarning, match="slice of '(month|day)' holds only a few"):
+            search(**keys, order_by="day")
+    search(by="region", order_by="day")
+    search(by="month")
+    assert not recwarn.list

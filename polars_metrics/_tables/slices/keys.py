@@ -67,10 +67,11 @@ class Labels:
         name: str,
         values: pl.Series,
         *,
-        needs_ranges: bool = False,
+        has_rare: bool = False,
         has_many_times: bool = False,
     ) -> None:
-        self.name, self._values, self.needs_ranges = name, values, needs_ranges
+        self.name, self._values, self.has_rare = name, values, has_rare
+        self.has_order = has_order(values.dtype)
         self.has_many_times = has_many_times
         self.codes = self._encode().cast(pl.UInt32)
 
@@ -145,18 +146,16 @@ def read_key(
     name: str, values: pl.Series, sizes: pl.Series, min_rows: int, *, as_ranges: bool
 ) -> Labels:
     """By ranges if asked, or if most observations have a value that is too rare to test."""
-    if not has_order(values.dtype):
-        return Labels(name, values)
     value, size = pl.col("value"), pl.col("size")
     is_present = value.is_not_nan() if values.dtype.is_float() else value.is_not_null()
     rows = pl.LazyFrame({"value": values, "size": sizes}).filter(is_present, size > 0)
     counts = rows.group_by(value).agg(size.sum()).sort(value).collect()
     rare_share = counts.select(size.filter(size < min_rows).sum() / size.sum()).item()
-    if len(counts) > 1 and (as_ranges or rare_share > 0.5):
+    if has_order(values.dtype) and len(counts) > 1 and (as_ranges or rare_share > 0.5):
         return Ranges(name, values, counts)
     # As in a column that is mostly 0, whose other values could fill a bin but go untested.
     has_many_times = values.dtype.is_temporal() and len(counts) > _MANY_TIMES
-    return Labels(name, values, needs_ranges=rare_share > 0.1, has_many_times=has_many_times)
+    return Labels(name, values, has_rare=rare_share > 0.1, has_many_times=has_many_times)
 
 
 def _edges(distinct: pl.Series, sizes: pl.Series) -> pl.Series:

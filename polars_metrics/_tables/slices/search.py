@@ -15,6 +15,8 @@ from polars_metrics._tables.slices.slice_tests import SliceTests
 
 MAX_RANGES = 20_000_000
 _NAMED = 3
+# A key such as the month may come round this many times, and still follow the time.
+_MOST_CYCLES = 3
 _P = pl.col("p")
 
 
@@ -61,14 +63,28 @@ def search(
     shown = shown.filter(pl.col("p_adjusted") < alpha)
     names = pl.Series([_text(tests.keys, where) for where in slices_of(shown)], dtype=pl.String)
     shown = shown.with_columns(segment=names)
-    return shown.sort(worst_first, descending=True, maintain_order=True), _untested(tests, every)
+    untested = _untested(tests, every, _following_time(tests, frame))
+    return shown.sort(worst_first, descending=True, maintain_order=True), untested
+
+
+def _following_time(tests: SliceTests, frame: pl.DataFrame) -> list[str]:
+    """The keys whose values come one after another in `order_by`, as months do."""
+    study = tests.summaries.study
+    if study.dependence is None or study.settings.depends_by != "order_by":
+        return []
+    if not set(study.dependence.expr.meta.root_names()) <= set(frame.columns):
+        return []
+    codes = pl.col(list(tests.keys))
+    runs = codes.sort_by(study.dependence.expr, maintain_order=True).rle_id().max()
+    follows = frame.select(runs.is_between(1, _MOST_CYCLES * codes.n_unique())).row(0, named=True)
+    return [key.name for stored, key in tests.keys.items() if follows[stored]]
 
 
 def _text(keys: Mapping[str, Labels], where: Slice) -> str:
     return " & ".join(keys[condition.key].text(condition) for condition in where.conditions)
 
 
-def _untested(tests: SliceTests, every: pl.DataFrame) -> str:
+def _untested(tests: SliceTests, every: pl.DataFrame, in_time: list[str]) -> str:
     """An empty table must not pass for an all-clear on what was never tested."""
     depth, key = pl.col("slice").list.len(), pl.col("slice").list.first().struct.field("key")
     searched = set(every.filter(depth == 1).select(key.unique()).to_series())
@@ -79,12 +95,19 @@ def _untested(tests: SliceTests, every: pl.DataFrame) -> str:
             f"need min_rows={tests.min_rows} observations. Group the values, lower `min_rows`, or "
             "name a number or a date in `ranges`."
         )
-    if partly := [x.name for x in tests.keys.values() if x.needs_ranges and x.name not in idle]:
+    if partly := [x for x in tests.keys.values() if x.has_rare and x.name not in idle]:
+        ordered = [x.name for x in partly if x.has_order]
         said.append(
-            f"over a tenth of the rows have a value of {', '.join(map(repr, partly))} that is too "
-            f"rare to test. Pass ranges={partly!r} to search them."
+            f"over a tenth of the rows have a value of {', '.join(repr(x.name) for x in partly)} "
+            "that is too rare to test. "
+            + (f"Pass ranges={ordered!r} to search them." if ordered else "Lower `min_rows`.")
         )
-    if daily := [x.name for x in tests.keys.values() if x.has_many_times and not x.needs_ranges]:
+    if in_time:
+        said.append(
+            f"each slice of {', '.join(map(repr, in_time))} holds only a few stretches of "
+            "`order_by`, so even a large change may go unlisted. To search in time, use pm.monitor."
+        )
+    if daily := [x.name for x in tests.keys.values() if x.has_many_times and not x.has_rare]:
         said.append(
             f"each time in {', '.join(map(repr, daily))} was tested alone, which misses a change "
             f"that lasts. Pass ranges={daily!r}, or cast it to String if you mean single times."

@@ -28,7 +28,7 @@ class Summaries:
     def __init__(self, study: Study) -> None:
         # Rows are observed as one segment, and a unit in the segment that holds it.
         whole = study.narrowed([]) if study.unit is None else study
-        self._study, self._observations = study, observe(whole, study.bound())
+        self.study, self._observations = study, observe(whole, study.bound())
         frame = self._observations.frame
         if study.unit is not None:
             frame = refuse(frame, pl.struct(study.unit.keys).is_duplicated(), _SPLIT_UNIT)
@@ -47,7 +47,7 @@ class Summaries:
             self._summarisers[fields] = Summariser(self._observations, fields)
         inputs = rows.lazy()
         if self.has_aggregates:
-            inputs = self._study.binding.within(inputs, keys)
+            inputs = self.study.binding.within(inputs, keys)
         found = self._summarisers[fields].of(inputs, keys).select(*keys, *fields).collect()
         return found if keys or len(found) else found.clear(1)
 
