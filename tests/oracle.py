@@ -126,6 +126,11 @@ def _complete(study, rows, models):
     return [row for row in rows if all(row[name] is not None for name in needed)]
 
 
+def _how_many(study, rows, models):
+    is_counted = study.weights and study.weight_kind == "frequency"
+    return sum(row[study.weights] if is_counted else 1 for row in _complete(study, rows, models))
+
+
 def observations(study, rows, metric, models, beside=()):
     """What `models` and those `beside` them all score, and how many more are missing."""
     everyone = [*models, *beside]
@@ -340,7 +345,7 @@ def gate(study, baseline, margin, max_missing, total=False, level=0.95, better=N
                 row |= {"difference": found.value, "bound": None, "status": "untested"}
                 row |= {"reason": ANY, "n_needed": None, **found.details}
                 p_values.append(None)
-                due, shared = (len(_complete(study, rows, x)) for x in ([baseline], pair))
+                due, shared = (_how_many(study, rows, x) for x in ([baseline], pair))
                 if found.variance is not None and due - shared <= max_missing * due:
                     half = found.half_width(2 * level - 1)
                     excess = worse * found.value - margin

@@ -96,8 +96,10 @@ class Arguments:
             argument, (self._matches(argument, x, unless) for x in as_list(value))
         )
 
-    def models(self, y_pred: object, unless: Collection[str] = ()) -> dict[str, Column | Model]:
-        """The predictions by name. A selector skips the columns in `unless`."""
+    def models(
+        self, y_pred: object, unless: Collection[str] = (), y_true: object = None
+    ) -> dict[str, Column | Model]:
+        """The predictions by name. A selector skips the columns in `unless`, and the bare truth."""
         found: list[Mapping[str, Column | Model]]
         if isinstance(y_pred, Mapping):
             found = [{name: self.model("y_pred", value)} for name, value in y_pred.items()]
@@ -105,12 +107,17 @@ class Arguments:
             found = [
                 {self._name_of(value): value}
                 if isinstance(value, Model)
-                else self._matches("y_pred", value, unless)
+                else self._matches("y_pred", value, [*unless, *self._bare(y_true, value)])
                 for value in as_list(y_pred)
             ]
         if not found:
             raise ValueError(f"{self._caller}: `y_pred` names no model.")
         return self._distinct("y_pred", found)
+
+    def _bare(self, y_true: object, y_pred: object) -> list[str]:
+        """The truth's name, unless the prediction is made from it, as a lag is."""
+        found = self._matches("y_pred", y_pred)
+        return [x for x in plain_name(y_true) if x in found and found[x].expr.meta.is_column()]
 
     def model(self, argument: str, value: object) -> Column | Model:
         return value if isinstance(value, Model) else self.one(argument, value)
@@ -200,3 +207,10 @@ def as_list(value: object) -> list[object]:
     ):
         return list(value)
     return [] if value is None else [value]
+
+
+def plain_name(given: object) -> list[str]:
+    """The name of an input that is one column as it stands, for a selector to skip."""
+    if isinstance(given, pl.Expr) and given.meta.is_column():
+        return given.meta.root_names()
+    return [given] if isinstance(given, str) else []

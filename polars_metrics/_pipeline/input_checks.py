@@ -16,7 +16,7 @@ from polars_metrics._core.staged import Staged
 from polars_metrics._core.vectors import is_vector
 from polars_metrics._pipeline.arguments import Entry
 from polars_metrics._pipeline.frames import warn
-from polars_metrics._pipeline.study import ITEM, Study
+from polars_metrics._pipeline.study import ITEM, Study, Unit
 from polars_metrics._pipeline.summarise.aggregation import reduce
 
 _MOST_SHOWN = 10
@@ -44,6 +44,7 @@ def check_inputs(study: Study) -> bool:
     _check_unretrieved(study.caller, rows, study.entries)
     if study.unit is not None and study.unit.judgments is not None:
         _check_items(study.caller, rows, study.unit.judgments.rows, [*study.unit.keys, ITEM])
+        _check_unanswered(study, rows, study.unit)
     check_times(study, rows)
     return not mistakes
 
@@ -78,6 +79,27 @@ def _check_items(caller: str, run: pl.LazyFrame, judgments: pl.LazyFrame, ids: l
         f"{caller}: no `item` of the frame is in `judgments` for its query, so every query scores "
         "0. Check that both frames spell the ids alike."
     )
+
+
+def _check_unanswered(study: Study, run: pl.LazyFrame, unit: Unit) -> None:
+    """A query that the run lacks scores 0, unless only the run could have said where it counts."""
+    assert unit.judgments is not None
+    ids, judged = list(unit.keys), unit.judgments.attributes
+    if unit.weights is not None and "per_weights" not in judged:
+        lacking = unit.judgments.rows.join(run, on=ids, how="anti")
+        if not lacking.head(1).collect().is_empty():
+            warn(
+                f"{study.caller}: the judged queries that the frame lacks have no `per_weights`, "
+                "so they are left out and do not score 0. Put the weights in `judgments`."
+            )
+    if keys := [key for key in study.stored_keys if key not in judged]:
+        parts = run.select(*keys, *ids).unique().group_by(ids).len()
+        if parts.select(pl.n_unique("len")).collect().item() > 1:
+            warn(
+                f"{study.caller}: `by` splits the queries, and a segment is scored only on those "
+                "in which it has rows. If its values are systems, pass it as model_column=, and "
+                "an unanswered query then scores 0."
+            )
 
 
 def _mistaken_labels(frame: pl.LazyFrame, entries: Sequence[Entry]) -> list[str]:

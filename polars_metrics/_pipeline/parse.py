@@ -12,6 +12,7 @@ from polars_metrics._pipeline.arguments import (
     Metrics,
     Models,
     as_list,
+    plain_name,
     scorers_by_name,
 )
 from polars_metrics._pipeline.bind import Binding
@@ -111,13 +112,13 @@ def parse(
             name: binding.key(name, x) if per else binding.input(x) for name, x in found.items()
         }
     if settings.depends_by == "folds":
-        overlap = overlap_of(caller, list(per.values()), options["test_share"])
+        overlap = overlap_of(caller, per, options["test_share"])
         bound["folds"] = binding.key("folds", overlap)
     unit = Unit(unit_keys, bound.get("per_weights"), {x: x for x in bound if x in binding.of_frame})
 
     skipped = [*keys, *per, *([] if periods is None else [periods.name])]
     skipped += mentioned(options.get("proxy"), options.get("label_probability")) or ()
-    models, rival = _models(arguments, predictions, None if is_long else baseline, skipped)
+    models, rival = _models(arguments, predictions, None if is_long else baseline, skipped, y_true)
     if is_long and len(models) > 1:
         raise ValueError(
             f"{caller}: `model_column` names the models, so `y_pred` must be one column, "
@@ -160,15 +161,15 @@ def parse(
 
 
 def _models(
-    arguments: Arguments, y_pred: object, baseline: object, keys: list[str]
+    arguments: Arguments, y_pred: object, baseline: object, keys: list[str], y_true: object
 ) -> tuple[dict[str, Column | Model], Column | Model | None]:
-    """The models and their baseline. A selector skips the keys and the baseline column."""
+    """The models and their baseline. A selector skips the keys, the truth and the baseline."""
     if baseline is None:
-        return arguments.models(y_pred, unless=keys), None
+        return arguments.models(y_pred, keys, y_true), None
     rival = arguments.model("baseline", baseline)
     point = rival if isinstance(rival, Column) else arguments.optional("baseline", rival.y_pred)
-    skipped = point.expr.meta.root_names() if point and point.expr.meta.is_column() else []
-    return arguments.models(y_pred, unless=[*keys, *skipped]), rival
+    skipped = plain_name(point and point.expr)
+    return arguments.models(y_pred, [*keys, *skipped], y_true), rival
 
 
 def _check_together(caller: str, options: Mapping[str, Any], baseline: object) -> None:

@@ -1,6 +1,7 @@
 """`folds=`: a unit, as with `per=`, and how far the training rows of its folds overlap."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
@@ -28,16 +29,22 @@ def with_folds_as_units(caller: str, options: Mapping[str, Any]) -> Mapping[str,
     return {**options, "per": as_list(folds)}
 
 
-def overlap_of(caller: str, keys: Sequence[Column], test_share: object) -> Column:
+def overlap_of(caller: str, keys: Mapping[str, Column], test_share: object) -> Column:
     """A column with the ratio of a fold's test rows to its training rows."""
+    *repeats, fold = (key.expr for key in keys.values())
+    problem = f"{caller}: `folds` holds a null. Filter out the rows that no fold tested."
+    has_fold = passes(pl.when(fold.is_null()).then(pl.lit(problem)))
     if test_share is not None:
         share = check.real(caller, "test_share", test_share, 0, 1)
-        return Column("folds", pl.lit(share / (1 - share), pl.Float64), pl.Float64())
-    *repeats, fold = (key.expr for key in keys)
+        return Column("folds", pl.when(has_fold).then(share / (1 - share)), pl.Float64())
+    # The data cannot show which key is which, and the wrong order would give a bolder test.
+    if re.search(r"(?i)fold.*\n.*(rep|seed|run|trial)", "\n".join(keys)):
+        raise ValueError(f"{caller}: `folds` is [repeat, fold], so pass {[*keys][::-1]}.")
     count = fold.n_unique().over(repeats).max() if repeats else fold.n_unique()
     problem = (
         f"{caller}: `folds` has one fold, or one in each repeat. For repeated random splits, "
         "pass the share of the rows that each tests as test_share=."
     )
-    ratio = pl.when(passes(pl.when(count == 1).then(pl.lit(problem)))).then(1 / (count - 1.0))
+    has_several = passes(pl.when(count == 1).then(pl.lit(problem)))
+    ratio = pl.when(has_fold & has_several).then(1 / (count - 1.0))
     return Column("folds", ratio, pl.Float64(), Trait.WINDOW)

@@ -266,3 +266,17 @@ def test_ids_that_share_a_hash_stay_apart(monkeypatch, order):
         run[list(order)], "grade", "score", "reciprocal_rank", per="q", judgments=truth, item="doc"
     )
     assert table["value"].item() == pytest.approx((1 / 2 + 1 / 3) / 2)
+
+
+def test_unanswered_queries_that_would_not_score_0_are_warned_of(recwarn):
+    judged = pl.DataFrame({"q": [1, 2], "doc": "a", "y": 1, "known": 1})
+    run = pl.DataFrame({"q": [1, 2, 1], "doc": "a", "p": 1, "w": 1, "system": [*"xxz"]})
+    score = partial(pm.evaluate, y_true="y", y_pred="p", metrics="ndcg", per="q", item="doc")
+    score = partial(score, judgments=judged)
+    with pytest.warns(pm.MetricsWarning, match="pass it as model_column="):
+        score(run, by="system")
+    with pytest.warns(pm.MetricsWarning, match="Put the weights in `judgments`"):
+        score(run.head(1), per_weights="w")
+    assert score(run, model_column="system")["value"].to_list() == [1, 0.5]
+    assert score(run.head(1), per_weights="known", by="system")["value"].to_list() == [1, 0]
+    assert not recwarn.list

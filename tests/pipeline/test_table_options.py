@@ -218,3 +218,22 @@ def test_a_mistaken_name_or_keyword_is_shown_the_call_that_works():
         pm.evaluate(SMALL, "y", "p", "f1", average="macro")
     with pytest.raises(TypeError, match=r"'relative'. help\(pm.evaluate\) lists"):
         pm.evaluate(SMALL, "y", "p", "mae", relative=True)
+
+
+def test_a_selector_skips_the_truth():
+    frame = pl.DataFrame({"sales": [1, 2, 3], "sales_a": [1, 2, 4], "sales_b": [2, 2, 5]})
+    for truth in ("sales", pl.col("sales")):
+        table = pm.evaluate(frame, truth, pl.selectors.starts_with("sales"), "mae")
+        assert table["model"].to_list() == ["sales_a", "sales_b"]
+    shifted = pm.evaluate(frame, "sales", pl.col("sales", "sales_a") + 1, "mae")
+    assert shifted["model"].to_list() == ["sales", "sales_a"]
+
+
+@pytest.mark.parametrize("share", [None, 0.25])
+def test_a_null_fold_and_keys_in_the_wrong_order_are_refused(share):
+    frame = pl.DataFrame({"fold": [0, 1, 2, None] * 4, "repeat": [0] * 8 + [1] * 8, "p": range(16)})
+    score = partial(pm.evaluate, y_true=0, y_pred="p", metrics="mae", ci=0.95)
+    with pytest.raises(pl.exceptions.InvalidOperationError, match="`folds` holds a null"):
+        score(frame, folds="fold", test_share=share)
+    with pytest.raises(ValueError, match=r"pass \['repeat', 'fold'\]"):
+        score(frame.drop_nulls(), folds=["fold", "repeat"])
