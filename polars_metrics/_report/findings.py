@@ -152,8 +152,7 @@ class Findings:
                 f"does {verdict}".replace("does unclear", "is not clearly worse"),
             )
             text = (
-                f"Since the reference, {words.model(model)} {how}: "
-                f"{self._score(row, 'reference')} then."
+                f"{words.since}, {words.model(model)} {how}: {self._score(row, 'reference')} then."
             )
             is_problem = (
                 verdict == "worse"
@@ -167,7 +166,7 @@ class Findings:
         for key in self._subject.keys:
             if (worse := self._worse(("changes", key), model, "reference")) is not None:
                 row, places, weight = worse
-                text = f"Since the reference, {words.model(model)} has got worse {places}"
+                text = f"{words.since}, {words.model(model)} does worse {places}"
                 text += self._case(row, places, "reference", " then")
                 is_news = "worse" not in verdicts and not (
                     time and any(x.severity == "problem" for x in periods)
@@ -192,6 +191,8 @@ class Findings:
             place=pl.Series(words.places(time, rows.filter(metric=metric)["key"]))
         )
         lasting = series.filter((pl.col("verdict") == "worse").cum_min(reverse=True)).to_dicts()
+        is_in_order = not self._subject.is_time_text
+        lasting = lasting if is_in_order else []
         others = series.filter(verdict="worse").to_dicts()
         row = lasting[0] if lasting else max(others, key=lambda x: self._gap(x, "reference"))
         now, usual = number(row["value"], row["reference"]), number(row["reference"], row["value"])
@@ -202,10 +203,10 @@ class Findings:
             ", and has stayed worse" if len(lasting) > 1 else ", the latest period" * len(lasting)
         )
         if more := len(others) - max(len(lasting), 1):
-            first = f", first in {others[0]['place']}" * (others[0] != row)
+            first = f", first in {others[0]['place']}" * (is_in_order and others[0] != row)
             text += f". It was worse in {counted(more, 'other period')} too{first}"
         latest = series.row(-1, named=True)
-        if not lasting:
+        if is_in_order and not lasting:
             text += (
                 f". In {latest['place']}, the latest that was tested, it is "
                 f"{number(latest['value'], latest['reference'])}, which is not clearly worse"
@@ -282,21 +283,23 @@ class Findings:
                 number(row["value"], row["value_before"]),
             )
             text = (
-                f"{whose} moved from {before} in the reference to {now} since. Of that change, "
-                f"{number(row['within'])} arose within each {key}, and {number(row['mix'])} came "
-                f"from a different share of the rows in each {key}."
+                f"{whose} moved from {before} in the reference to {now} outside it. Of that "
+                f"change, {number(row['within'])} arose within each {key}, and "
+                f"{number(row['mix'])} came from a different share of the rows in each {key}."
             )
             yield Finding("note", "time", text, name, 2)
 
     def _drift(self) -> Iterator[Finding]:
-        name: Name = "drift", self._subject.time
+        name: Name = "drift", None if ("drift", None) in self._shown else self._subject.time
         if name not in self._shown or self._shown[name]["drifted"].is_null().all():
             return
         whole, table = self._review.tables[name], self._shown[name]
         moved = table.filter("drifted").sort("value", descending=True)
         if moved.is_empty():
             features = counted(whole["column"].n_unique(), "feature")
-            yield Finding("note", "drift", f"No clear drift was found in {features}.", name, 0.1)
+            if not any(x.topic == "drift" for x in self._review.skipped):
+                text = f"No clear drift was found in {features}."
+                yield Finding("note", "drift", text, name, 0.1)
             return
         row, columns = moved.row(0, named=True), whole.filter("drifted")["column"]
         names = listing([shortened(x) for x in columns.unique(maintain_order=True)])
@@ -308,6 +311,8 @@ class Findings:
             f"The values of {names} have moved from the reference. The drift score reaches "
             f"{number(row['value'])}{which}{when}."
         )
+        if self._subject.options["cluster"] is not None or self._subject.study.unit is not None:
+            text += " With rows that are alike, that may still be chance."
         advice = (
             "A drift score of 0.1 is a small move, and 0.25 a large one. It need not harm the "
             "model, but check that the data is still collected as before."

@@ -26,6 +26,8 @@ def monitored(subject: Subject) -> pl.DataFrame | None:
     for period in subject.periods:
         found = rows.select(period.alias("period"), is_reference=flags).drop_nulls()
         found = found.group_by("period").agg(pl.col("is_reference").all()).sort("period")
+        if found["period"].dtype in (pl.String, pl.Categorical):  # The monitor takes no text.
+            return None
         count = int(found["is_reference"].sum())
         is_first = found["is_reference"].head(count).all()
         if (

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import polars as pl
 
@@ -33,6 +33,8 @@ _FIELDS = (*compare_groups.FIELDS, "n_missing", "size")
 _MOST_SEARCHED, _MOST_EXPLAINED = 5, 3
 # The share of the chance of a false alarm that each search gets.
 _OF_SEARCH = 1 / 3
+# Noise alone gives fewer rows than this a drift score of over 0.05.
+_STEADY_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -130,6 +132,10 @@ class _Steps:
                 yield ("worst_ranges", None), step(self._searched, list(subject.ranges), 1)
         if subject.features:
             yield ("drift", subject.time), self._drift
+            if subject.time is not None:
+                yield ("drift", None), self._pooled_drift
+        if subject.options["per"] is not None:
+            self._note_what_units_rule_out()
         yield from (((name, None), table) for name, table in curves.steps(subject))
 
     def _summaries(self, study: Study, key: str | None, fields: Sequence[str]) -> pl.DataFrame:
@@ -176,6 +182,10 @@ class _Steps:
         within = ["key"] * (key in self._subject.keys)
         if not within:  # The reference's periods are pooled, and may be in another time zone.
             sides[1] = sides[1].drop("key", strict=False)
+        elif sides[0]["key"].dtype.is_integer() and sides[1]["key"].dtype.is_float():
+            # pandas holds whole numbers as floats once one is missing.
+            whole = sides[1].filter(pl.col("key").fill_null(0) % 1 == 0)
+            sides[1] = whole.cast({"key": sides[0]["key"].dtype})
         return self._unpaired(pl.concat(sides, how="diagonal_relaxed"), key, within)
 
     def _unpaired(
@@ -204,11 +214,13 @@ class _Steps:
         what = f"How it does in some {'segments' if depth > 1 else 'ranges of the features'}"
         schema = study.frame.collect_schema()
         ranged = [x for x in keys if x in subject.ranges and has_order(schema[study.keys[x]])]
+        # Every segment that the page shows is searched, or its all-clear would not cover them.
+        fewest: dict[str, Any] = {"min_rows": FEWEST_ROWS} if depth > 1 else {}
         for model in list(subject.models)[:_MOST_SEARCHED]:
             own = study.narrowed(keys, [metric], [model])
             try:
                 check_search(own, depth)
-                found, untested = searched(own, subject.best[metric], ranged, depth)
+                found, untested = searched(own, subject.best[metric], ranged, depth, **fewest)
             except (ValueError, pl.exceptions.InvalidOperationError) as refusal:
                 # The other tables have accepted the data, so this is the search's own reason.
                 warn(f"report: the worst segments were not searched for. {refusal}")
@@ -228,10 +240,34 @@ class _Steps:
             why = "no reference data was given"
             self._review.skipped.append(Untested("drift", "Whether the features have moved", why))
             return None
-        by = None if subject.time is None else subject.splits[subject.time].alias("key")
+        if subject.options["weights"] is not None:
+            what, why = "Whether the features have moved by weight", "drift counts each row once"
+            self._review.skipped.append(Untested("drift", what, why))
+        if subject.time is None:
+            return self._drift_by(None)
+        return self._drift_by(subject.periods[0].alias("key")).filter(pl.col("n") >= FEWEST_ROWS)
+
+    def _pooled_drift(self) -> pl.DataFrame | None:
+        """Small periods may each miss a drift that they share, or overstate its score."""
+        if (periods := self._review.tables.get(("drift", self._subject.time))) is None:
+            return None
+        if (periods["drifted"] & (periods["n"] >= _STEADY_ROWS)).any():
+            return None
+        table = self._drift_by(None)
+        return table if table["drifted"].any() else None
+
+    def _drift_by(self, by: pl.Expr | None) -> pl.DataFrame:
+        subject = self._subject
+        assert subject.reference is not None
         columns = list(subject.features.values())
-        table = drift(subject.current, subject.reference, columns, by=by, level=subject.level)
-        return table if by is None else table.filter(pl.col("n") >= FEWEST_ROWS)
+        return drift(subject.current, subject.reference, columns, by=by, level=subject.level)
+
+    def _note_what_units_rule_out(self) -> None:
+        subject, why = self._subject, "it is scored by units, and not by rows"
+        lost = {"segment": "Whether it fails in a range of a feature"} if subject.features else {}
+        if subject.task is not None and subject.task.output == "probabilities":
+            lost["calibration"] = "Whether its probabilities can be trusted"
+        self._review.skipped.extend(Untested(topic, what, why) for topic, what in lost.items())
 
 
 def _keyed(key: str | None) -> list[str]:

@@ -155,13 +155,11 @@ class Sections:
             yield self._periods(name)
         for name, table in self._tables("changes"):
             figure = self._verdicts(table, "reference", "Reference")
-            yield Block(
-                name, "Since the reference", f"The reference is {words.reference}.", [figure]
-            )
+            yield Block(name, words.since, f"The reference is {words.reference}.", [figure])
         for name, table in self._tables("changes", list(self._subject.keys)):
             if "worse" in table["verdict"]:
                 metrics = table.filter(verdict="worse")["metric"].implode()
-                heading = f"Since the reference, by {shortened(str(name[1]))}"
+                heading = f"{words.since}, by {shortened(str(name[1]))}"
                 yield self._differences(
                     name, table.filter(pl.col("metric").is_in(metrics)), "reference", heading
                 )
@@ -317,7 +315,7 @@ class Sections:
             yield Block(("curves", None), "", "", figures)
 
     def _drift(self) -> Iterator[Block]:
-        for name, table in self._tables("drift", [self._subject.time]):
+        for name, table in self._tables("drift", list(dict.fromkeys([None, self._subject.time]))):
             cells: list[list[str | Cell]] = []
             for (feature,), rows in table.group_by("column", maintain_order=True):
                 top = rows.sort("drifted", "value", descending=True, nulls_last=True).row(

@@ -133,7 +133,7 @@ class Subject:
         return mean if math.isfinite(mean) else None
 
     def has_time(self, rows: pl.DataFrame) -> bool:
-        return set(self.periods[0].meta.root_names()) <= set(rows.columns)
+        return _holds_alike(rows, self.rows, self.periods)
 
     def both(self) -> tuple[pl.DataFrame, pl.Series] | None:
         """The rows with the reference's, and which those are. None if their columns differ."""
@@ -184,7 +184,7 @@ def subject_of(
     rival = {} if baseline is None else arguments.models(baseline)
     if len(times) > 1 or len(rival) > 1:
         raise ValueError("report: `time` and `baseline` must each be one column.")
-    models = arguments.models(y_pred, unless=[*keys, *times, *rival])
+    models = arguments.models(y_pred, unless=[*keys, *times, *rival], y_true=y_true)
     rival = {
         "baseline" if x in models or x == "literal" else x: model for x, model in rival.items()
     }
@@ -267,7 +267,7 @@ def subject_of(
             for name, x in keys.items()
             if set(x.expr.meta.root_names()) <= set(old.columns) and not x.traits & OF_OTHER_ROWS
         }
-        held |= {name: splits[name] for name in times if set(_names(periods)) <= set(old.columns)}
+        held |= {name: splits[name] for name in times if _holds_alike(old, rows, periods)}
         before = study_of(old, held, models).held()
     text = rows.select(periods[:1]).select(pl.selectors.string(include_categorical=True))
     return Subject(
@@ -300,6 +300,14 @@ def _listed(metrics: Metrics) -> list[object]:
 
 def _names(exprs: list[pl.Expr]) -> list[str]:
     return list(dict.fromkeys(name for expr in exprs for name in expr.meta.root_names()))
+
+
+def _holds_alike(other: pl.DataFrame, rows: pl.DataFrame, times: Sequence[pl.Expr]) -> bool:
+    """Whether another frame has the time too, and not as text where it is a date."""
+    return all(
+        name in other and other[name].dtype.is_temporal() == rows[name].dtype.is_temporal()
+        for name in _names(list(times))
+    )
 
 
 def _holding(source: pl.LazyFrame, exprs: list[pl.Expr]) -> pl.DataFrame:

@@ -269,3 +269,57 @@ def test_rows_with_no_time_are_not_after_the_reference_and_zones_may_differ():
     now = ROWS.filter(LATE).with_columns(at=at.dt.replace_time_zone("UTC"))
     report = pm.report(now, **MAE, time="at", reference=ROWS.remove(LATE).with_columns(at=at))
     assert report.tables["changes by at"]["verdict"].to_list() == ["unclear"] * 4
+
+
+def texts_of(frame, severity, **options):
+    return " ".join(pm.report(frame, **options).findings.filter(severity=severity)["text"])
+
+
+def test_a_small_segment_is_searched_too():
+    frame = ROWS.with_columns(
+        shop=pl.when(pl.int_range(N) < 20).then(pl.lit("d")).otherwise("shop")
+    )
+    frame = frame.with_columns(pl.col("new") + 9 * (pl.col("shop") == "d"))
+    assert "clearly worse where shop is d" in texts_of(frame, "problem", **MAE, by="shop")
+
+
+def test_small_periods_do_not_hide_a_drift_that_they_share():
+    x = pl.Series(np.random.default_rng(1).normal(size=N))
+    frame = ROWS.with_columns(day=pl.int_range(N) // 20, x=x)
+    now, then = frame.head(600).with_columns(pl.col("x") + 0.45), frame.tail(1800).select("x")
+    report = pm.report(now, **MAE, time="day", features="x", reference=then)
+    want = pm.drift(now, then, "x")["value"].item()
+    assert f"The drift score reaches {want:.3f}." in report.findings["text"][0]
+    assert_can_be_followed(report)
+
+
+def test_the_checks_that_weights_and_units_rule_out_are_listed():
+    watched = {"features": "age", "reference": ~LATE}
+    weighted = pm.report(ROWS, **MAE, **watched, weights="p", weight_kind="sampling").findings
+    assert weighted.filter(topic="drift")["severity"].to_list() == ["untested"]
+    frame = ROWS.with_columns(user=pl.int_range(N) // 20)
+    said = texts_of(frame, "untested", y_true="flag", y_pred="p", per="user", **watched)
+    assert "in a range of a feature" in said and "its probabilities" in said
+
+
+def test_the_words_claim_no_order_in_time_that_is_not_known():
+    frame = noisier(LATE).with_columns(name=pl.date(2024, pl.col("month") + 1, 1).dt.strftime("%b"))
+    said = texts_of(frame, "problem", **MAE, time="name")
+    assert "MAE rose" in said and "latest" not in said and "first" not in said
+    said = texts_of(frame, "note", **MAE, time="month", reference=LATE)
+    assert "Outside the reference, the model does better" in said and "Since" not in said
+
+
+def test_months_as_text_and_a_reference_of_other_dtypes():
+    frame = noisier(LATE).with_columns(
+        day=pl.date(2024, pl.col("month") + 1, 1 + pl.int_range(N) % 28)
+    )
+    months = frame.with_columns(pl.col("day").dt.strftime("%Y-%m"))
+    said = texts_of(months, "problem", **MAE, time="day", reference=pl.col("day") < "2024-07")
+    assert "in day 2024-09, and has stayed worse" in said
+    frame = frame.with_columns(shop=pl.int_range(N) % 3)
+    then = frame.remove(LATE).cast({"shop": pl.Float64, "day": pl.String})
+    report = pm.report(frame.filter(LATE), **MAE, by="shop", time="day", reference=then)
+    assert report.tables["changes by shop"]["shop", "verdict"].rows() == [
+        (x, "worse") for x in range(3)
+    ]
