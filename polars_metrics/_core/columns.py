@@ -151,8 +151,7 @@ def resolve(caller: str, argument: str, value: object, schema: pl.Schema) -> dic
         return {value: Column(argument, expr, schema[value])}
     found: dict[str, Column] = {}
 
-    def note(resolved: list[tuple[pl.Expr, pl.DataType]]) -> pl.Expr:
-        [(one, dtype)] = resolved
+    def note(one: pl.Expr, dtype: pl.DataType) -> pl.Expr:
         name = _selected_name(expr, one) if expr.meta.has_multiple_outputs() else None
         merges = name is None and expr.meta.has_multiple_outputs()
         found[name or _name_of(one)] = replace(
@@ -160,10 +159,17 @@ def resolve(caller: str, argument: str, value: object, schema: pl.Schema) -> dic
         )
         return one.alias(name or _name_of(one))
 
+    each_output(expr, schema, note)
+    return found
+
+
+def each_output(
+    expr: pl.Expr, schema: pl.Schema, visit: Callable[[pl.Expr, pl.DataType], pl.Expr]
+) -> None:
+    """Call `visit` with each column that an expression stands for in a frame, and its dtype."""
     # It never runs. An empty frame would do too, but costs 2 ms to make for 200 columns.
     unread = pl.defer(schema.to_frame, schema=schema)
-    unread.select(pl.pipe_with_dtype([expr], note)).collect_schema()
-    return found
+    unread.select(pl.pipe_with_dtype([expr], lambda found: visit(*found[0]))).collect_schema()
 
 
 def _column(argument: str, expr: pl.Expr, dtype: pl.DataType) -> Column:

@@ -221,7 +221,7 @@ def _check_references(study: Study, rows: pl.LazyFrame) -> None:
             )
         if rows.head(_FIRST_ROWS).select(is_suspect.mean() > 0.5).collect().item():
             warn(f"{study.caller}: `y_true` seems to hold {problem}")
-            return
+        return  # The model's other metrics of text read the same two columns.
 
 
 def _check_empty_units(study: Study, rows: pl.LazyFrame, groups: list[str]) -> None:

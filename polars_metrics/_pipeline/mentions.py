@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
-from polars_metrics._core.columns import Column, Receiver, to_expr
+from polars_metrics._core.columns import Column, Receiver, each_output, to_expr
 from polars_metrics._uncertainty.models import Model
 
 
@@ -35,19 +35,16 @@ def selected(schema: pl.Schema, *arguments: object) -> set[str]:
     """The same, with what each selector picks from this schema."""
     names: set[str] = set()
 
-    def note(resolved: list[tuple[pl.Expr, pl.DataType]]) -> pl.Expr:
-        [(one, _)] = resolved
+    def note(one: pl.Expr, _: pl.DataType) -> pl.Expr:
         names.update(one.meta.root_names())
         return one
 
-    # Much quicker to make than an empty frame with hundreds of columns.
-    unread = pl.defer(pl.DataFrame, schema=schema)
     for found in _leaves(arguments):
         names.update([found] if isinstance(found, str) else found.meta.root_names())
         if isinstance(found, pl.Expr) and found.meta.has_multiple_outputs():
             # It may be meant for another frame. If not, it fails again where it is used.
             with contextlib.suppress(pl.exceptions.PolarsError):
-                unread.select(pl.pipe_with_dtype([found], note)).collect_schema()
+                each_output(found, schema, note)
     return names
 
 

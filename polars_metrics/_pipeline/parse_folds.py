@@ -1,6 +1,5 @@
 """`folds=`: a unit, as with `per=`, and how far the training rows of its folds overlap."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,6 +10,9 @@ from polars_metrics._core.columns import Column
 from polars_metrics._core.estimate import passes
 from polars_metrics._core.traits import Trait
 from polars_metrics._pipeline.arguments import as_list
+
+# Parts of the names that people give to the repeats of a cross-validation.
+_OF_REPEATS = ("rep", "seed", "run", "trial")
 
 
 def with_folds_as_units(caller: str, options: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -38,7 +40,8 @@ def overlap_of(caller: str, keys: Mapping[str, Column], test_share: object) -> C
         share = check.real(caller, "test_share", test_share, 0, 1)
         return Column("folds", pl.when(has_fold).then(share / (1 - share)), pl.Float64())
     # The data cannot show which key is which, and the wrong order would give a bolder test.
-    if re.search(r"(?i)fold.*\n.*(rep|seed|run|trial)", "\n".join(keys)):
+    names = [name.lower() for name in keys]
+    if repeats and "fold" in names[0] and any(word in names[-1] for word in _OF_REPEATS):
         raise ValueError(f"{caller}: `folds` is [repeat, fold], so pass {[*keys][::-1]}.")
     count = fold.n_unique().over(repeats).max() if repeats else fold.n_unique()
     problem = (

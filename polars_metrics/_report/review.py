@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import polars as pl
 
@@ -21,7 +21,7 @@ from polars_metrics._report.wording import listing, shortened
 from polars_metrics._tables import compare, compare_groups, evaluate
 from polars_metrics._tables.drifts.drift import drift
 from polars_metrics._tables.slices.keys import has_order
-from polars_metrics._tables.slices.worst_segments import check_search, searched
+from polars_metrics._tables.slices.worst_segments import MIN_ROWS, check_search, searched
 
 # A table is known by its kind, and by the key of its segments. "scores" is `evaluate`, and
 # "baseline" is `compare`. "groups" tests segments against each other, and "changes" tests rows
@@ -126,10 +126,14 @@ class _Steps:
                 yield ("monitor", None), step(over_time.monitored, subject)
                 for name in [x for x in subject.keys if x in before.keys][:_MOST_EXPLAINED]:
                     yield ("explain_change", name), step(self._explained, name)
-            if subject.keys:
-                yield ("worst_segments", None), step(self._searched, list(subject.keys), 2)
+            if keys := list(subject.keys):
+                # Every segment that the page shows is searched, so that an all-clear covers them.
+                yield ("worst_segments", None), step(self._searched, keys, 2, FEWEST_ROWS)
             if subject.ranges:
-                yield ("worst_ranges", None), step(self._searched, list(subject.ranges), 1)
+                yield (
+                    ("worst_ranges", None),
+                    step(self._searched, list(subject.ranges), 1, MIN_ROWS),
+                )
         if subject.features:
             yield ("drift", subject.time), self._drift
             if subject.time is not None:
@@ -165,7 +169,7 @@ class _Steps:
         assert subject.baseline is not None
         study = replace(subject.study, baseline=subject.study.models[subject.baseline[0]])
         study = study.narrowed(study.keys, subject.best, subject.models)
-        study = replace(study, counts_rows=study.unit is not None)
+        study = study.counting_rows()
         summaries = self._summaries(study, key, (*compare.FIELDS, "size")).lazy()
         table = compare.tested(study, summaries, subject.best, holm(pl.col("p_value")))
         return table.select(*_keyed(key), *compare.OUTPUTS, "size", "doubt").collect()
@@ -206,7 +210,7 @@ class _Steps:
         first = changed.sort(pl.col("verdict") != "worse", maintain_order=True)
         return over_time.explained(self._subject, key, first["model"][0], first["metric"].to_list())
 
-    def _searched(self, keys: list[str], depth: int) -> pl.DataFrame | None:
+    def _searched(self, keys: list[str], depth: int, min_rows: int) -> pl.DataFrame | None:
         subject, tables = self._subject, []
         metric, study = subject.rates[0], subject.study
         level = 1 - (1 - subject.level) * _OF_SEARCH / min(len(subject.models), _MOST_SEARCHED)
@@ -214,13 +218,11 @@ class _Steps:
         what = f"How it does in some {'segments' if depth > 1 else 'ranges of the features'}"
         schema = study.frame.collect_schema()
         ranged = [x for x in keys if x in subject.ranges and has_order(schema[study.keys[x]])]
-        # Every segment that the page shows is searched, or its all-clear would not cover them.
-        fewest: dict[str, Any] = {"min_rows": FEWEST_ROWS} if depth > 1 else {}
         for model in list(subject.models)[:_MOST_SEARCHED]:
             own = study.narrowed(keys, [metric], [model])
             try:
                 check_search(own, depth)
-                found, untested = searched(own, subject.best[metric], ranged, depth, **fewest)
+                found, untested = searched(own, subject.best[metric], ranged, depth, min_rows)
             except (ValueError, pl.exceptions.InvalidOperationError) as refusal:
                 # The other tables have accepted the data, so this is the search's own reason.
                 warn(f"report: the worst segments were not searched for. {refusal}")

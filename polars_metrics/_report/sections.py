@@ -61,10 +61,8 @@ class Sections:
             "A segment is named only if its "
             f"{words.metric(subject.rates[0]) if subject.rates else ''} is "
             "worse than that of the rest by more than chance explains. The worst value comes "
-            "first, and "
-            "each cause is listed once. A small segment can have a worse value and not be "
-            "named, since "
-            "chance could explain it."
+            "first, and each cause is listed once. A small segment can have a worse value and not "
+            "be named, since chance could explain it."
         )
         sections = [
             Section("overall", "Overall", level, [*self._overall()]),
@@ -417,16 +415,13 @@ _DRIFT = (
     "reference. It counts as drift from 0.1 up, if chance cannot explain it, and is then red."
 )
 _OF_PERIODS = {
-    "monitor": "The dashed line is the usual value, and the grey band is how far a period may "
-    "be from "
-    "it, given how the reference periods varied. A red dot is worse than that, at once or over "
-    "several periods.",
-    "changes": "The dashed line is the reference, and the grey band is each period's "
-    "interval. A red "
-    "dot is clearly worse than the reference.",
+    "monitor": "The dashed line is the usual value, and the grey band is how far a period may be "
+    "from it, given how the reference periods varied. A red dot is worse than that, at once or "
+    "over several periods.",
+    "changes": "The dashed line is the reference, and the grey band is each period's interval. A "
+    "red dot is clearly worse than the reference.",
     "groups": "The dashed line is the mean of the other periods, and the grey band is each "
-    "period's "
-    "interval. A red dot is clearly worse than those others.",
+    "period's interval. A red dot is clearly worse than those others.",
     "scores": "The grey band is each period's interval.",
 }
 

@@ -132,6 +132,17 @@ class Subject:
         mean: float = finite.select(weight.dot("truth") / weight.sum()).item()
         return mean if math.isfinite(mean) else None
 
+    @functools.cached_property
+    def is_reference_later(self) -> bool:
+        """Whether the times show that the reference mostly comes after the other rows."""
+        assert self.reference is not None
+        if self.time is None or self.is_time_text or not self.has_time(self.reference):
+            return False
+        time = self.periods[-1].alias("time")
+        then, now = (x.select(time).to_series() for x in (self.reference, self.current))
+        ranks = pl.concat([then, now.cast(then.dtype, strict=False)]).rank().to_frame()
+        return bool(ranks.select(pl.first().head(len(then)).mean() > pl.first().mean()).item())
+
     def has_time(self, rows: pl.DataFrame) -> bool:
         return _holds_alike(rows, self.rows, self.periods)
 

@@ -1,6 +1,5 @@
 """Names, numbers and lists as a reader would say them."""
 
-import functools
 import inspect
 import math
 import re
@@ -79,18 +78,9 @@ class Words:
         rows = counted(len(subject.reference), "row") + self.span(subject.reference)
         return f"a separate set of {rows}" if subject.is_reference is None else f"the {rows}"
 
-    @functools.cached_property
+    @property
     def since(self) -> str:
-        """A reference need not come first."""
-        subject = self._subject
-        assert subject.reference is not None
-        if subject.time is None or subject.is_time_text or not subject.has_time(subject.reference):
-            return "Since the reference"
-        time = subject.periods[-1].alias("time")
-        then, now = (x.select(time).to_series() for x in (subject.reference, subject.current))
-        ranks = pl.concat([then, now.cast(then.dtype, strict=False)]).rank().to_frame()
-        is_later = ranks.select(pl.first().head(len(then)).mean() > pl.first().mean()).item()
-        return f"{'Outside' if is_later else 'Since'} the reference"
+        return f"{'Outside' if self._subject.is_reference_later else 'Since'} the reference"
 
     def span(self, rows: pl.DataFrame) -> str:
         """ " from 2025-01-01 to 2025-12-31", or nothing if the rows have no times in order."""

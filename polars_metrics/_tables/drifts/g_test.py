@@ -18,7 +18,7 @@ _WELL_KNOWN = 10
 _NOW, _THEN, _N, _M, _COLUMN = map(pl.col, ("now", "then", "n", "n_reference", "column"))
 # A bin's size, for pooling. See `goes_by_reference`.
 _OF_SEGMENT = (~pl.col("goes_by_reference")).cast(pl.Int64)
-_BOTH = _NOW * _OF_SEGMENT + _THEN
+_SIZE = _NOW * _OF_SEGMENT + _THEN
 # A pool has the size `_WIDE / _SMALLER`. Whole numbers keep its edges exact.
 _WIDE = (_ENOUGH * (_N * _OF_SEGMENT + _M)).cast(pl.Int128)
 _SMALLER = pl.min_horizontal(_N, _M).clip(1).cast(pl.Int128)
@@ -83,7 +83,7 @@ def g_test(
     )
     pools = [
         absent.select(*groups, "then", now=0),
-        pairs.filter(largest_sparse < _BOTH).select(*groups, "then", "now"),
+        pairs.filter(largest_sparse < _SIZE).select(*groups, "then", "now"),
         _sparse_pools(pairs, segments, order, largest_sparse, groups),
     ]
     now, then = _NOW.cast(pl.Float64), _THEN.cast(pl.Float64)
@@ -111,14 +111,14 @@ def _sparse_pools(
     start, end, pool, reached = map(pl.col, ("start", "end", "pool", "reached"))
     carried, no_rows = [*groups, "n", "n_reference", "goes_by_reference"], {"now": 0, "then": 0}
     leaves = pairs.filter(_THEN.is_between(1, largest_sparse))
-    enters = pairs.filter(largest_sparse >= _BOTH)
+    enters = pairs.filter(largest_sparse >= _SIZE)
     steps = [
         segments.select(*carried, **no_rows, key=None, at="first_sparse", skips=0),
         *(
             rows.with_columns(key=order.key(size), **counts).select(
                 *carried, "now", "then", "key", at=order.place(pl.col("key")), skips=skips
             )
-            for rows, size, counts, skips in [(leaves, _THEN, no_rows, 1), (enters, _BOTH, {}, 0)]
+            for rows, size, counts, skips in [(leaves, _THEN, no_rows, 1), (enters, _SIZE, {}, 0)]
         ),
     ]
     last = order.place_of_size(_M * 0)
@@ -130,7 +130,7 @@ def _sparse_pools(
         .with_columns(end.fill_null(last))
         .with_columns(stretch=stretch)
         .with_columns(
-            reached=(_BOTH + pl.col("stretch")).cum_sum().over(groups) - pl.col("stretch")
+            reached=(_SIZE + pl.col("stretch")).cum_sum().over(groups) - pl.col("stretch")
         )
         .cache()
     )

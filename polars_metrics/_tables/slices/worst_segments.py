@@ -34,6 +34,7 @@ from polars_metrics._uncertainty.settings import DEFAULTS
 _CALLER = "worst_segments"
 # Begins the name of a key from `ranges`, which may be in `by` too. No user's name does.
 _RANGED = "\0"
+MIN_ROWS = 30
 MAX_GROUPINGS = 5_000
 _SCHEMA = pl.Schema(
     {
@@ -56,7 +57,7 @@ def worst_segments(
     by: Keys | None = None,
     ranges: Keys | None = None,
     depth: int = 2,
-    min_rows: int = 30,
+    min_rows: int = MIN_ROWS,
     top: int = 10,
     better: Better | None = None,
     level: float = 0.95,
@@ -120,7 +121,7 @@ def searched(
     best: Better,
     ranged: Collection[str] = (),
     depth: int = 2,
-    min_rows: int = 30,
+    min_rows: int = MIN_ROWS,
     top: int = 10,
     bar: Bar = iter,
 ) -> tuple[pl.DataFrame, str]:
