@@ -10,6 +10,12 @@ from polars_metrics import (
 from polars_metrics._arrays.compute import compute as compute
 from polars_metrics._arrays.scorer import scorer as scorer
 from polars_metrics._core.registry import METRICS as _METRICS, catalog as catalog
+from polars_metrics._engine.expressions import (
+    confidence_interval as confidence_interval,
+    difference as difference,
+)
+from polars_metrics._engine.frames import MetricsWarning as MetricsWarning
+from polars_metrics._engine.models import Model as Model
 from polars_metrics._metrics.agreement import (
     accuracy as accuracy,
     balanced_accuracy as balanced_accuracy,
@@ -192,24 +198,18 @@ from polars_metrics._metrics.text import (
     token_f1 as token_f1,
     wer as wer,
 )
-from polars_metrics._pipeline.frames import MetricsWarning as MetricsWarning
 from polars_metrics._report.report import Report as Report, report as report
+from polars_metrics._tables.changes.explain_change import explain_change as explain_change
 from polars_metrics._tables.compare import compare as compare
 from polars_metrics._tables.compare_groups import compare_groups as compare_groups
 from polars_metrics._tables.drifts.drift import drift as drift
 from polars_metrics._tables.evaluate import evaluate as evaluate
-from polars_metrics._tables.explain_change import explain_change as explain_change
 from polars_metrics._tables.gate import gate as gate
 from polars_metrics._tables.leaderboard import leaderboard as leaderboard
-from polars_metrics._tables.monitor import monitor as monitor
+from polars_metrics._tables.monitoring.monitor import monitor as monitor
 from polars_metrics._tables.sample_size import sample_size as sample_size
 from polars_metrics._tables.slices.worst_segments import worst_segments as worst_segments
 from polars_metrics._tables.votes.bradley_terry import bradley_terry as bradley_terry
-from polars_metrics._uncertainty.expressions import (
-    confidence_interval as confidence_interval,
-    difference as difference,
-)
-from polars_metrics._uncertainty.models import Model as Model
 
 __version__ = "0.1.0"
 __all__ = sorted(name for name in globals() if not name.startswith("_"))

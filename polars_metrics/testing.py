@@ -4,8 +4,8 @@ from typing import Any
 
 import polars as pl
 
-from polars_metrics._pipeline.frames import lazy, plain_errors
-from polars_metrics._pipeline.on_dask.frames import is_dask
+from polars_metrics._engine.frames import lazy, plain_errors
+from polars_metrics._frames.dask import is_dask
 
 __all__ = ["assert_passed"]
 

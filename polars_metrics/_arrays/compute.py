@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from polars_metrics._core.columns import Column, column, resolve
-from polars_metrics._core.estimate import Estimate, passes
+from polars_metrics._core.estimate import Estimate, asserted
 from polars_metrics._core.metric import Call, Metric
 from polars_metrics._core.parameters import documented
 from polars_metrics._core.registry import METRICS
@@ -15,10 +15,10 @@ from polars_metrics._core.reuse import reusing
 from polars_metrics._core.roles import Role
 from polars_metrics._core.scope import ColumnScope, Stage
 from polars_metrics._core.staged import STATISTICS, statistics_of
-from polars_metrics._pipeline.foreign import from_array, naming
-from polars_metrics._pipeline.foreign_frames import ForeignFrame, is_foreign
-from polars_metrics._pipeline.frames import plain_errors
-from polars_metrics._uncertainty.scorers import MetricLike, declared
+from polars_metrics._engine.choices import MetricLike, declared
+from polars_metrics._engine.frames import plain_errors
+from polars_metrics._frames.arrays import from_array, naming
+from polars_metrics._frames.foreign import ForeignFrame, is_foreign
 
 _OF_CLASSES = (Role.LABEL, Role.PROBABILITY, Role.SCORE, Role.MARGIN)
 _OF_SEVERAL = (Role.SAMPLES, Role.QUANTILES, Role.RANKING)
@@ -113,12 +113,12 @@ def _results(call: Call[object], frame: pl.DataFrame) -> pl.Series:
     }
 
     query = frame.lazy()
-    if (statistics := statistics_of(call.reading(inputs))) is not None:
+    if (statistics := statistics_of(call.with_inputs(inputs))) is not None:
         query = query.with_columns(statistics.expr.alias(STATISTICS))
         inputs[STATISTICS] = statistics.read_from(pl.col(STATISTICS))
 
     def build(columns: Mapping[str, Column]) -> list[Stage]:
-        return _stages(call.reading(columns))
+        return _stages(call.with_inputs(columns))
 
     # A user's formula may read anything, such as a variable that has changed since.
     is_own = any(metric is own for own in METRICS.values())
@@ -139,7 +139,7 @@ def _stages(call: Call[Column]) -> list[Stage]:
     if call.metric.shape == "rows":
         return [{"result": estimate.stats[0].expr}]
     value, failure = estimate.values[0], estimate.failure
-    result = value if failure is None else pl.when(passes(failure)).then(value)
+    result = value if failure is None else pl.when(asserted(failure)).then(value)
     reductions, stages, _ = scope.stages({"result": result})
     return [reductions, *stages]
 

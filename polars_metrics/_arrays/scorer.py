@@ -12,11 +12,11 @@ from polars_metrics._core.extras import optional
 from polars_metrics._core.metric import Better, Metric
 from polars_metrics._core.parameters import documented
 from polars_metrics._core.roles import Role
-from polars_metrics._pipeline.decide.direction import (
+from polars_metrics._engine.choices import MetricChoice, MetricLike, declared
+from polars_metrics._engine.directions import (
     badness,
     direction,
 )
-from polars_metrics._uncertainty.scorers import MetricLike, Scorer, declared
 
 # The methods of an estimator that give each kind of prediction, the most fitting first.
 _METHODS = {
@@ -53,7 +53,7 @@ def scorer(metric: MetricLike, *, better: Better | None = None, **options: Any) 
     >>> pm.scorer("mae")(model, [[2], [3]], [3, 5])
     -1.5
     """
-    checked = Scorer.of("scorer", metric)
+    checked = MetricChoice.of("scorer", metric)
     found, options = checked.metric, {**checked.options, **options}
     [name, *others] = found.predictions
     if found.truth is None or others or found.roles[name] not in _METHODS or found.unit != "row":

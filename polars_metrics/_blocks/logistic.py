@@ -163,12 +163,12 @@ def recalibrated(rows: Rows, positive: pl.Expr, p: pl.Expr, *, fits_slope: bool)
     design = _Design(rows.scope, sign, x, weight, rows.weight is not None, fits_slope)
     a, b = design.solve(start, bind(has_answer))
     rarer = pl.min_horizontal(positives, negatives)
-    fitted = Stat(b / unit if fits_slope else a, support=lambda: rarer).told(
+    fitted = Stat(b / unit if fits_slope else a, support=lambda: rarer).with_evidence(
         influence=lambda _: [(rows.counted, design.influence(a, b) / unit / total)]
     )
     if not fits_slope:
         return fitted
     # A few rows of the rarer class often lack the outlier that would flatten the fit. The
     # constant was chosen in a simulation.
-    fitted = fitted.told(step=lambda one: 0.5 * one / rarer / unit)
+    fitted = fitted.with_evidence(step=lambda one: 0.5 * one / rarer / unit)
     return fitted.null_if(rows.any(~is_open) & (b <= _LAST_STEP))

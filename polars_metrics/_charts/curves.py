@@ -22,8 +22,8 @@ from polars_metrics._charts.labels import labels, texts
 from polars_metrics._core import options
 from polars_metrics._core.columns import column
 from polars_metrics._core.scope import item
-from polars_metrics._uncertainty.intervals.small_sample import wilson_bounds
-from polars_metrics._uncertainty.student import normal_quantile
+from polars_metrics._stats.intervals.small_sample import wilson_bounds
+from polars_metrics._stats.student import normal_quantile
 
 if TYPE_CHECKING:
     from polars_metrics._charts.common import Chart

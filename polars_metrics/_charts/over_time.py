@@ -24,7 +24,7 @@ from polars_metrics._charts.labels import labels, repeats_an_hour
 from polars_metrics._charts.tables import EVALUATED, bounds_of, keys_of
 from polars_metrics._core import options
 from polars_metrics._core.columns import column
-from polars_metrics._pipeline.decide.direction import (
+from polars_metrics._engine.directions import (
     by_name,
 )
 

@@ -81,7 +81,7 @@ class Estimate:
     def close(self, result: pl.Expr) -> pl.Expr:
         """The aggregate that gives `result`, or fails on bad data."""
         if self.failure is not None:
-            result = pl.when(passes(self.failure)).then(result)
+            result = pl.when(asserted(self.failure)).then(result)
         return self.rows.scope.close(result)
 
     def _checked(self, stat: Stat) -> pl.Expr:
@@ -162,7 +162,7 @@ def complete_rows(formula: Formula, inputs: Inputs) -> pl.Expr:
     return formula.complete(inputs) if isinstance(formula, Selective) else inputs.complete
 
 
-def passes(failure: pl.Expr) -> pl.Expr:
+def asserted(failure: pl.Expr) -> pl.Expr:
     """True where there is no message. Polars has no assert, but a failed cast quotes its text."""
     return failure.cast(pl.Float64).is_null()
 

@@ -141,7 +141,7 @@ class Call(Generic[T]):
         is_ranked = self.metric.unit == "query" and isinstance(prediction.dtype, pl.List | pl.Array)
         return "row" if is_ranked else self.metric.unit
 
-    def reading(self, inputs: Mapping[str, U]) -> Call[U]:
+    def with_inputs(self, inputs: Mapping[str, U]) -> Call[U]:
         return replace(cast("Call[U]", self), inputs=inputs)
 
 

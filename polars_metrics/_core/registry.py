@@ -89,7 +89,7 @@ def declaration_of(function: object) -> Metric | None:
 
 def _expression(call: Call[object], columns: Mapping[str, Column]) -> pl.Expr:
     if call.metric.shape == "rows":
-        return Estimate([call.reading(columns)], Scope()).stats[0].expr
+        return Estimate([call.with_inputs(columns)], Scope()).stats[0].expr
 
     def value(calls: Sequence[Call[Column]], _: object = None) -> pl.Expr:
         estimate = Estimate(calls, Scope())
@@ -97,8 +97,8 @@ def _expression(call: Call[object], columns: Mapping[str, Column]) -> pl.Expr:
 
     def aggregate(stored: Mapping[str, Column]) -> pl.Expr:
         if isinstance(call.formula, Staged) and call.formula.has_many_sums:
-            return with_statistics_held([call.reading(stored)], {}, value)
-        return value([call.reading(stored)])
+            return with_statistics_held([call.with_inputs(stored)], {}, value)
+        return value([call.with_inputs(stored)])
 
     roles = call.metric.roles
     scales = {

@@ -165,16 +165,20 @@ class Stat:
 
     def out_of(self, trials: Stat) -> Stat:
         """A Stat from 0 to 1 that one observation moves as it would a share of these trials."""
-        return replace(self, denominator=trials).told(step=lambda one: one / trials.expr.clip(one))
+        return replace(self, denominator=trials).with_evidence(
+            step=lambda one: one / trials.expr.clip(one)
+        )
 
-    def told(self, **evidence: Any) -> Stat:
+    def with_evidence(self, **evidence: Any) -> Stat:
         """With more Evidence for the interval methods."""
         return replace(self, evidence=replace(self.evidence, **evidence))
 
     def with_losses(self, *losses: Stat) -> Stat:
         """For a formula of several means: those that measure the error, unlike a scale."""
         slopes = [loss.gradient for loss in losses if loss.gradient is not None]
-        return self.told(losses=lambda: [slope.term for of_loss in slopes for slope in of_loss()])
+        return self.with_evidence(
+            losses=lambda: [slope.term for of_loss in slopes for slope in of_loss()]
+        )
 
     def null_if(self, condition: pl.Expr) -> Stat:
         """Undefined where a condition on the group's reductions holds."""

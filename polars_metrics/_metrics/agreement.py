@@ -50,7 +50,7 @@ def mcc_of(classes: Classes) -> Stat:
         size = classes.sum(lambda c: c.tp + c.fn).expr
         return one * size / spreads * _rarity(spreads / size / size)
 
-    return mcc.told(step=step)
+    return mcc.with_evidence(step=step)
 
 
 def _rarity(by_chance: pl.Expr) -> pl.Expr:
@@ -65,7 +65,7 @@ def _kappa(observed: Stat, by_chance: Stat, size: Stat, worst_miss: Callable[[],
         share = by_chance.expr / worst_miss()
         return one / size.expr / share * _rarity(share)
 
-    return (1 - observed / by_chance).told(step=step)
+    return (1 - observed / by_chance).with_evidence(step=step)
 
 
 def _largest(rows: Rows, distance: pl.Expr) -> pl.Expr:

@@ -100,6 +100,8 @@ def observed_expected_ratio(
         p, positive, _ = read_forecast(of_positive_class(inputs, given), given)
         expected = rows.sum(p)
         ratio = rows.count(positive) / expected
-        return ratio.with_losses().told(step=lambda one: one / expected.expr)  # It has no loss.
+        return ratio.with_losses().with_evidence(
+            step=lambda one: one / expected.expr
+        )  # It has no loss.
 
     return formula

@@ -48,7 +48,7 @@ def _together(table: Contingency) -> list[Stat]:
 
 def _of_pairs(table: Contingency, score: Stat, low: float = 0) -> Stat:
     # A row is in 2 / n of the pairs.
-    return _within(score, low, 1).told(step=lambda one: 2 * one / table.rows.total.expr)
+    return _within(score, low, 1).with_evidence(step=lambda one: 2 * one / table.rows.total.expr)
 
 
 def _of_entropy(table: Contingency, score: Stat, per: Stat | None) -> Stat:
@@ -75,7 +75,7 @@ def _of_entropy(table: Contingency, score: Stat, per: Stat | None) -> Stat:
         by_lone_rows = (alone.list.sum() * fewest.log()).clip(upper_bound=if_full)
         return by_cells.clip(by_lone_rows) * one / total / unit
 
-    return score.told(step=step, inflation=inflation)
+    return score.with_evidence(step=step, inflation=inflation)
 
 
 def _explained(table: Contingency, left: Stat, entropy: Stat) -> Stat:

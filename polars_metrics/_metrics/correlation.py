@@ -39,7 +39,7 @@ def _pearson(inputs: Inputs, rows: Rows) -> Stat:
         u, v = map(standardised, terms)
         return [(rows.counted, _pull(u, v, r.expr) / rows.total.expr)]
 
-    return r.told(influence=influence, is_correlation=True)
+    return r.with_evidence(influence=influence, is_correlation=True)
 
 
 def _spearman(inputs: Inputs, rows: Rows) -> Stat:
@@ -57,7 +57,7 @@ def _spearman(inputs: Inputs, rows: Rows) -> Stat:
         on_others = x.lead(bind(on_x)) / aa.sqrt() + y.lead(bind(on_y)) / bb.sqrt()
         return [(rows.counted, (_pull(u, v, rho) - on_others) / rows.total.expr)]
 
-    return Stat(rho).told(influence=influence, step=partial(rank_step, rows, [x, y]))
+    return Stat(rho).with_evidence(influence=influence, step=partial(rank_step, rows, [x, y]))
 
 
 def _kendall_tau(inputs: Inputs, rows: Rows) -> Stat:
@@ -72,7 +72,7 @@ def _kendall_tau(inputs: Inputs, rows: Rows) -> Stat:
         untied = floats(x.below + x.above) / untied_x + floats(y.below + y.above) / untied_y
         return [(rows.counted, own / scale - untied * (tau / 2))]
 
-    return Stat(tau).told(influence=influence, step=partial(rank_step, rows, [x, y]))
+    return Stat(tau).with_evidence(influence=influence, step=partial(rank_step, rows, [x, y]))
 
 
 def _ranks(inputs: Inputs, rows: Rows) -> list[Ranks]:

@@ -36,9 +36,9 @@ def mean_score(score: Prediction, *, weights: Input | None = None) -> Formula:
     def formula(inputs: Inputs, rows: Rows) -> Stat:
         if inputs.dtype("score") == pl.Boolean:
             share = rows.proportion(inputs.columns["score"].expr)
-            return share.told(bounds=(0, 1), is_discrete=True)
+            return share.with_evidence(bounds=(0, 1), is_discrete=True)
         values = inputs.number("score")
-        return rows.mean(values).told(is_share=lambda: ~rows.any(~values.is_between(0, 1)))
+        return rows.mean(values).with_evidence(is_share=lambda: ~rows.any(~values.is_between(0, 1)))
 
     return formula
 

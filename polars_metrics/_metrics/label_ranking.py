@@ -20,7 +20,9 @@ def _mean_of_rows(term: Callable[[LabelRanks], pl.Expr], *, is_share: bool = Tru
             return rows.mean(ZERO)  # No row is counted.
         ranks = LabelRanks(inputs)
         mean, most = rows.mean(term(ranks)), 1 if is_share else ranks.width
-        return mean.told(step=lambda one: most * one / rows.total.expr.clip(one), bounds=(0, most))
+        return mean.with_evidence(
+            step=lambda one: most * one / rows.total.expr.clip(one), bounds=(0, most)
+        )
 
     return formula
 

@@ -184,6 +184,6 @@ def expected_cost(
             sizes = (rows.sum(cost * cost) / rows.sum(cost) for cost in (costs.fp, costs.fn))
             return pl.max_horizontal(size.or_zero().expr for size in sizes) * one / rows.total.expr
 
-        return rows.mean(costs.incurred(pair.actual, pair.predicted)).told(step=step)
+        return rows.mean(costs.incurred(pair.actual, pair.predicted)).with_evidence(step=step)
 
     return formula

@@ -270,4 +270,4 @@ def _combined(name: str, means: Mapping[Key, Stat], combine: Callable[..., Any] 
     if result.gradient is None:
         return result
     parts = pl.sum_horizontal(0.0, *((x.value * x.sum).abs() for x in result.gradient()))
-    return result.told(magnitude=parts.fill_nan(0.0).replace(math.inf, 0.0))
+    return result.with_evidence(magnitude=parts.fill_nan(0.0).replace(math.inf, 0.0))

@@ -70,7 +70,12 @@ class _Parity:
 
         value = self.disparity([(share.list.min(), share.list.max()) for share in shares])
         lacks_a_rate = pl.any_horizontal(size.list.min() == 0 for size in trials)
-        return Stat(value).null_if(lacks_a_rate).bound_in(rows.scope).told(enclosure=enclosure)
+        return (
+            Stat(value)
+            .null_if(lacks_a_rate)
+            .bound_in(rows.scope)
+            .with_evidence(enclosure=enclosure)
+        )
 
 
 def _group(inputs: Inputs) -> pl.Expr:

@@ -129,7 +129,7 @@ def brier(
 
     def formula(inputs: Inputs, rows: Rows) -> Stat:
         forecast = _read(inputs, given)
-        loss = rows.mean(forecast.squared_error).told(
+        loss = rows.mean(forecast.squared_error).with_evidence(
             bounds=(0, 1 if forecast.n_classes == 2 else 2)
         )
         return with_surprise(loss, rows, forecast.squared_error_if_other)
@@ -233,6 +233,6 @@ def ece(
             off = (item("observed") - item("predicted")).abs().sum()
             gaps = Stat(rows.scope.bind(bins.table(rows, p, positive).list.agg(off)))
         binned = Binned(lambda: bins.table(rows, p, positive), residual)
-        return (gaps / rows.total).told(binned=binned)
+        return (gaps / rows.total).with_evidence(binned=binned)
 
     return formula

@@ -29,7 +29,7 @@ def _beyond_chance(rows: Rows, observed: Stat, by_chance: Stat, level: str) -> S
         # One more unit whose raters disagree. That counts for more where chance seldom does.
         return one / rows.total.expr / (by_chance.expr if level == "nominal" else 1.0)
 
-    return (1 - observed / by_chance).told(step=step)
+    return (1 - observed / by_chance).with_evidence(step=step)
 
 
 @dataclass(frozen=True)

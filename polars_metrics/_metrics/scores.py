@@ -114,7 +114,7 @@ def _whole_auc(ordering: RowOrdering, rows: Rows, low: float = 0) -> Stat:
         return [(mask, ordering.midranks(mask)) for mask in (ordering.positive, ordering.negative)]
 
     stretched = _of_order(low + (1 - low) * auc, ordering, rows)
-    return stretched.told(influence=placements, step=step, midranks=midranks)
+    return stretched.with_evidence(influence=placements, step=step, midranks=midranks)
 
 
 def _binary_average_precision(ordering: RowOrdering, rows: Rows) -> Stat:
@@ -145,7 +145,7 @@ def _binary_average_precision(ordering: RowOrdering, rows: Rows) -> Stat:
         # constants were chosen in the simulation.
         return 1 / (0.9 * (positives.expr / one).clip(1) - 0.5)
 
-    return _of_order(value, ordering, rows).told(
+    return _of_order(value, ordering, rows).with_evidence(
         influence=influence, step=step, falls_when_untied=True
     )
 

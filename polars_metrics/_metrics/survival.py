@@ -77,7 +77,9 @@ def _concordance_index(inputs: Inputs, rows: Rows) -> Stat:
 
     stat = Stat(index, support=lambda: rows.count(happened).expr)
     too_many = inputs.message("time", "has over 2^31 rows in one group. Score a sample of them.")
-    return stat.refused_if(rows.size > 2**31, too_many).told(influence=influence, step=step)
+    return stat.refused_if(rows.size > 2**31, too_many).with_evidence(
+        influence=influence, step=step
+    )
 
 
 def _agreeing_events(before: Ranks, risk: Ranks, is_event: pl.Expr) -> pl.Expr:

@@ -24,7 +24,7 @@ _ZERO = Stat.constant(0)
 
 def _mean(score: pl.Expr, inputs: Inputs, rows: Rows) -> Stat:
     # Two models often score alike on every row of a small sample, without being the same.
-    return rows.mean(score).told(is_discrete=True)
+    return rows.mean(score).with_evidence(is_discrete=True)
 
 
 def _sum(counts: pl.Expr, rows: Rows, name: str) -> Stat:
@@ -61,7 +61,7 @@ def exact_match(
 
     return _of_best_reference(
         lambda reference, answer: (plain(reference) == plain(answer)).cast(pl.UInt8),
-        lambda matches, _, rows: rows.proportion(matches == 1).told(is_discrete=True),
+        lambda matches, _, rows: rows.proportion(matches == 1).with_evidence(is_discrete=True),
     )
 
 
@@ -101,7 +101,7 @@ def _error_rate(
         alignment.reject_long_texts(inputs)
         edits, length = _sum(counts, rows, "edits"), _sum(counts, rows, "length")
         rate = (edits / length).with_losses(edits)
-        return rate.told(step=lambda one: one / length.expr.clip(one))
+        return rate.with_evidence(step=lambda one: one / length.expr.clip(one))
 
     return Staged(
         of_row, of_sums, reading.is_present, without_spaces=without_spaces, is_error_rate=True
@@ -145,7 +145,7 @@ def cer(y_true: Truth, y_pred: Text, *, weights: Input | None = None) -> Formula
 
 def _of_corpus(score: Stat, rows: Rows) -> Stat:
     # The counts of matches and of n-grams rise together, so none is a loss with a long tail.
-    return score.or_zero().null_if(rows.size == 0).with_losses().told(is_discrete=True)
+    return score.or_zero().null_if(rows.size == 0).with_losses().with_evidence(is_discrete=True)
 
 
 def _bleu(counts: pl.Expr, inputs: Inputs, rows: Rows) -> Stat:

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 
 import polars as pl
 
-from polars_metrics._pipeline.decide.direction import badness, best_value
+from polars_metrics._engine.directions import badness, best_value
 from polars_metrics._report.review import Name, Review, Untested
 from polars_metrics._report.subject import FEWEST_ROWS
 from polars_metrics._report.wording import Words, against, counted, listing, number, shortened
@@ -311,7 +311,7 @@ class Findings:
             f"The values of {names} have moved from the reference. The drift score reaches "
             f"{number(row['value'])}{which}{when}."
         )
-        if self._subject.options["cluster"] is not None or self._subject.study.unit is not None:
+        if self._subject.options["cluster"] is not None or self._subject.request.unit is not None:
             text += " With rows that are alike, that may still be chance."
         advice = (
             "A drift score of 0.1 is a small move, and 0.25 a large one. It need not harm the "
@@ -418,7 +418,7 @@ class Findings:
         """How much worse the value is, as a share of how far the other side is from the best."""
         better, bounds = (
             self._subject.best[row["metric"]],
-            self._subject.scorers[row["metric"]].metric.bounds,
+            self._subject.choices[row["metric"]].metric.bounds,
         )
         best = best_value(better) if best_value(better) is not None else bounds[better == "higher"]
         gap: float = badness(row["value"], better) - badness(row[other], better)

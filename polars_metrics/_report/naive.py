@@ -12,10 +12,10 @@ from polars_metrics._core.inputs import Inputs, is_number
 from polars_metrics._core.metric import Better, Call
 from polars_metrics._core.roles import Role
 from polars_metrics._core.scope import record
-from polars_metrics._pipeline.decide.direction import best_value, of_metric
-from polars_metrics._pipeline.decide.holm import holm
-from polars_metrics._pipeline.decide.verdicts import with_verdicts
+from polars_metrics._engine.directions import best_value, of_metric
+from polars_metrics._engine.verdicts import with_verdicts
 from polars_metrics._report.subject import Subject
+from polars_metrics._stats.holm import holm
 from polars_metrics._tables import compare
 
 # Above or below any threshold.
@@ -25,7 +25,7 @@ _WEIGHT = pl.col("weight")
 
 def compared(subject: Subject) -> pl.DataFrame | None:
     """`compare`, with the guess in words. None if no metric can be set against a guess."""
-    calls = next(iter(subject.study.models.values()))
+    calls = next(iter(subject.request.models.values()))
     # A guess has no bias and is well calibrated, so only the other metrics say anything.
     fair = {
         name: better
@@ -44,15 +44,15 @@ def _table(
 ) -> pl.DataFrame | None:
     tables, alike = [], dict[str, tuple[pl.Expr, dict[str, Any]]]()
     for name, metric in metrics.items():
-        study = subject.study_of({name: metric})
-        if (found := _guess(study.bound(), study.entries[0].calls[0])) is not None:
+        request = subject.request_of({name: metric})
+        if (found := _guess(request.bound(), request.entries[0].calls[0])) is not None:
             alike.setdefault(found[0], (found[1], {}))[1][name] = metric
     for words, (guess, own) in alike.items():
-        study = subject.study_of(own, baseline=guess)
-        table = compare.comparison(study, best, None, (*compare.OUTPUTS, "doubt"))
+        request = subject.request_of(own, baseline=guess)
+        table = compare.comparison(request, best, None, (*compare.OUTPUTS, "doubt"))
         # Always saying no has a perfect specificity and a recall of 0. Neither is news.
         ends = [
-            of_metric({k: x.metric.bounds[i] for k, x in study.scorers.items()}) for i in (0, 1)
+            of_metric({k: x.metric.bounds[i] for k, x in request.choices.items()}) for i in (0, 1)
         ]
         is_at_end = pl.any_horizontal(pl.col("baseline").eq_missing(end) for end in ends)
         tables.append(

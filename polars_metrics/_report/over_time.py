@@ -6,8 +6,8 @@ import polars as pl
 
 from polars_metrics._core.columns import column
 from polars_metrics._report.subject import FEWEST_ROWS, Subject
-from polars_metrics._tables.explain_change import explain_change
-from polars_metrics._tables.monitor import monitor
+from polars_metrics._tables.changes.explain_change import explain_change
+from polars_metrics._tables.monitoring.monitor import monitor
 
 # Shorter periods are tried until the reference has this many.
 _ENOUGH, _FEWEST, _MOST_PERIODS = 12, 5, 400

@@ -13,14 +13,14 @@ from polars_metrics._core import options as check
 from polars_metrics._core.columns import Input
 from polars_metrics._core.keywords import spelled_out
 from polars_metrics._core.metric import Better
-from polars_metrics._pipeline.arguments import Keys, Metrics, Models, ScoringOptions
-from polars_metrics._pipeline.frames import MetricsWarning, warn
-from polars_metrics._pipeline.progress import progress_bar
+from polars_metrics._engine.arguments import Keys, Metrics, Models, ScoringOptions
+from polars_metrics._engine.frames import MetricsWarning, warn
+from polars_metrics._engine.models import Model
 from polars_metrics._report.page import Page, template
 from polars_metrics._report.review import review_of
 from polars_metrics._report.subject import subject_of
-from polars_metrics._uncertainty.models import Model
-from polars_metrics._uncertainty.settings import DEFAULTS
+from polars_metrics._stats.settings import DEFAULTS
+from polars_metrics._tables.progress import progress_bar
 
 _FINDINGS = pl.Schema(dict.fromkeys(("severity", "topic", "text", "table"), pl.String))
 

@@ -7,19 +7,19 @@ from typing import TypeAlias
 
 import polars as pl
 
-from polars_metrics._pipeline.decide.holm import holm
-from polars_metrics._pipeline.decide.verdicts import with_verdicts
-from polars_metrics._pipeline.frames import plain_errors, warn
-from polars_metrics._pipeline.input_checks import check_inputs
-from polars_metrics._pipeline.observe.observe import observe
-from polars_metrics._pipeline.progress import Bar
-from polars_metrics._pipeline.study import Study
-from polars_metrics._pipeline.summarise.summariser import Summariser, in_order
+from polars_metrics._engine.frames import plain_errors, warn
+from polars_metrics._engine.input_checks import check_inputs
+from polars_metrics._engine.observe import observe
+from polars_metrics._engine.request import Request
+from polars_metrics._engine.summarise import Summariser, in_order
+from polars_metrics._engine.verdicts import with_verdicts
 from polars_metrics._report import curves, naive, over_time
 from polars_metrics._report.subject import FEWEST_ROWS, Subject
 from polars_metrics._report.wording import listing, shortened
+from polars_metrics._stats.holm import holm
 from polars_metrics._tables import compare, compare_groups, evaluate
 from polars_metrics._tables.drifts.drift import drift
+from polars_metrics._tables.progress import Bar
 from polars_metrics._tables.slices.keys import has_order
 from polars_metrics._tables.slices.worst_segments import MIN_ROWS, check_search, searched
 
@@ -58,7 +58,7 @@ class Review:
 
 def review_of(subject: Subject, bar: Bar) -> Review:
     review = Review(subject)
-    check_inputs(subject.study)
+    check_inputs(subject.request)
     if subject.before is not None and subject.is_reference is None:
         check_inputs(subject.before)
     for (kind, key), step in bar(list(_Steps(review).all())):
@@ -142,20 +142,20 @@ class _Steps:
             self._note_what_units_rule_out()
         yield from (((name, None), table) for name, table in curves.steps(subject))
 
-    def _summaries(self, study: Study, key: str | None, fields: Sequence[str]) -> pl.DataFrame:
+    def _summaries(self, request: Request, key: str | None, fields: Sequence[str]) -> pl.DataFrame:
         """The arithmetic is built once for all the keys."""
-        stored = [] if key is None or key not in study.keys else [study.keys[key]]
+        stored = [] if key is None or key not in request.keys else [request.keys[key]]
         found = observe(
-            replace(study, keys=dict(zip(["key"], stored, strict=False))), study.bound()
+            replace(request, keys=dict(zip(["key"], stored, strict=False))), request.bound()
         )
-        alike = id(study.binding), study.baseline is None
+        alike = id(request.binding), request.baseline is None
         if alike not in self._summarisers:
             self._summarisers[alike] = Summariser(found, fields, self._subject.best)
         rows = self._summarisers[alike].of(found.frame, stored).with_columns(is_total=False)
         return in_order(rows, stored).rename(dict.fromkeys(stored, "key")).collect()
 
     def _scored(self, key: str | None) -> pl.DataFrame:
-        self._scores[key] = self._summaries(self._subject.study, key, _FIELDS)
+        self._scores[key] = self._summaries(self._subject.request, key, _FIELDS)
         return self._scores[key].select(*_keyed(key), *evaluate.OUTPUTS, "size")
 
     def _against_a_guess(self) -> pl.DataFrame | None:
@@ -167,21 +167,21 @@ class _Steps:
     def _paired(self, key: str | None) -> pl.DataFrame:
         subject = self._subject
         assert subject.baseline is not None
-        study = replace(subject.study, baseline=subject.study.models[subject.baseline[0]])
-        study = study.narrowed(study.keys, subject.best, subject.models)
-        study = study.counting_rows()
-        summaries = self._summaries(study, key, (*compare.FIELDS, "size")).lazy()
-        table = compare.tested(study, summaries, subject.best, holm(pl.col("p_value")))
+        request = replace(subject.request, baseline=subject.request.models[subject.baseline[0]])
+        request = request.narrowed(request.keys, subject.best, subject.models)
+        request = request.counting_rows()
+        summaries = self._summaries(request, key, (*compare.FIELDS, "size")).lazy()
+        table = compare.tested(request, summaries, subject.best, holm(pl.col("p_value")))
         return table.select(*_keyed(key), *compare.OUTPUTS, "size", "doubt").collect()
 
     def _against_others(self, key: str) -> pl.DataFrame:
         return self._unpaired(self._scores[key], key, [])
 
-    def _against_reference(self, before: Study, key: str | None) -> pl.DataFrame:
+    def _against_reference(self, before: Request, key: str | None) -> pl.DataFrame:
         """The two sides meet as summaries, so each keeps its own dtypes."""
         sides = [
-            self._summaries(study, key, _FIELDS).with_columns(is_reference=study is before)
-            for study in (self._subject.now, before)
+            self._summaries(request, key, _FIELDS).with_columns(is_reference=request is before)
+            for request in (self._subject.now, before)
         ]
         within = ["key"] * (key in self._subject.keys)
         if not within:  # The reference's periods are pooled, and may be in another time zone.
@@ -200,7 +200,7 @@ class _Steps:
             subject.rates
         )
         rows, adjusted = summaries.filter(is_tested).lazy(), holm(pl.col("p_value"))
-        table = compare_groups.tested(subject.study, rows, subject.best, within, adjusted)
+        table = compare_groups.tested(subject.request, rows, subject.best, within, adjusted)
         return table.select(*_keyed(key), *compare_groups.OUTPUTS, "size", "doubt").collect()
 
     def _explained(self, key: str) -> pl.DataFrame | None:
@@ -212,14 +212,14 @@ class _Steps:
 
     def _searched(self, keys: list[str], depth: int, min_rows: int) -> pl.DataFrame | None:
         subject, tables = self._subject, []
-        metric, study = subject.rates[0], subject.study
+        metric, request = subject.rates[0], subject.request
         level = 1 - (1 - subject.level) * _OF_SEARCH / min(len(subject.models), _MOST_SEARCHED)
-        study = replace(study, settings=replace(study.settings, level=level))
+        request = replace(request, settings=replace(request.settings, level=level))
         what = f"How it does in some {'segments' if depth > 1 else 'ranges of the features'}"
-        schema = study.frame.collect_schema()
-        ranged = [x for x in keys if x in subject.ranges and has_order(schema[study.keys[x]])]
+        schema = request.frame.collect_schema()
+        ranged = [x for x in keys if x in subject.ranges and has_order(schema[request.keys[x]])]
         for model in list(subject.models)[:_MOST_SEARCHED]:
-            own = study.narrowed(keys, [metric], [model])
+            own = request.narrowed(keys, [metric], [model])
             try:
                 check_search(own, depth)
                 found, untested = searched(own, subject.best[metric], ranged, depth, min_rows)

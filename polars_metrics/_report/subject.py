@@ -11,26 +11,26 @@ import polars as pl
 from polars_metrics._core.columns import Column, Input, column, to_expr
 from polars_metrics._core.metric import Better
 from polars_metrics._core.traits import OF_OTHER_ROWS, Trait
-from polars_metrics._pipeline.arguments import (
+from polars_metrics._engine.arguments import (
     FOR_METRICS,
     Arguments,
     Keys,
     Metrics,
     Models,
     as_list,
-    scorers_by_name,
+    choices_by_name,
 )
-from polars_metrics._pipeline.decide.direction import (
+from polars_metrics._engine.choices import MetricChoice
+from polars_metrics._engine.directions import (
     known_directions,
 )
-from polars_metrics._pipeline.frames import converted, lazy
-from polars_metrics._pipeline.input_checks import sorts_as_time
-from polars_metrics._pipeline.parse import parse
-from polars_metrics._pipeline.study import Study
+from polars_metrics._engine.frames import converted, lazy
+from polars_metrics._engine.input_checks import sorts_as_time
+from polars_metrics._engine.models import Model
+from polars_metrics._engine.parse import parse
+from polars_metrics._engine.request import Request
 from polars_metrics._report.task import Task, task_of
 from polars_metrics._tables import compare, compare_groups, evaluate
-from polars_metrics._uncertainty.models import Model
-from polars_metrics._uncertainty.scorers import Scorer
 
 MAX_SCORES, MAX_KEYS = 200, 20
 # A smaller segment's metric would nearly be one of its rows.
@@ -70,19 +70,19 @@ class Subject:
     reference: pl.DataFrame | None
     is_reference: pl.Series | None
     # Of every model and key, bound once: all the rows, and the reference's if they can be scored.
-    study: Study
-    before: Study | None
+    request: Request
+    before: Request | None
     # The columns for want of which the reference cannot be scored.
     reference_lacks: Sequence[str]
     options: Mapping[str, Any]
 
     @property
     def level(self) -> float:
-        return self.study.settings.level
+        return self.request.settings.level
 
     @property
-    def scorers(self) -> Mapping[str, Scorer]:
-        return self.study.scorers
+    def choices(self) -> Mapping[str, MetricChoice]:
+        return self.request.choices
 
     @property
     def all_models(self) -> dict[str, pl.Expr | Model]:
@@ -95,7 +95,7 @@ class Subject:
     @property
     def rates(self) -> list[str]:
         """The metrics that compare between segments. A count grows with its segment."""
-        return [name for name in self.best if self.scorers[name].metric.shape == "number"]
+        return [name for name in self.best if self.choices[name].metric.shape == "number"]
 
     @property
     def has_repeats(self) -> bool:
@@ -107,9 +107,9 @@ class Subject:
         return self.rows if self.is_reference is None else self.rows.filter(~self.is_reference)
 
     @property
-    def now(self) -> Study:
-        study, flags = self.study, self.is_reference
-        return study if flags is None else replace(study, frame=study.frame.filter(~flags))
+    def now(self) -> Request:
+        request, flags = self.request, self.is_reference
+        return request if flags is None else replace(request, frame=request.frame.filter(~flags))
 
     @functools.cached_property
     def usual(self) -> float | None:
@@ -159,13 +159,13 @@ class Subject:
 
     def options_for(self, metrics: Collection[object]) -> dict[str, Any]:
         """The options for a table of some metrics, which refuses one that none of them takes."""
-        chosen = [Scorer.of("report", self.metrics.get(str(x), x)).metric for x in metrics]
+        chosen = [MetricChoice.of("report", self.metrics.get(str(x), x)).metric for x in metrics]
         unused = [x for x in FOR_METRICS if not any(metric.takes(x) for metric in chosen)]
         return {**self.options, **dict.fromkeys(unused)}
 
-    def study_of(
+    def request_of(
         self, metrics: Mapping[str, Any], baseline: object = None, **changed: Any
-    ) -> Study:
+    ) -> Request:
         """Of the models on other metrics, or against another baseline."""
         given = self.rows, self.y_true, self.models, metrics, self.options_for(metrics) | changed
         return parse("report", *given, level=self.level, baseline=baseline)
@@ -230,8 +230,8 @@ def subject_of(
         )
     chosen = task.metrics if metrics is None and task is not None else metrics
     assert chosen is not None
-    scorers = scorers_by_name("report", chosen, options)
-    if len(scorers) * len(points) > MAX_SCORES or len(keys) > MAX_KEYS:
+    choices = choices_by_name("report", chosen, options)
+    if len(choices) * len(points) > MAX_SCORES or len(keys) > MAX_KEYS:
         raise ValueError(
             f"report: it takes at most {MAX_SCORES} models times metrics, and {MAX_KEYS} keys in "
             "`by`. For more, use pm.evaluate."
@@ -240,13 +240,15 @@ def subject_of(
     scored = {name: plain(x) for name, x in {**models, **rival}.items()}
     splits = {name: x.expr for name, x in {**keys, **times}.items()}
 
-    def study_of(rows: object, by: Mapping[str, pl.Expr], names: Collection[str] = scored) -> Study:
+    def request_of(
+        rows: object, by: Mapping[str, pl.Expr], names: Collection[str] = scored
+    ) -> Request:
         given = plain(truth), {name: scored[name] for name in names}, chosen, options
         numbered = [key.alias(str(place)) for place, key in enumerate(by.values())]
-        study = parse("report", rows, *given, level=level, by=numbered)
-        return replace(study, keys=dict(zip(by, study.stored_keys, strict=True)))
+        request = parse("report", rows, *given, level=level, by=numbered)
+        return replace(request, keys=dict(zip(by, request.stored_keys, strict=True)))
 
-    needed = study_of(source, {}).binding.columns_read
+    needed = request_of(source, {}).binding.columns_read
     others = [x.expr for x in [*keys.values(), *times.values(), *watched.values()]]
     others += [reference] if isinstance(reference, pl.Expr) else []
     rows = _holding(source, [*map(column, needed), *others])
@@ -258,7 +260,7 @@ def subject_of(
     flags, old = _split(rows, reference, list(wanted), periods)
     lacking: list[str] = []
     if flags is None and old is not None:  # The baseline is not scored in the reference.
-        lacking = [x for x in study_of(source, {}, models).binding.columns_read if x not in old]
+        lacking = [x for x in request_of(source, {}, models).binding.columns_read if x not in old]
     if lacking and not watched:
         raise ValueError(
             f"report: `reference` lacks {min(lacking)!r}, so it cannot be scored. To test it for "
@@ -268,9 +270,9 @@ def subject_of(
     ranges = {
         name: x.expr for name, x in watched.items() if name not in splits and options["per"] is None
     }
-    study, before = study_of(rows, splits | ranges).held(), None
+    request, before = request_of(rows, splits | ranges).in_memory(), None
     if flags is not None:
-        before = replace(study, frame=study.frame.filter(flags))
+        before = replace(request, frame=request.frame.filter(flags))
     elif old is not None and not lacking:
         # A key such as a quantile bin would mean something else there.
         held = {
@@ -279,15 +281,15 @@ def subject_of(
             if set(x.expr.meta.root_names()) <= set(old.columns) and not x.traits & OF_OTHER_ROWS
         }
         held |= {name: splits[name] for name in times if _holds_alike(old, rows, periods)}
-        before = study_of(old, held, models).held()
+        before = request_of(old, held, models).in_memory()
     text = rows.select(periods[:1]).select(pl.selectors.string(include_categorical=True))
     return Subject(
         rows=rows,
         y_true=plain(truth),
         models={name: scored[name] for name in models},
         baseline=next(((name, scored[name]) for name in rival), None),
-        metrics=dict(zip(scorers, _listed(chosen), strict=True)),
-        best=known_directions("report", scorers, better),
+        metrics=dict(zip(choices, _listed(chosen), strict=True)),
+        best=known_directions("report", choices, better),
         task=task,
         is_task_assumed=metrics is None,
         keys={name: x for name, x in splits.items() if name not in times},
@@ -298,7 +300,7 @@ def subject_of(
         ranges=list(ranges),
         reference=old,
         is_reference=flags,
-        study=study,
+        request=request,
         before=before,
         reference_lacks=lacking,
         options=options,

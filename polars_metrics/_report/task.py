@@ -12,8 +12,8 @@ from polars_metrics._core.columns import Column
 from polars_metrics._core.inputs import is_number
 from polars_metrics._core.metric import Better
 from polars_metrics._core.vectors import Vector, inner_dtypes, is_vector
+from polars_metrics._engine.choices import MetricLike
 from polars_metrics._metrics.rates import f1
-from polars_metrics._uncertainty.scorers import MetricLike
 
 # Whole numbers with more values than this are counts or amounts, and no classes.
 _MOST_CLASSES = 20

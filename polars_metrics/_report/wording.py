@@ -10,7 +10,7 @@ import polars as pl
 
 from polars_metrics._charts.labels import printable, texts
 from polars_metrics._core.registry import METRICS
-from polars_metrics._pipeline.decide.direction import best_value
+from polars_metrics._engine.directions import best_value
 from polars_metrics._report.subject import Subject
 
 _MOST_LISTED = 3
@@ -43,14 +43,14 @@ class Words:
 
     def meaning(self, name: str) -> str:
         """The first clause of the metric's help, and which way is better."""
-        metric = self._subject.scorers[name].metric
+        metric = self._subject.choices[name].metric
         summary = inspect.getdoc(metric.define) if metric in METRICS.values() else None
         first_line = [summary.splitlines()[0].replace("`", "")] if summary else []
         return " ".join([*first_line, f"{self.way(name).capitalize()}."])
 
     def scale(self, name: str) -> str:
         """How to read a value, in one sentence."""
-        metric = self._subject.scorers[name].metric
+        metric = self._subject.choices[name].metric
         is_ours = METRICS.get(name) is metric and name in _EVERYDAY
         return _EVERYDAY[name] if is_ours else f"{self.way(name).capitalize()}."
 
@@ -95,7 +95,7 @@ class Words:
         return f" of {name}{first}" if first == last else f" from {name}{first} to {last}"
 
     def count(self, count: int) -> str:
-        return counted(count, "row" if self._subject.study.unit is None else "unit")
+        return counted(count, "row" if self._subject.request.unit is None else "unit")
 
     def names(self, key: str, values: pl.Series, *, is_short: bool = False) -> list[str]:
         """Segments or periods, as in a table's column."""

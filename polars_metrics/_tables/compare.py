@@ -9,18 +9,18 @@ import polars as pl
 from polars_metrics._core.columns import Input
 from polars_metrics._core.keywords import spelled_out
 from polars_metrics._core.metric import Better
-from polars_metrics._pipeline.arguments import EstimateOptions, Keys, Metrics, Models
-from polars_metrics._pipeline.decide import doubts, paired
-from polars_metrics._pipeline.decide.direction import (
+from polars_metrics._engine import paired, reasons as doubts
+from polars_metrics._engine.arguments import EstimateOptions, Keys, Metrics, Models
+from polars_metrics._engine.directions import (
     directions,
 )
-from polars_metrics._pipeline.decide.verdicts import IS_CLEAR, adjusted_p, with_verdicts
-from polars_metrics._pipeline.on_dask.frames import AnyFrame
-from polars_metrics._pipeline.parse import parse
-from polars_metrics._pipeline.run import tabulate
-from polars_metrics._pipeline.study import Study
-from polars_metrics._uncertainty.models import Model
-from polars_metrics._uncertainty.settings import DEFAULTS
+from polars_metrics._engine.models import Model
+from polars_metrics._engine.parse import parse
+from polars_metrics._engine.request import Request
+from polars_metrics._engine.run import tabulate
+from polars_metrics._engine.verdicts import IS_CLEAR, adjusted_p, with_verdicts
+from polars_metrics._frames.dask import AnyFrame
+from polars_metrics._stats.settings import DEFAULTS
 
 OUTPUTS = (
     *("model", "metric", "value", "baseline", "difference", "lower", "upper"),
@@ -76,7 +76,7 @@ def compare(
     """
     if baseline is None:
         raise TypeError("compare: `baseline` must be a model to compare with, not None.")
-    study = parse(
+    request = parse(
         "compare",
         frame,
         y_true,
@@ -89,25 +89,30 @@ def compare(
         total=total,
         outputs=OUTPUTS,
     )
-    return cast(AnyFrame, comparison(study, directions("compare", study.scorers, better), adjust))
+    return cast(
+        AnyFrame, comparison(request, directions("compare", request.choices, better), adjust)
+    )
 
 
 def comparison(
-    study: Study, best: Mapping[str, Better], adjust: str | None, outputs: Sequence[str] = OUTPUTS
+    request: Request,
+    best: Mapping[str, Better],
+    adjust: str | None,
+    outputs: Sequence[str] = OUTPUTS,
 ) -> Any:
     decide = functools.partial(
-        tested, study.without_frame(), best=best, adjusted=adjusted_p(study.caller, adjust)
+        tested, request.without_frame(), best=best, adjusted=adjusted_p(request.caller, adjust)
     )
-    return tabulate(study, FIELDS, outputs, decide, best)
+    return tabulate(request, FIELDS, outputs, decide, best)
 
 
 def tested(
-    study: Study, summaries: pl.LazyFrame, best: Mapping[str, Better], adjusted: pl.Expr
+    request: Request, summaries: pl.LazyFrame, best: Mapping[str, Better], adjusted: pl.Expr
 ) -> pl.LazyFrame:
     doubt = pl.coalesce(
-        doubts.of_test(study, IS_CLEAR),
+        doubts.of_test(request, IS_CLEAR),
         doubts.of_lacking(pl.max_horizontal("n_of_model", "n_of_baseline")),
-        doubts.of_rare_class(study),
+        doubts.of_rare_class(request),
     )
-    table = with_verdicts(paired.with_p_value(summaries), best, adjusted, study.settings.level)
+    table = with_verdicts(paired.with_p_value(summaries), best, adjusted, request.settings.level)
     return table.with_columns(doubt=doubt)

@@ -10,7 +10,8 @@ from polars_metrics._core.columns import Input
 from polars_metrics._core.keywords import spelled_out
 from polars_metrics._core.metric import Better
 from polars_metrics._core.stat import nonzero
-from polars_metrics._pipeline.arguments import (
+from polars_metrics._engine import reasons as doubts
+from polars_metrics._engine.arguments import (
     Arguments,
     Keys,
     ManyModelOptions,
@@ -18,25 +19,25 @@ from polars_metrics._pipeline.arguments import (
     Models,
     as_list,
 )
-from polars_metrics._pipeline.decide import doubts, unpaired
-from polars_metrics._pipeline.decide.direction import (
+from polars_metrics._engine.checks import refuse
+from polars_metrics._engine.directions import (
     amounts,
     directions,
     of_metric,
 )
-from polars_metrics._pipeline.decide.verdicts import (
+from polars_metrics._engine.frames import warn
+from polars_metrics._engine.parse import parse
+from polars_metrics._engine.request import MODEL, Request
+from polars_metrics._engine.run import tabulate
+from polars_metrics._engine.verdicts import (
     IS_CLEAR,
     adjusted_p,
     check_comparable,
     with_verdicts,
 )
-from polars_metrics._pipeline.frames import warn
-from polars_metrics._pipeline.guards import refuse
-from polars_metrics._pipeline.on_dask.frames import AnyFrame
-from polars_metrics._pipeline.parse import parse
-from polars_metrics._pipeline.run import tabulate
-from polars_metrics._pipeline.study import MODEL, Study
-from polars_metrics._uncertainty.settings import DEFAULTS
+from polars_metrics._frames.dask import AnyFrame
+from polars_metrics._stats.settings import DEFAULTS
+from polars_metrics._tables import unpaired
 
 _CALLER = "compare_groups"
 OUTPUTS = (
@@ -94,7 +95,7 @@ def compare_groups(
     (3, 6.0, 2.0, 'worse')
     """
     adjusted = adjusted_p(_CALLER, adjust)
-    study = parse(
+    request = parse(
         _CALLER,
         frame,
         y_true,
@@ -106,26 +107,26 @@ def compare_groups(
         approximate=approximate,
         outputs=OUTPUTS,
     )
-    best = directions(_CALLER, study.scorers, better)
+    best = directions(_CALLER, request.choices, better)
     least = amounts(_CALLER, "tolerance", tolerance, best, default=0)
-    if not study.keys:
+    if not request.keys:
         raise ValueError("compare_groups: `by` names no column, so there are no groups to compare.")
-    for scorer in study.scorers.values():
-        check_comparable(scorer, of_units=study.unit is not None)
-    peers = _stored(study, within)
+    for choice in request.choices.values():
+        check_comparable(choice, of_units=request.unit is not None)
+    peers = _stored(request, within)
 
     def decide(summaries: pl.LazyFrame) -> pl.LazyFrame:
         if reference is not None:
             summaries = _with_reference(
-                study, summaries, reference, is_pooling_meant=within is not None
+                request, summaries, reference, is_pooling_meant=within is not None
             )
-        return tested(study, summaries, best, peers, adjusted, least)
+        return tested(request, summaries, best, peers, adjusted, least)
 
-    return cast(AnyFrame, tabulate(study, FIELDS, OUTPUTS, decide))
+    return cast(AnyFrame, tabulate(request, FIELDS, OUTPUTS, decide))
 
 
 def tested(
-    study: Study,
+    request: Request,
     summaries: pl.LazyFrame,
     best: Mapping[str, Better],
     within: Sequence[str] = (),
@@ -133,7 +134,7 @@ def tested(
     tolerances: Mapping[str, float] | None = None,
 ) -> pl.LazyFrame:
     """Each segment against those marked `is_reference`, or with no such column against the rest."""
-    peers, level = [MODEL, "place", *within], study.settings.level
+    peers, level = [MODEL, "place", *within], request.settings.level
     has_reference = "is_reference" in summaries.collect_schema()
 
     def over_reference(term: pl.Expr) -> pl.Expr:
@@ -143,7 +144,7 @@ def tested(
         before, after = (term.fill_null(0.0).shift(by, fill_value=0.0) for by in (1, -1))
         return (before.cum_sum() + after.cum_sum(reverse=True)).over(peers)
 
-    reach = {name: _reach(*scorer.metric.bounds) for name, scorer in study.scorers.items()}
+    reach = {name: _reach(*choice.metric.bounds) for name, choice in request.choices.items()}
     farthest = of_metric(reach)
     table = unpaired.against_reference(summaries, over_reference, best, level).with_columns(
         pl.col("lower", "upper").clip(-farthest, farthest),
@@ -151,7 +152,7 @@ def tested(
     )
     table = table.remove(_IS_REFERENCE) if has_reference else table
     adjusted = pl.col("p_value") if adjusted is None else adjusted
-    doubt = doubts.of_test(study, IS_CLEAR, pl.min_horizontal("units", "their_units"))
+    doubt = doubts.of_test(request, IS_CLEAR, pl.min_horizontal("units", "their_units"))
     return with_verdicts(table, best, adjusted, level, tolerances).with_columns(doubt=doubt)
 
 
@@ -160,19 +161,19 @@ def _reach(low: float | None, high: float | None) -> float:
     return float("inf") if low is None or high is None else float(high - low)
 
 
-def _stored(study: Study, within: object) -> list[str]:
+def _stored(request: Request, within: object) -> list[str]:
     names = as_list(within)
-    if not all(isinstance(name, str) and name in study.keys for name in names):
-        raise check.invalid(_CALLER, "within", within, f"some of the keys, {list(study.keys)}")
-    if study.keys.keys() <= set(names):
+    if not all(isinstance(name, str) and name in request.keys for name in names):
+        raise check.invalid(_CALLER, "within", within, f"some of the keys, {list(request.keys)}")
+    if request.keys.keys() <= set(names):
         raise ValueError("compare_groups: `within` names every key, which leaves none to compare.")
-    return [study.keys[str(name)] for name in names]
+    return [request.keys[str(name)] for name in names]
 
 
 def _with_reference(
-    study: Study, summaries: pl.LazyFrame, reference: object, *, is_pooling_meant: bool
+    request: Request, summaries: pl.LazyFrame, reference: object, *, is_pooling_meant: bool
 ) -> pl.LazyFrame:
-    keys, example = list(study.keys), "such as pl.col('month') <= 3"
+    keys, example = list(request.keys), "such as pl.col('month') <= 3"
     if not isinstance(reference, pl.Expr):
         raise TypeError(
             f"compare_groups: `reference` must be a Boolean expression on the keys, {example}, "
@@ -185,7 +186,7 @@ def _with_reference(
             f"{keys}. Add it to `by`."
         )
     summaries = summaries.cache()
-    named = summaries.select(pl.col(stored).alias(name) for name, stored in study.keys.items())
+    named = summaries.select(pl.col(stored).alias(name) for name, stored in request.keys.items())
     if Arguments(_CALLER, named.collect_schema()).one("reference", reference).dtype != pl.Boolean:
         raise TypeError(f"compare_groups: `reference` must be Boolean, {example}.")
     if read and not is_pooling_meant and (pooled := [name for name in keys if name not in read]):

@@ -6,17 +6,17 @@ from typing import Any, Unpack, cast
 from polars_metrics._core import options as check
 from polars_metrics._core.columns import Input
 from polars_metrics._core.keywords import spelled_out
-from polars_metrics._pipeline.arguments import (
+from polars_metrics._engine.arguments import (
     EstimateOptions,
     Keys,
     Metrics,
     Models,
 )
-from polars_metrics._pipeline.on_dask.frames import AnyFrame
-from polars_metrics._pipeline.parse import parse
-from polars_metrics._pipeline.run import tabulate
-from polars_metrics._pipeline.study import Study
-from polars_metrics._uncertainty.settings import DEFAULTS
+from polars_metrics._engine.parse import parse
+from polars_metrics._engine.request import Request
+from polars_metrics._engine.run import tabulate
+from polars_metrics._frames.dask import AnyFrame
+from polars_metrics._stats.settings import DEFAULTS
 
 OUTPUTS = ("model", "metric", "value", "n", "n_missing", "lower", "upper")
 
@@ -58,7 +58,7 @@ def evaluate(
     """
     level = None if ci is None else check.real("evaluate", "ci", ci, 0, 1)
     outputs = OUTPUTS[:-2] if ci is None else OUTPUTS
-    study = parse(
+    request = parse(
         "evaluate",
         frame,
         y_true,
@@ -71,8 +71,8 @@ def evaluate(
         approximate=approximate,
         outputs=outputs,
     )
-    return cast(AnyFrame, scores(study, outputs))
+    return cast(AnyFrame, scores(request, outputs))
 
 
-def scores(study: Study, outputs: Sequence[str] = OUTPUTS) -> Any:
-    return tabulate(study, [name for name in outputs if name not in ("model", "metric")], outputs)
+def scores(request: Request, outputs: Sequence[str] = OUTPUTS) -> Any:
+    return tabulate(request, [name for name in outputs if name not in ("model", "metric")], outputs)

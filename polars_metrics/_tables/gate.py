@@ -10,9 +10,9 @@ from polars_metrics._core import options as check
 from polars_metrics._core.columns import Input
 from polars_metrics._core.keywords import spelled_out
 from polars_metrics._core.metric import Better
-from polars_metrics._pipeline.arguments import EstimateOptions, Keys, Metrics, Models
-from polars_metrics._pipeline.decide import doubts, margins
-from polars_metrics._pipeline.decide.direction import (
+from polars_metrics._engine import reasons as doubts
+from polars_metrics._engine.arguments import EstimateOptions, Keys, Metrics, Models
+from polars_metrics._engine.directions import (
     amounts,
     best_value,
     directions,
@@ -20,15 +20,16 @@ from polars_metrics._pipeline.decide.direction import (
     of_metric,
     size,
 )
-from polars_metrics._pipeline.decide.holm import holm
-from polars_metrics._pipeline.frames import warn
-from polars_metrics._pipeline.on_dask.frames import AnyFrame
-from polars_metrics._pipeline.parse import parse
-from polars_metrics._pipeline.run import tabulate
-from polars_metrics._pipeline.study import Study
-from polars_metrics._pipeline.summarise.summariser import with_every_model
-from polars_metrics._uncertainty.models import Model
-from polars_metrics._uncertainty.settings import DEFAULTS
+from polars_metrics._engine.frames import warn
+from polars_metrics._engine.models import Model
+from polars_metrics._engine.parse import parse
+from polars_metrics._engine.request import Request
+from polars_metrics._engine.run import tabulate
+from polars_metrics._engine.summarise import with_every_model
+from polars_metrics._frames.dask import AnyFrame
+from polars_metrics._stats.holm import holm
+from polars_metrics._stats.settings import DEFAULTS
+from polars_metrics._tables import margins
 
 _CALLER, _POWER = "gate", 0.8
 _OUTPUTS = (
@@ -100,7 +101,7 @@ def gate(
     level = check.real(_CALLER, "level", level, 0.5, 1)
     max_missing = check.real(_CALLER, "max_missing", max_missing, 0, 1, "[]")
     _check_standard(baseline, margin, target)
-    study = parse(
+    request = parse(
         _CALLER,
         frame,
         y_true,
@@ -113,7 +114,7 @@ def gate(
         total=total,
         outputs=_OUTPUTS,
     )
-    best = directions(_CALLER, study.scorers, better)
+    best = directions(_CALLER, request.choices, better)
     shares = amounts(_CALLER, "margin", 0 if margin is None else margin, best)
     given, more_variance = of_metric(shares), pl.lit(0.0)
     allowed = given * size(pl.col("baseline"), best).abs() if relative else given
@@ -130,7 +131,7 @@ def gate(
             noises.append(margins.noise_of_sides(best, level))
         fields += ["variance_of_model", "variance_of_baseline"] * bool(noises)
         more_variance = sum(noises, more_variance)
-    _warn_of_foregone_results(study, best, shares, relative, goals)
+    _warn_of_foregone_results(request, best, shares, relative, goals)
     if target is not None and not isinstance(target, Mapping) and len({*best.values()}) > 1:
         warn(
             "gate: one `target` is given for metrics that are better in different directions. "
@@ -138,37 +139,41 @@ def gate(
         )
 
     def decide(summaries: pl.LazyFrame) -> pl.LazyFrame:
-        pairs = with_every_model(study, summaries)
+        pairs = with_every_model(request, summaries)
         pairs = margins.against_target(pairs, of_metric(goals), best) if goals else pairs
         tested = margins.against_margin(
-            pairs.with_columns(margin=allowed), best, level, more_variance, _unseen_skew(study)
+            pairs.with_columns(margin=allowed), best, level, more_variance, _unseen_skew(request)
         )
-        return _with_status(study, tested, best, level, max_missing)
+        return _with_status(request, tested, best, level, max_missing)
 
-    return cast(AnyFrame, tabulate(study, fields, _OUTPUTS, decide, best))
+    return cast(AnyFrame, tabulate(request, fields, _OUTPUTS, decide, best))
 
 
-def _unseen_skew(study: Study) -> pl.Expr:
+def _unseen_skew(request: Request) -> pl.Expr:
     """Only a metric with no limit can have a long tail, and a fold's score is a mean already."""
-    applies = study.settings.method == "auto" and study.settings.depends_by != "folds"
-    has_tail = {name: applies and None in x.metric.bounds for name, x in study.scorers.items()}
+    applies = request.settings.method == "auto" and request.settings.depends_by != "folds"
+    has_tail = {name: applies and None in x.metric.bounds for name, x in request.choices.items()}
     return of_metric({name: margins.UNSEEN_SKEW * x for name, x in has_tail.items()})
 
 
 def _with_status(
-    study: Study, tested: pl.LazyFrame, best: Mapping[str, Better], level: float, max_missing: float
+    request: Request,
+    tested: pl.LazyFrame,
+    best: Mapping[str, Better],
+    level: float,
+    max_missing: float,
 ) -> pl.LazyFrame:
     status, untested, margin = pl.col("status"), pl.col("untested"), pl.col("margin")
     p = pl.when(untested.is_null()).then(pl.col("p_value").clip(pl.col("least_p_of_classes") / 2))
     slack = margin
-    if study.baseline is None:  # A model that is equal to its target would never pass.
+    if request.baseline is None:  # A model that is equal to its target would never pass.
         slack = pl.when(margin > 0).then(margin).otherwise(-harm(pl.col("difference"), best))
-    too_few = doubts.of_sizing(study)
+    too_few = doubts.of_sizing(request)
     # More folds of the same rows would not help.
-    can_size = too_few.is_null() & (study.settings.depends_by != "folds")
+    can_size = too_few.is_null() & (request.settings.depends_by != "folds")
     needed = pl.when(can_size).then(margins.observations_needed(slack, level, _POWER))
     return (
-        tested.with_columns(untested=doubts.why_no_bound(study, 1 - level, max_missing))
+        tested.with_columns(untested=doubts.why_no_bound(request, 1 - level, max_missing))
         .with_columns(
             status=pl.when(untested.is_not_null())
             .then(pl.lit("untested"))
@@ -195,15 +200,15 @@ def _with_status(
 
 
 def _warn_of_foregone_results(
-    study: Study,
+    request: Request,
     best: Mapping[str, Better],
     shares: Mapping[str, float],
     relative: bool,
     goals: Mapping[str, float],
 ) -> None:
     """Such as a percentage that was given for a share: no data could then change the status."""
-    for name, scorer in study.scorers.items():
-        (low, high), margin, goal = scorer.metric.bounds, shares[name], goals.get(name)
+    for name, choice in request.choices.items():
+        (low, high), margin, goal = choice.metric.bounds, shares[name], goals.get(name)
         low, high = -math.inf if low is None else low, math.inf if high is None else high
         if margin >= (1 if relative else high - low):
             warn(

@@ -8,22 +8,22 @@ import polars as pl
 from polars_metrics._core.columns import Input
 from polars_metrics._core.keywords import spelled_out
 from polars_metrics._core.metric import Better
-from polars_metrics._pipeline.arguments import EstimateOptions, Keys, Models
-from polars_metrics._pipeline.decide import doubts, paired
-from polars_metrics._pipeline.decide.direction import (
+from polars_metrics._engine import paired, reasons as doubts
+from polars_metrics._engine.arguments import EstimateOptions, Keys, Models
+from polars_metrics._engine.choices import MetricLike
+from polars_metrics._engine.directions import (
     badness,
     direction,
 )
-from polars_metrics._pipeline.frames import Frame
-from polars_metrics._pipeline.observe.observations import RIVAL, Observations
-from polars_metrics._pipeline.observe.observe import observe
-from polars_metrics._pipeline.parse import parse
-from polars_metrics._pipeline.run import deliver
-from polars_metrics._pipeline.study import MODEL, Study
-from polars_metrics._pipeline.summarise.aggregation import reduce
-from polars_metrics._pipeline.summarise.summariser import summarise
-from polars_metrics._uncertainty.scorers import MetricLike
-from polars_metrics._uncertainty.settings import DEFAULTS
+from polars_metrics._engine.frames import Frame
+from polars_metrics._engine.observations import RIVAL, Observations
+from polars_metrics._engine.observe import observe
+from polars_metrics._engine.parse import parse
+from polars_metrics._engine.request import MODEL, Request
+from polars_metrics._engine.run import deliver
+from polars_metrics._engine.summarise import summarise
+from polars_metrics._engine.sums import reduce
+from polars_metrics._stats.settings import DEFAULTS
 
 _OUTPUTS = ("rank", "model", "value", "lower", "upper", "p_adjusted", "could_be_best", "n")
 _FIELDS = ("lower", "upper", "n_of_model", "n_shared", *doubts.FIELDS)
@@ -62,7 +62,7 @@ def leaderboard(
     """
     if isinstance(metric, list | tuple | Mapping):
         raise TypeError("leaderboard: models are ranked by one metric, so call it once for each.")
-    study: Study = parse(
+    request: Request = parse(
         "leaderboard",
         frame,
         y_true,
@@ -73,8 +73,8 @@ def leaderboard(
         by=by,
         outputs=_OUTPUTS,
     ).counting_rows()
-    [(name, scorer)] = study.scorers.items()
-    best = direction(scorer, better)
+    [(name, choice)] = request.choices.items()
+    best = direction(choice, better)
     value, p, rank = (
         pl.col("value").fill_nan(None),
         pl.col("p_value").fill_nan(None),
@@ -85,10 +85,10 @@ def leaderboard(
     )  # Means that differ by rounding alone share a rank.
 
     def table(rows: pl.LazyFrame) -> pl.LazyFrame:
-        observed = observe(study, rows)
+        observed = observe(request, rows)
         keys: Sequence[str] = observed.keys
         shared, within = observed.shared_by_all(), observed.in_segment
-        scores = summarise(shared, [*_FIELDS, *study.details])
+        scores = summarise(shared, [*_FIELDS, *request.details])
         scores = scores.with_columns(rank=within(order.rank("min")).cast(pl.Int64)).cache()
         first = pl.col(MODEL).sort_by("rank", MODEL, nulls_last=True).first()
         pairs = shared.against(reduce(scores, keys, {RIVAL: first}))
@@ -100,19 +100,19 @@ def leaderboard(
             scores.join(tests, on=[*keys, MODEL], how="left", nulls_equal=True)
             .with_columns(p_adjusted=pl.when((rank == 1) | (p == 1)).then(1.0).otherwise(adjusted))
             .with_columns(could_be_best=(pl.col("p_adjusted") >= 1 - level).fill_null(True))
-            .with_columns(doubt=_doubt(study, observed))
+            .with_columns(doubt=_doubt(request, observed))
             .sort(*keys, "rank", MODEL, nulls_last=True)
         )
 
-    return cast(Frame, deliver(study, _OUTPUTS, table))
+    return cast(Frame, deliver(request, _OUTPUTS, table))
 
 
-def _doubt(study: Study, observed: Observations) -> pl.Expr:
+def _doubt(request: Request, observed: Observations) -> pl.Expr:
     scored, is_leader = pl.col("n_of_model"), pl.col("rank").eq_missing(1)
     # The model that scores the fewest rows is the one to name.
     is_fewest = scored == observed.in_segment(scored.filter(scored > 0).min())
-    of_test = doubts.of_test(study, ~pl.col("could_be_best"))
+    of_test = doubts.of_test(request, ~pl.col("could_be_best"))
     return pl.coalesce(
         pl.when(is_fewest).then(doubts.of_lacking(observed.in_segment(scored.max()))),
-        pl.when(~is_leader).then(pl.coalesce(of_test, doubts.of_rare_class(study))),
+        pl.when(~is_leader).then(pl.coalesce(of_test, doubts.of_rare_class(request))),
     )

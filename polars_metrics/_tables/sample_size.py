@@ -9,15 +9,16 @@ from polars_metrics._core import options as check
 from polars_metrics._core.columns import Input
 from polars_metrics._core.keywords import spelled_out
 from polars_metrics._core.metric import Better
-from polars_metrics._pipeline.arguments import Keys, ManyModelOptions, Metrics, Models
-from polars_metrics._pipeline.decide import doubts, margins
-from polars_metrics._pipeline.decide.direction import amounts, known_directions, of_metric
-from polars_metrics._pipeline.on_dask.frames import AnyFrame
-from polars_metrics._pipeline.parse import parse
-from polars_metrics._pipeline.run import tabulate
-from polars_metrics._uncertainty.models import Model
-from polars_metrics._uncertainty.settings import DEFAULTS
-from polars_metrics._uncertainty.student import t_quantile
+from polars_metrics._engine import reasons as doubts
+from polars_metrics._engine.arguments import Keys, ManyModelOptions, Metrics, Models
+from polars_metrics._engine.directions import amounts, known_directions, of_metric
+from polars_metrics._engine.models import Model
+from polars_metrics._engine.parse import parse
+from polars_metrics._engine.run import tabulate
+from polars_metrics._frames.dask import AnyFrame
+from polars_metrics._stats.settings import DEFAULTS
+from polars_metrics._stats.student import t_quantile
+from polars_metrics._tables import margins
 
 _CALLER = "sample_size"
 _OUTPUTS = ("model", "metric", "n", "n_needed", "detectable")
@@ -71,7 +72,7 @@ def sample_size(
     power = check.real(_CALLER, "power", power, 0.5, 1)
     if baseline is None:
         raise TypeError("sample_size: `baseline` must be a model to compare with, not None.")
-    study = parse(
+    request = parse(
         _CALLER,
         frame,
         y_true,
@@ -83,17 +84,17 @@ def sample_size(
         baseline=baseline,
         outputs=_OUTPUTS,
     )
-    effect = of_metric(amounts(_CALLER, "difference", difference, study.scorers, ends="()"))
+    effect = of_metric(amounts(_CALLER, "difference", difference, request.choices, ends="()"))
     variance, df = pl.col("variance"), pl.col("df")
     errors = t_quantile(level, df) + t_quantile(margins.two_sided(power), df)
     has_variance = ((variance > 0) & pl.col("difference").is_finite()).fill_null(False)
-    too_few = doubts.of_sizing(study)
+    too_few = doubts.of_sizing(request)
     is_known = has_variance & too_few.is_null()
     lacking = doubts.of_lacking(pl.max_horizontal("n_of_model", "n_of_baseline"))
     doubt = (
         pl.when(has_variance)
         .then(pl.coalesce(too_few, lacking))
-        .otherwise(doubts.why_untested(study, pl.col("difference")))
+        .otherwise(doubts.why_untested(request, pl.col("difference")))
     )
 
     def decide(summaries: pl.LazyFrame) -> pl.LazyFrame:
@@ -104,5 +105,5 @@ def sample_size(
             doubt=doubt,
         )
 
-    best = known_directions(_CALLER, study.scorers, better)
-    return cast(AnyFrame, tabulate(study, _FIELDS, _OUTPUTS, decide, best))
+    best = known_directions(_CALLER, request.choices, better)
+    return cast(AnyFrame, tabulate(request, _FIELDS, _OUTPUTS, decide, best))

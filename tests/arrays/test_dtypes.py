@@ -22,7 +22,7 @@ from polars.testing import assert_frame_equal
 from scipy import sparse
 
 import polars_metrics as pm
-from polars_metrics._pipeline.frames import converted
+from polars_metrics._engine.frames import converted
 
 # Each case is a column of three rows and its values in Python, or None if it must be refused.
 INTS, FLOATS, FLAGS, TEXT = [1, None, 0], [1.5, None, 0.0], [True, None, False], ["b", None, "a"]

@@ -70,8 +70,9 @@ def test_imports_point_down_the_layers():
         "_core",
         "_blocks",
         "_metrics",
-        "_uncertainty",
-        "_pipeline",
+        "_stats",
+        "_frames",
+        "_engine",
         "_tables",
         "_arrays",
         "_charts",
@@ -87,7 +88,7 @@ def test_imports_point_down_the_layers():
 
 
 def test_no_other_layer_asks_for_a_metrics_name_or_family():
-    for layer in ("_uncertainty", "_pipeline", "_tables", "_arrays", "_charts", "_report"):
+    for layer in ("_stats", "_engine", "_tables", "_arrays", "_charts", "_report"):
         for path in (PACKAGE / layer).rglob("*.py"):
             nodes = ast.walk(ast.parse(path.read_text(encoding="utf-8")))
             tests = [ast.unparse(node) for node in nodes if isinstance(node, ast.Compare)]

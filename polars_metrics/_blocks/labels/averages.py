@@ -120,4 +120,4 @@ def mean_rate(
         )
 
     mean = classes.sum(lambda c: weight(c) * rate(c).or_zero()) / whole
-    return mean.told(step=step, averages_classes=is_of_seen)
+    return mean.with_evidence(step=step, averages_classes=is_of_seen)

@@ -69,7 +69,7 @@ def with_surprise(stat: Stat, rows: Rows, loss_if_other: pl.Expr, per: pl.Expr =
     def step(one: pl.Expr) -> pl.Expr:
         return rows.mean(loss_if_other).expr * one / (rows.total.expr + one) / per
 
-    return stat.told(step=step, step_is_shared=True)
+    return stat.with_evidence(step=step, step_is_shared=True)
 
 
 def order_scores(inputs: Inputs, rows: Rows, given: LabelOptions) -> RowOrdering:
@@ -128,7 +128,7 @@ def mean_over_classes(
     share = item("share").filter(item("value").is_not_null())
     mean = (item("value") * item("share")).sum() / nonzero(share.sum())
     result = Stat(rows.scope.hold(by_class.list.agg(mean)))
-    return result.told(averages_classes=not is_multilabel(inputs))
+    return result.with_evidence(averages_classes=not is_multilabel(inputs))
 
 
 def _by_row_and_class(

@@ -55,7 +55,7 @@ def median(rows: Rows, term: pl.Expr) -> Stat:
         return rows.scope.bind(below + (above - below) * (place % 1))
 
     value = rows.scope.hold(quantile(rows, term, 0.5))
-    return Stat(value).told(ranked=Ranked(interpolated, term))
+    return Stat(value).with_evidence(ranked=Ranked(interpolated, term))
 
 
 def _value_at(rows: Rows, term: pl.Expr, weight: pl.Expr) -> pl.Expr:

@@ -12,7 +12,7 @@ from polars_metrics._blocks.orderings.quantiles import between
 from polars_metrics._blocks.pairs.two_samples import INFINITE, common_values, is_categorical
 from polars_metrics._core.columns import Column
 from polars_metrics._core.inputs import is_number
-from polars_metrics._pipeline.on_dask.parts import Query
+from polars_metrics._engine.partitions import Query
 
 MAX_CATEGORIES = 10_000
 # Whether a query of a frame's rows, or of any part of them, gives a row.

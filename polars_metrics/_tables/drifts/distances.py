@@ -11,12 +11,12 @@ from functools import partial
 import polars as pl
 
 from polars_metrics._blocks.pairs.two_samples import INFINITE, OfBins, OfGaps
-from polars_metrics._core.estimate import passes
-from polars_metrics._pipeline.guards import refuse
-from polars_metrics._pipeline.on_dask.parts import Query
+from polars_metrics._core.estimate import asserted
+from polars_metrics._engine.checks import refuse
+from polars_metrics._engine.partitions import Query
 from polars_metrics._tables.drifts.before import MAX_CATEGORIES, Reference, too_many_categories
 from polars_metrics._tables.drifts.g_test import g_test, goes_by_reference
-from polars_metrics._uncertainty.tails import kolmogorov_tail
+from polars_metrics._tables.drifts.tails import kolmogorov_tail
 
 _NOW, _THEN, _BIN, _COLUMN = map(pl.col, ("now", "then", "bin", "column"))
 _MEASURED = pl.Schema(
@@ -60,7 +60,7 @@ def of_bins(
     def merge(counts: pl.LazyFrame) -> pl.LazyFrame:
         is_id = _BIN.count().over(groups) > MAX_CATEGORIES
         summed = counts.group_by(*groups, "bin").agg(_NOW.sum())
-        return summed.filter(passes(pl.when(is_id).then(messages.list.get(_COLUMN))))
+        return summed.filter(asserted(pl.when(is_id).then(messages.list.get(_COLUMN))))
 
     are_text = [x.is_categorical for x in columns]
     measure = partial(_of_counts, list(keys), reference.filter(_THEN > 0), are_text, metrics)

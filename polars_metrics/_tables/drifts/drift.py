@@ -12,15 +12,15 @@ from polars_metrics._core import options as check
 from polars_metrics._core.columns import Column
 from polars_metrics._core.parameters import documented
 from polars_metrics._core.roles import Role
-from polars_metrics._pipeline.arguments import Arguments, Keys, Metrics, as_list, named_scorers
-from polars_metrics._pipeline.decide.holm import holm
-from polars_metrics._pipeline.frames import converted, lazy, like, warn
-from polars_metrics._pipeline.on_dask.frames import AnyFrame, is_dask
-from polars_metrics._pipeline.on_dask.parts import Query
+from polars_metrics._engine.arguments import Arguments, Keys, Metrics, as_list, named_choices
+from polars_metrics._engine.choices import MetricChoice
+from polars_metrics._engine.frames import converted, lazy, like, warn
+from polars_metrics._engine.partitions import Query
+from polars_metrics._frames.dask import AnyFrame, is_dask
+from polars_metrics._stats.holm import holm
 from polars_metrics._tables.drifts import on_dask
 from polars_metrics._tables.drifts.before import Reference, asking
 from polars_metrics._tables.drifts.distances import Counting, of_bins, of_gaps
-from polars_metrics._uncertainty.scorers import Scorer
 
 _OUTPUTS = ("column", "metric", "value", "p_value", "p_adjusted", "drifted", "n", "n_reference")
 
@@ -72,7 +72,7 @@ def drift(
     n_bins = check.whole(caller, "n_bins", n_bins, 2, MAX_BINS)
     tolerance = check.real(caller, "tolerance", tolerance, 0, ends="[)")
     level = check.real(caller, "level", level, 0, 1)
-    formulas = {name: _formula(x, n_bins) for name, x in named_scorers(caller, metrics).items()}
+    formulas = {name: _formula(x, n_bins) for name, x in named_choices(caller, metrics).items()}
     columns, by = (cast(Keys, as_list(x)) for x in (columns, by))
     frame, schema = converted(caller, frame, columns, by)
     ours = Arguments(caller, schema)
@@ -115,15 +115,15 @@ def drift(
     return like(frame, result)
 
 
-def _formula(scorer: Scorer, n_bins: int) -> OfBins | OfGaps:
-    metric = scorer.metric
-    if Role.VALUES not in metric.roles.values() or metric.roles.keys() & scorer.options.keys():
+def _formula(choice: MetricChoice, n_bins: int) -> OfBins | OfGaps:
+    metric = choice.metric
+    if Role.VALUES not in metric.roles.values() or metric.roles.keys() & choice.options.keys():
         raise ValueError(
             f"drift: `{metric.name}` is no distance between two frames. Use 'psi', "
             "'jensen_shannon', 'wasserstein' or 'ks_distance', with no inputs or weights."
         )
     formula = metric.define(
-        0, 0, **{**scorer.with_defaults({"n_bins": n_bins}).defaults, **scorer.options}
+        0, 0, **{**choice.with_defaults({"n_bins": n_bins}).defaults, **choice.options}
     )
     assert isinstance(formula, OfBins | OfGaps)
     return formula

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from polars_metrics._uncertainty.tails import chi_square_tail
+from polars_metrics._tables.drifts.tails import chi_square_tail
 
 # The chi-square distribution needs about this many expected rows in a bin, on each side.
 _ENOUGH = 5

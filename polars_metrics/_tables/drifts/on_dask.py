@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 
 from polars_metrics._core.columns import Column
-from polars_metrics._pipeline.on_dask.frames import columns_of
-from polars_metrics._pipeline.on_dask.parts import Parts, Query
-from polars_metrics._pipeline.on_dask.tables import check_keys
+from polars_metrics._engine.dask import check_keys
+from polars_metrics._engine.partitions import Parts, Query
+from polars_metrics._frames.dask import columns_of
 from polars_metrics._tables.drifts.before import Ask
 from polars_metrics._tables.drifts.distances import Counting
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import polars as pl
 
 from polars_metrics._core.metric import Better
-from polars_metrics._pipeline.decide.direction import badness
-from polars_metrics._pipeline.decide.unpaired import mean_of, squares, with_test
+from polars_metrics._engine.directions import badness
 from polars_metrics._tables.slices.keys import Labels, Ranges, Slice, as_column, as_slice, slices_of
 from polars_metrics._tables.slices.summaries import SIDE, Summaries
+from polars_metrics._tables.unpaired import mean_of, squares, with_test
 
 _LARGE_SHARE = 0.1
 # A difference of two sums below this share of them is rounding error.

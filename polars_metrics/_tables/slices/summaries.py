@@ -1,14 +1,14 @@
-"""The pipeline's summaries of any of a study's observations, in any grouping."""
+"""The pipeline's summaries of any of a request's observations, in any grouping."""
 
 from collections.abc import Sequence
 
 import polars as pl
 
 from polars_metrics._core.columns import Column
-from polars_metrics._pipeline.guards import refuse
-from polars_metrics._pipeline.observe.observe import observe
-from polars_metrics._pipeline.study import Study
-from polars_metrics._pipeline.summarise.summariser import Summariser
+from polars_metrics._engine.checks import refuse
+from polars_metrics._engine.observe import observe
+from polars_metrics._engine.request import Request
+from polars_metrics._engine.summarise import Summariser
 
 # What a test needs to know of one side.
 SIDE = ("value", "variance", "inflation", "relevant", "units", "size", "weight")
@@ -18,22 +18,22 @@ _SPLIT_UNIT = (
 )
 
 
-def inputs_by_slice(study: Study) -> list[Column]:
+def inputs_by_slice(request: Request) -> list[Column]:
     """Inputs such as `y.mean()`, which differ between a slice, its rest and the whole."""
-    found = study.binding.of_segment.values() if study.unit is None else ()
-    return [x for x in found if x.argument != study.settings.depends_by]
+    found = request.binding.of_segment.values() if request.unit is None else ()
+    return [x for x in found if x.argument != request.settings.depends_by]
 
 
 class Summaries:
-    def __init__(self, study: Study) -> None:
+    def __init__(self, request: Request) -> None:
         # Rows are observed as one segment, and a unit in the segment that holds it.
-        whole = study.narrowed([]) if study.unit is None else study
-        self.study, self._observations = study, observe(whole, study.bound())
+        whole = request.narrowed([]) if request.unit is None else request
+        self.request, self._observations = request, observe(whole, request.bound())
         frame = self._observations.frame
-        if study.unit is not None:
-            frame = refuse(frame, pl.struct(study.unit.keys).is_duplicated(), _SPLIT_UNIT)
+        if request.unit is not None:
+            frame = refuse(frame, pl.struct(request.unit.keys).is_duplicated(), _SPLIT_UNIT)
         self.rows = frame.collect()
-        self.has_aggregates = bool(inputs_by_slice(study))
+        self.has_aggregates = bool(inputs_by_slice(request))
         self._summarisers: dict[Sequence[str], Summariser] = {}
 
     def of(
@@ -47,7 +47,7 @@ class Summaries:
             self._summarisers[fields] = Summariser(self._observations, fields)
         inputs = rows.lazy()
         if self.has_aggregates:
-            inputs = self.study.binding.within(inputs, keys)
+            inputs = self.request.binding.within(inputs, keys)
         found = self._summarisers[fields].of(inputs, keys).select(*keys, *fields).collect()
         return found if keys or len(found) else found.clear(1)
 

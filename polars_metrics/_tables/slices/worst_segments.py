@@ -12,24 +12,24 @@ from polars_metrics._core.columns import Input, column
 from polars_metrics._core.keywords import spelled_out
 from polars_metrics._core.metric import Better
 from polars_metrics._core.traits import Trait
-from polars_metrics._pipeline.arguments import Keys, TableOptions, as_list
-from polars_metrics._pipeline.bind import refuse_bare
-from polars_metrics._pipeline.decide.direction import (
+from polars_metrics._engine.arguments import Keys, TableOptions, as_list
+from polars_metrics._engine.bind import refuse_bare
+from polars_metrics._engine.choices import MetricLike
+from polars_metrics._engine.directions import (
     direction,
 )
-from polars_metrics._pipeline.decide.verdicts import check_comparable
-from polars_metrics._pipeline.frames import Frame, lazy, plain_errors, warn
-from polars_metrics._pipeline.input_checks import check_inputs
-from polars_metrics._pipeline.parse import parse
-from polars_metrics._pipeline.progress import Bar, progress_bar
-from polars_metrics._pipeline.study import DETAILS, Study
+from polars_metrics._engine.frames import Frame, lazy, plain_errors, warn
+from polars_metrics._engine.input_checks import check_inputs
+from polars_metrics._engine.models import Model
+from polars_metrics._engine.parse import parse
+from polars_metrics._engine.request import DETAILS, Request
+from polars_metrics._engine.verdicts import check_comparable
+from polars_metrics._stats.settings import DEFAULTS
+from polars_metrics._tables.progress import Bar, progress_bar
 from polars_metrics._tables.slices.keys import has_order, read_key, slices_of
 from polars_metrics._tables.slices.search import search
 from polars_metrics._tables.slices.slice_tests import SliceTests
 from polars_metrics._tables.slices.summaries import Summaries, inputs_by_slice
-from polars_metrics._uncertainty.models import Model
-from polars_metrics._uncertainty.scorers import MetricLike
-from polars_metrics._uncertainty.settings import DEFAULTS
 
 _CALLER = "worst_segments"
 # Begins the name of a key from `ranges`, which may be in `by` too. No user's name does.
@@ -96,28 +96,28 @@ def worst_segments(
         check.whole(_CALLER, option, value, 1)
     bar = progress_bar(_CALLER, progress)
     keys: list[Any] = [*as_list(by), *_marked(ranges)]
-    study = parse(_CALLER, frame, y_true, y_pred, [metric], options, level=level, by=keys)
-    lazy(_CALLER, study.frame)
-    ranged = [name.removeprefix(_RANGED) for name in study.keys if name.startswith(_RANGED)]
-    study = replace(study, keys={k.removeprefix(_RANGED): x for k, x in study.keys.items()})
-    check_search(study, depth)
-    [scorer] = study.scorers.values()
-    best = direction(scorer, better)
+    request = parse(_CALLER, frame, y_true, y_pred, [metric], options, level=level, by=keys)
+    lazy(_CALLER, request.frame)
+    ranged = [name.removeprefix(_RANGED) for name in request.keys if name.startswith(_RANGED)]
+    request = replace(request, keys={k.removeprefix(_RANGED): x for k, x in request.keys.items()})
+    check_search(request, depth)
+    [choice] = request.choices.values()
+    best = direction(choice, better)
 
     def table() -> pl.DataFrame:
-        held = study.held()
+        held = request.in_memory()
         found, untested = searched(held, best, ranged, depth, min_rows, top, bar)
         # Mistyped labels leave nothing to test, and their own warning says more.
         if check_inputs(held) and untested:
             warn(f"{_CALLER}: {untested}")
         return found
 
-    is_eager = isinstance(study.frame, pl.DataFrame)
-    return cast(Frame, table() if is_eager else pl.defer(table, schema=_outputs(study)))
+    is_eager = isinstance(request.frame, pl.DataFrame)
+    return cast(Frame, table() if is_eager else pl.defer(table, schema=_outputs(request)))
 
 
 def searched(
-    study: Study,
+    request: Request,
     best: Better,
     ranged: Collection[str] = (),
     depth: int = 2,
@@ -125,14 +125,14 @@ def searched(
     top: int = 10,
     bar: Bar = iter,
 ) -> tuple[pl.DataFrame, str]:
-    """The table of a study of one model and metric, and what could not be tested, in words."""
+    """The table of a request of one model and metric, and what could not be tested, in words."""
     with plain_errors():
-        summaries = Summaries(study)
+        summaries = Summaries(request)
         rows, sizes, keys = summaries.rows, summaries.sizes(), {}
         whole = summaries.of(rows, (), ("value", "variance", "size", "method")).row(0, named=True)
         if not rows.is_empty():
             _check_defined(whole, min_rows)
-        for name, stored in study.keys.items():
+        for name, stored in request.keys.items():
             if name in ranged and not has_order(rows[stored].dtype):
                 raise TypeError(
                     f"{_CALLER}: `ranges` takes numbers and dates, but {name!r} is "
@@ -141,16 +141,16 @@ def searched(
             keys[stored] = read_key(name, rows[stored], sizes, min_rows, as_ranges=name in ranged)
         rows = rows.with_columns(key.codes.alias(stored) for stored, key in keys.items())
         tests = SliceTests(summaries, keys, best, min_rows, whole["method"] == "bootstrap")
-        found, untested = search(tests, rows, depth, top, 1 - study.settings.level, bar)
-        if study.has_details:
+        found, untested = search(tests, rows, depth, top, 1 - request.settings.level, bar)
+        if request.has_details:
             fields = ("variance", *DETAILS)
             parts = [summaries.of(rows.filter(x.rows), (), fields) for x in slices_of(found)]
             found = found.hstack(pl.concat([pl.DataFrame(schema=DETAILS), *parts], how="diagonal"))
-    return found.select(_outputs(study).names()), untested
+    return found.select(_outputs(request).names()), untested
 
 
-def _outputs(study: Study) -> pl.Schema:
-    return pl.Schema({**_SCHEMA, **{name: DETAILS[name] for name in study.details}})
+def _outputs(request: Request) -> pl.Schema:
+    return pl.Schema({**_SCHEMA, **{name: DETAILS[name] for name in request.details}})
 
 
 def _marked(ranges: Any) -> list[pl.Expr]:
@@ -184,10 +184,10 @@ def _check_defined(whole: Mapping[str, Any], min_rows: int) -> None:
         )
 
 
-def check_search(study: Study, depth: int = 2) -> None:
-    [scorer], n_keys = study.scorers.values(), len(study.keys)
-    if len(study.models) > 1:
-        raise ValueError(f"{_CALLER}: `y_pred` must be one model, not {list(study.models)}.")
+def check_search(request: Request, depth: int = 2) -> None:
+    [choice], n_keys = request.choices.values(), len(request.keys)
+    if len(request.models) > 1:
+        raise ValueError(f"{_CALLER}: `y_pred` must be one model, not {list(request.models)}.")
     if n_keys == 0:
         raise ValueError("worst_segments: `by` names no column to slice by, nor does `ranges`.")
     if sum(math.comb(n_keys, size) for size in range(1, min(depth, n_keys) + 1)) > MAX_GROUPINGS:
@@ -195,10 +195,10 @@ def check_search(study: Study, depth: int = 2) -> None:
             f"worst_segments: `by` and `depth` give more than the limit of {MAX_GROUPINGS:,} sets "
             "of columns to search. Pass fewer columns, or a smaller depth."
         )
-    check_comparable(scorer, of_units=study.unit is not None)
-    refuse_bare(_CALLER, inputs_by_slice(study), "a row is in many slices", Trait.NONE)
-    if scorer.metric.variance == "bins":
+    check_comparable(choice, of_units=request.unit is not None)
+    refuse_bare(_CALLER, inputs_by_slice(request), "a row is in many slices", Trait.NONE)
+    if choice.metric.variance == "bins":
         warn(
-            f"worst_segments: `{scorer.metric.name}` is high in any small sample, so small slices "
+            f"worst_segments: `{choice.metric.name}` is high in any small sample, so small slices "
             "will be listed for their size alone. Prefer brier or log_loss."
         )

@@ -12,8 +12,10 @@ from numpy.typing import NDArray
 from polars_metrics._core import options as check
 from polars_metrics._core.columns import Input
 from polars_metrics._core.parameters import documented
-from polars_metrics._pipeline.arguments import Arguments, Keys, as_list
-from polars_metrics._pipeline.frames import Frame, converted, lazy, plain_errors, warn
+from polars_metrics._engine.arguments import Arguments, Keys, as_list
+from polars_metrics._engine.frames import Frame, converted, lazy, plain_errors, warn
+from polars_metrics._stats.settings import one_key
+from polars_metrics._stats.student import t_quantile
 from polars_metrics._tables.votes.counts import CALLER, counted
 from polars_metrics._tables.votes.fit import (
     Fit,
@@ -23,8 +25,6 @@ from polars_metrics._tables.votes.fit import (
     reached,
     variances_of_gaps,
 )
-from polars_metrics._uncertainty.settings import one_key
-from polars_metrics._uncertainty.student import t_quantile
 
 MAX_MODELS = 2000
 _SCHEMA = pl.Schema(

@@ -6,7 +6,7 @@ import polars as pl
 
 from polars_metrics._blocks.labels.declared import is_text
 from polars_metrics._core.columns import Column
-from polars_metrics._core.estimate import passes
+from polars_metrics._core.estimate import asserted
 from polars_metrics._core.inputs import Inputs, is_number
 
 CALLER = "bradley_terry"
@@ -49,7 +49,7 @@ def counted(
         )
         .agg(_WEIGHT.sum())
         .with_columns(points=points)
-        .filter(passes(problem))
+        .filter(asserted(problem))
         .group_by(*keys, "first", "second", "cluster")
         .agg(**{name: (_WEIGHT * (x == _POINTS)).sum() for name, x in outcomes.items()})
     )

@@ -1,0 +1,1 @@
+"""`judgments=`: a search whose relevances are in a frame of their own."""

@@ -1,1 +1,0 @@
-"""From summaries to tests and verdicts, as functions from frame to frame."""

@@ -1,1 +1,0 @@
-"""A table's observations: the frame's rows, or its units."""

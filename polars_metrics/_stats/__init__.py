@@ -1,0 +1,1 @@
+"""How sure a metric's value is: the design of the sample, variances, intervals and tests."""

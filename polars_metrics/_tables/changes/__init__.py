@@ -1,0 +1,1 @@
+"""The split of a metric's change between two periods."""

@@ -1,0 +1,1 @@
+"""A metric's periods against their own past."""

@@ -1,0 +1,106 @@
+"""The test of one segment against others, from each one's own summary."""
+
+from collections.abc import Callable, Mapping
+
+import polars as pl
+
+from polars_metrics._core.metric import Better
+from polars_metrics._engine.directions import best_values, size
+from polars_metrics._stats.student import t_quantile, t_tails
+
+# What `against_reference` needs to know of a segment.
+FIELDS = ("value", "lower", "upper", "variance", "inflation", "weight", "relevant", "units")
+# A gap below this share of the value is rounding error.
+_ROUNDING = 1e-12
+# Keeps t finite where there is no variance.
+_LARGEST_T = 1e9
+_WEIGHT = pl.when(pl.col("value").is_not_null()).then("weight")
+
+
+def with_test(sides: pl.LazyFrame) -> pl.LazyFrame:
+    """With the two-sided `p_value` of `difference`, its `error`, `pooled_error`, `bias` and `df`.
+
+    One side is `value`, `variance`, `inflation`, `relevant` and `units`. The other is `their_...`.
+    """
+    difference, error, t, df = map(pl.col, ("difference", "error", "t", "df"))
+    m, n = pl.col("relevant"), pl.col("their_relevant")
+    a, b = pl.col("variance"), pl.col("their_variance")
+    pooled = ((squares(a, m) + squares(b, n)) / (m + n - 2) * (1 / m + 1 / n)).fill_nan(None)
+    # Either variance alone raises false alarms: Welch's on skewed errors, the other on uneven.
+    variance = pl.when(pooled > a + b).then(pooled).otherwise(a + b)
+    is_gap = difference.abs() > _ROUNDING * pl.col("value").abs()
+    ratio = pl.when(is_gap).then((difference.abs() - pl.col("bias")).clip(0) / error)
+    # With no spread at all, the only evidence is that every observation is on one side.
+    p_value = pl.when(t == _LARGEST_T).then(0.5**df).otherwise(t_tails(t, df))
+    return (
+        sides.with_columns(
+            error=pl.when(difference.is_finite()).then(variance.sqrt()),
+            pooled_error=pooled.sqrt(),
+            # What noise alone may have added to the higher side is no evidence.
+            bias=pl.when(difference > 0).then("inflation").otherwise("their_inflation"),
+            df=(pl.min_horizontal(m, n, "units", "their_units").round() - 1).clip(1),
+        )
+        .with_columns(t=ratio.fill_nan(None).fill_null(0.0).clip(upper_bound=_LARGEST_T))
+        .with_columns(p_value=pl.when(error.is_not_null()).then(p_value))
+    )
+
+
+def squares(variance_of_mean: pl.Expr, size: pl.Expr) -> pl.Expr:
+    return variance_of_mean * size * (size - 1)
+
+
+def against_reference(
+    summaries: pl.LazyFrame,
+    add_up: Callable[[pl.Expr], pl.Expr],
+    best: Mapping[str, Better],
+    level: float,
+) -> pl.LazyFrame:
+    """With `reference`, `difference`, `lower`, `upper` and `p_value`.
+
+    `add_up` gives each row the sum of a term over the segments of its reference.
+    """
+    value, reference, difference = pl.col("value"), pl.col("reference"), pl.col("difference")
+
+    def gaps(x: pl.Expr, lower: pl.Expr, upper: pl.Expr) -> list[pl.Expr]:
+        """How far the size of a value may be below it, and above it."""
+        is_turned = x < best_values(best)
+        return [
+            pl.when(is_turned).then(b).otherwise(a) for a, b in ((lower, upper), (upper, lower))
+        ]
+
+    own = gaps(value, value - pl.col("lower"), pl.col("upper") - value)
+    theirs = gaps(reference, pl.col("their_below"), pl.col("their_above"))
+    # Towards 0 the bound agrees with the test. Away from it, each side's own bounds add up.
+    inward = pl.col("bias") + t_quantile(level, pl.col("df")) * pl.col("error")
+    down, up = ((x**2 + y**2).sqrt() for x, y in zip(own, reversed(theirs), strict=True))
+    is_higher, has_test = difference > 0, pl.col("error").is_not_null()
+    reaches = {"their_below": value - pl.col("lower"), "their_above": pl.col("upper") - value}
+    sides = summaries.with_columns(
+        **mean_of(add_up),
+        **{k: _of_mean(add_up, x**2).sqrt().fill_null(float("inf")) for k, x in reaches.items()},
+    )
+    return with_test(
+        sides.with_columns(difference=size(value, best) - size(reference, best))
+    ).with_columns(
+        lower=pl.when(has_test).then(difference - pl.when(is_higher).then(inward).otherwise(down)),
+        upper=pl.when(has_test).then(difference + pl.when(is_higher).then(up).otherwise(inward)),
+    )
+
+
+def mean_of(add_up: Callable[[pl.Expr], pl.Expr]) -> dict[str, pl.Expr]:
+    """The summary of the weighted mean of some segments, without those that are undefined."""
+    whole = add_up(_WEIGHT).replace(0, None)
+    return {
+        "reference": add_up(_WEIGHT * pl.col("value")) / whole,
+        "their_variance": _of_mean(add_up, pl.col("variance")),
+        "their_inflation": add_up(_WEIGHT * pl.col("inflation")) / whole,
+        **{f"their_{x}": add_up(pl.when(_WEIGHT > 0).then(x)) for x in ("relevant", "units")},
+    }
+
+
+def _of_mean(add_up: Callable[[pl.Expr], pl.Expr], variance: pl.Expr) -> pl.Expr:
+    """A segment that is too small to show a variance is taken to vary as the others do."""
+    share, is_known = _WEIGHT**2 / pl.col("relevant").clip(1), variance.is_finite()
+    known = add_up(pl.when(is_known).then(share)).replace(0, None)
+    total = add_up(pl.when(is_known).then(_WEIGHT**2 * variance))
+    return total * add_up(share) / known / add_up(_WEIGHT).replace(0, None) ** 2

@@ -1,1 +1,0 @@
-"""Intervals and paired tests: expressions made from metrics."""

@@ -1,1 +1,0 @@
-"""What counts as one observation, and the variance of a metric over them."""
