@@ -93,8 +93,8 @@ class _Design:
         bind, size = self.scope.bind, self.x.list.len() * has_answer.fill_null(False)
         names = ("x", "sign", "weight") if self.is_weighted else ("x", "sign")
         lists = {name: getattr(self, name).list.head(size) for name in names}
-        one = through(_EACH, _round(lists, fits_slope=self.fits_slope))
-        run = through(_EACH, [one] * _ROUNDS_IN_RUN)
+        row_weight = through(_EACH, _round(lists, fits_slope=self.fits_slope))
+        run = through(_EACH, [row_weight] * _ROUNDS_IN_RUN)
         last = bind(through(bind(record(**lists, **start)), [run] * _RUNS)).struct.field
         is_done = pl.when(has_answer & (last("x").list.len() == 0))
         return is_done.then(last("a")), is_done.then(last("b"))
@@ -170,5 +170,5 @@ def recalibrated(rows: Rows, positive: pl.Expr, p: pl.Expr, *, fits_slope: bool)
         return fitted
     # A few rows of the rarer class often lack the outlier that would flatten the fit. The
     # constant was chosen in a simulation.
-    fitted = fitted.with_evidence(step=lambda one: 0.5 * one / rarer / unit)
+    fitted = fitted.with_evidence(step=lambda row_weight: 0.5 * row_weight / rarer / unit)
     return fitted.null_if(rows.any(~is_open) & (b <= _LAST_STEP))

@@ -22,7 +22,7 @@ from polars_metrics._charts.labels import labels, texts
 from polars_metrics._core import options
 from polars_metrics._core.columns import column
 from polars_metrics._core.scope import item
-from polars_metrics._stats.intervals.small_sample import wilson_bounds
+from polars_metrics._stats.intervals.interval import wilson_bounds
 from polars_metrics._stats.student import normal_quantile
 
 if TYPE_CHECKING:

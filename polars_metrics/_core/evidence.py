@@ -31,8 +31,18 @@ class Binned:
 
 
 @dataclass(frozen=True, eq=False)
+class Terms:
+    """The row-wise terms of a user's formula. Only the data can tell whether they count labels."""
+
+    values: list[pl.Expr]
+    # Whether they do in a group, or None if they never do. The metric then has this step.
+    are_counts: Callable[[], pl.Expr] | None
+    step: OfWeight
+
+
+@dataclass(frozen=True, eq=False)
 class Evidence:
-    """Arithmetic on a Stat drops this, so a formula adds it last. Nothing is computed unasked."""
+    """Arithmetic carries the step, and a formula adds the rest last. Nothing is built unasked."""
 
     # How far one more observation could move the metric. A small sample may lack the very rows
     # that would show its variance, as a perfect recall lacks a miss, and this stands in for them.
@@ -57,11 +67,10 @@ class Evidence:
     influence: Callable[[bool], list[Stratum]] | None = None
     # For an AUC, each row's midrank among all the rows, as a weight. The strata are the classes.
     midranks: Callable[[], list[Stratum]] | None = None
-    # Whether the influence is a product of two deviations, and so has a long tail.
-    is_correlation: bool = False
     # Whether breaking a tie among positives can lower it, as it does a mean of precisions.
     falls_when_untied: bool = False
     ranked: Ranked | None = None
     binned: Binned | None = None
+    terms: Terms | None = None
     # Whether it is a mean over the classes seen, and so another metric where one is lost.
     averages_classes: bool = False

@@ -29,13 +29,19 @@ Bounds: TypeAlias = tuple[float | None, float | None]
 Shape: TypeAlias = Literal["number", "count", "table", "record", "rows"]
 # What one observation is. The rows of a query, a series or a task are no sample of anything.
 Unit: TypeAlias = Literal["row", "query", "series", "task"]
-# How the variance is found: from the gradient of sums, from bins whose noise inflates the value,
-# from DeLong's placements, from another influence of each row, from the order of the values, from
-# the extremes of several groups' bounds, or by resampling. A call whose Stat lacks the Evidence for
-# it, as a partial AUC does, is resampled. A distance between two samples has "none": it is never
-# 0, and nor is any resample of it.
+# Where the variance comes from, which picks the interval method. A call whose Stat lacks the
+# Evidence for it, as a partial AUC does, is resampled.
 Variance: TypeAlias = Literal[
-    "sums", "bins", "placements", "influence", "order", "extremes", "resampling", "none"
+    "sums",  # The gradient of a function of sums.
+    "influence",  # Each row's `influence`.
+    "placements",  # The same for an AUC, with its `midranks`.
+    "correlation",  # The same, where it is a product of two deviations and so has a long tail.
+    "bins",  # The `binned` sums, whose noise inflates the value.
+    "order",  # The `ranked` values around a median.
+    "extremes",  # The `enclosure` of several groups' bounds.
+    "resampling",
+    "unknown",  # A user's plain function, which is resampled and tried on more rows.
+    "none",  # A distance between two samples is never 0, and nor is any resample of it.
 ]
 
 

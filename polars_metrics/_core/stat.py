@@ -166,7 +166,7 @@ class Stat:
     def out_of(self, trials: Stat) -> Stat:
         """A Stat from 0 to 1 that one observation moves as it would a share of these trials."""
         return replace(self, denominator=trials).with_evidence(
-            step=lambda one: one / trials.expr.clip(one)
+            step=lambda row_weight: row_weight / trials.expr.clip(row_weight)
         )
 
     def with_evidence(self, **evidence: Any) -> Stat:
@@ -250,11 +250,19 @@ def _chain(value: pl.Expr, *parents: tuple[Stat, Callable[[pl.Expr], pl.Expr]]) 
                 by_term.setdefault(slope.term.meta, []).append(
                     replace(slope, value=rule(slope.value))
                 )
-        return [replace(s[0], value=add_up([one.value for one in s])) for s in by_term.values()]
+        return [replace(s[0], value=add_up([x.value for x in s])) for s in by_term.values()]
+
+    steps = [(x.evidence.step, rule) for x, rule in parents if x.evidence.step is not None]
+    is_shared = any(x.evidence.step_is_shared for x, _ in parents)
+
+    def step(row_weight: pl.Expr) -> pl.Expr:
+        # The parts are not added up, as they may cancel: a hit is in both sides of a recall.
+        return pl.max_horizontal(rule(of_part(row_weight)).abs() for of_part, rule in steps)
 
     return Stat(
         value,
         gradient if len(links) == len(parents) else None,
+        evidence=Evidence(step if steps else None, is_shared),
         support=next((parent.support for parent, _ in parents if parent.support), None),
         saw_nan=next((x.saw_nan for x, _ in parents if x.saw_nan is not None), None),
         refusals=tuple(dict.fromkeys(x for parent, _ in parents for x in parent.refusals)),

@@ -122,7 +122,7 @@ FIELDS: dict[str, Field] = {
     "df_of_signs": _of_interval(lambda x: x.test["df_of_signs"]),
     "least_p": _of_interval(lambda x: x.test["least_p"]),
     "least_p_of_classes": _of_interval(lambda x: x.interval.least_p_of_classes()),
-    "method": Field(lambda x: pl.lit(x.interval.name if x.has_interval else None), pl.String),
+    "method": Field(lambda x: x.interval.method() if x.has_interval else pl.lit(None), pl.String),
     "n_units": Field(lambda x: x.sample.units.round(), pl.Int64),
     "imbalance": Field(
         lambda x: x.estimate.imbalance if isinstance(x.estimate, Assisted) else ZERO

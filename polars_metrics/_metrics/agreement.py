@@ -46,9 +46,9 @@ def mcc_of(classes: Classes) -> Stat:
     mcc = covariance / of_truth * (of_truth / of_prediction).sqrt()
     spreads = of_truth.expr.sqrt() * of_prediction.expr.sqrt()
 
-    def step(one: pl.Expr) -> pl.Expr:
+    def step(row_weight: pl.Expr) -> pl.Expr:
         size = classes.sum(lambda c: c.tp + c.fn).expr
-        return one * size / spreads * _rarity(spreads / size / size)
+        return row_weight * size / spreads * _rarity(spreads / size / size)
 
     return mcc.with_evidence(step=step)
 
@@ -61,9 +61,9 @@ def _rarity(by_chance: pl.Expr) -> pl.Expr:
 def _kappa(observed: Stat, by_chance: Stat, size: Stat, worst_miss: Callable[[], pl.Expr]) -> Stat:
     """From the mean disagreement, and what that would be for independent raters."""
 
-    def step(one: pl.Expr) -> pl.Expr:
+    def step(row_weight: pl.Expr) -> pl.Expr:
         share = by_chance.expr / worst_miss()
-        return one / size.expr / share * _rarity(share)
+        return row_weight / size.expr / share * _rarity(share)
 
     return (1 - observed / by_chance).with_evidence(step=step)
 

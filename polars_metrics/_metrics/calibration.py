@@ -101,7 +101,7 @@ def observed_expected_ratio(
         expected = rows.sum(p)
         ratio = rows.count(positive) / expected
         return ratio.with_losses().with_evidence(
-            step=lambda one: one / expected.expr
+            step=lambda row_weight: row_weight / expected.expr
         )  # It has no loss.
 
     return formula

@@ -48,7 +48,9 @@ def _together(table: Contingency) -> list[Stat]:
 
 def _of_pairs(table: Contingency, score: Stat, low: float = 0) -> Stat:
     # A row is in 2 / n of the pairs.
-    return _within(score, low, 1).with_evidence(step=lambda one: 2 * one / table.rows.total.expr)
+    return _within(score, low, 1).with_evidence(
+        step=lambda row_weight: 2 * row_weight / table.rows.total.expr
+    )
 
 
 def _of_entropy(table: Contingency, score: Stat, per: Stat | None) -> Stat:
@@ -56,24 +58,24 @@ def _of_entropy(table: Contingency, score: Stat, per: Stat | None) -> Stat:
 
     total, unit = table.rows.total.expr, ONE if per is None else per.expr
 
-    def step(one: pl.Expr) -> pl.Expr:
+    def step(row_weight: pl.Expr) -> pl.Expr:
         # A row in a new cell brings log n nats. The chance information of the cells varies too,
         # as a chi-square does, which each row's influence does not show.
-        nats = (total / one).log().clip(1) + table.cells.count.sqrt()
-        return (nats * one / total / unit).clip(upper_bound=1.0)
+        nats = (total / row_weight).log().clip(1) + table.cells.count.sqrt()
+        return (nats * row_weight / total / unit).clip(upper_bound=1.0)
 
-    def inflation(one: pl.Expr) -> pl.Expr:
+    def inflation(row_weight: pl.Expr) -> pl.Expr:
         # Each further cell adds about 1 / 2n nats by chance alone. Twice that allows for the
         # cells that a small sample lacks.
         fewest = pl.min_horizontal(table.classes.count, table.clusters.count)
         by_cells = table.cells.count - fewest
         # A row that is alone in its cell may stand for many cells unseen, up to the whole table.
-        alone = (table.cells.parts.list.eval(item("weight")) - 1.5 * one).list.eval(
+        alone = (table.cells.parts.list.eval(item("weight")) - 1.5 * row_weight).list.eval(
             pl.element() < 0
         )
         if_full = (table.classes.count - 1) * (table.clusters.count - 1) / 2
         by_lone_rows = (alone.list.sum() * fewest.log()).clip(upper_bound=if_full)
-        return by_cells.clip(by_lone_rows) * one / total / unit
+        return by_cells.clip(by_lone_rows) * row_weight / total / unit
 
     return score.with_evidence(step=step, inflation=inflation)
 

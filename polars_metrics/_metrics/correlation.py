@@ -39,7 +39,7 @@ def _pearson(inputs: Inputs, rows: Rows) -> Stat:
         u, v = map(standardised, terms)
         return [(rows.counted, _pull(u, v, r.expr) / rows.total.expr)]
 
-    return r.with_evidence(influence=influence, is_correlation=True)
+    return r.with_evidence(influence=influence)
 
 
 def _spearman(inputs: Inputs, rows: Rows) -> Stat:
@@ -84,7 +84,7 @@ def _pull(u: pl.Expr, v: pl.Expr, r: pl.Expr) -> pl.Expr:
     return u * v - (u * u + v * v) * (r / 2)
 
 
-@metric("correlation", better="higher", bounds=(-1, 1), streams=True, variance="influence")
+@metric("correlation", better="higher", bounds=(-1, 1), streams=True, variance="correlation")
 def pearson(y_true: Truth, y_pred: Prediction, *, weights: Input | None = None) -> Formula:
     """Linear correlation: cov(y, yhat) / (sd(y) * sd(yhat)).
 

@@ -20,7 +20,7 @@ from polars_metrics._core.stat import Stat
 def _cell(given: LabelOptions, *, actual: bool, predicted: bool) -> Formula:
     def formula(inputs: Inputs, rows: Rows) -> Stat:
         count = count_positives(rows, binary_pair(inputs, given)).cell(actual, predicted)
-        return count.with_evidence(step=lambda one: one)
+        return count.with_evidence(step=lambda row_weight: row_weight)
 
     return formula
 

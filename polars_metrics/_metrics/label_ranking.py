@@ -21,7 +21,8 @@ def _mean_of_rows(term: Callable[[LabelRanks], pl.Expr], *, is_share: bool = Tru
         ranks = LabelRanks(inputs)
         mean, most = rows.mean(term(ranks)), 1 if is_share else ranks.width
         return mean.with_evidence(
-            step=lambda one: most * one / rows.total.expr.clip(one), bounds=(0, most)
+            step=lambda row_weight: most * row_weight / rows.total.expr.clip(row_weight),
+            bounds=(0, most),
         )
 
     return formula

@@ -178,11 +178,15 @@ def expected_cost(
     def formula(inputs: Inputs, rows: Rows) -> Stat:
         pair, costs = binary_pair(inputs, given), Costs.read(inputs)
 
-        def step(one: pl.Expr) -> pl.Expr:
+        def step(row_weight: pl.Expr) -> pl.Expr:
             # One more error of the dearer kind, which a small sample may well lack.
             # Costs that vary are weighed by their size, as the large ones decide the sum.
             sizes = (rows.sum(cost * cost) / rows.sum(cost) for cost in (costs.fp, costs.fn))
-            return pl.max_horizontal(size.or_zero().expr for size in sizes) * one / rows.total.expr
+            return (
+                pl.max_horizontal(size.or_zero().expr for size in sizes)
+                * row_weight
+                / rows.total.expr
+            )
 
         return rows.mean(costs.incurred(pair.actual, pair.predicted)).with_evidence(step=step)
 

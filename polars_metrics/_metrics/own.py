@@ -1,5 +1,6 @@
 """Metrics that users write."""
 
+import functools
 import inspect
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -11,7 +12,8 @@ import polars as pl
 
 from polars_metrics._core import options
 from polars_metrics._core.columns import Input
-from polars_metrics._core.inputs import Inputs, all_of, is_number
+from polars_metrics._core.evidence import Terms
+from polars_metrics._core.inputs import Inputs, all_of, any_of, is_number
 from polars_metrics._core.metric import Better, Bounds, Formula, Metric, Way
 from polars_metrics._core.parameters import documented
 from polars_metrics._core.registry import as_function
@@ -22,7 +24,7 @@ from polars_metrics._core.stat import Stat
 from polars_metrics._core.traits import traits_of
 from polars_metrics._core.vectors import with_inner
 
-Terms: TypeAlias = Callable[..., pl.Expr | Mapping[str, pl.Expr]]
+TermsFunction: TypeAlias = Callable[..., pl.Expr | Mapping[str, pl.Expr]]
 Key: TypeAlias = str | None
 
 _SIDES = ("y_true", "y_pred")
@@ -34,7 +36,7 @@ _LONG = (pl.Int64, pl.UInt64, pl.Int128, pl.UInt128)
 @documented
 def define(
     name: str,
-    terms: Terms,
+    terms: TermsFunction,
     combine: Callable[..., Any] | None = None,
     *,
     better: Better | None = None,
@@ -86,12 +88,30 @@ def define(
         means = {}
         sizes = (inputs.bounded(side).abs() for side in sides if inputs.dtype(side).is_float())
         is_ordinary = pl.all_horizontal(True, *(size < _HUGE for size in sizes))
-        found, losses = _terms(name, terms, inputs, sides)
+        found, losses, are_conditions = _terms(name, terms, inputs, sides)
         for key, term in found.items():
             # Such a term, as from dividing by 0, has no mean.
             inputs.undefined_where(is_ordinary & ~term.is_finite())
-            means[key] = rows.sum(term.fill_null(0.0)) / rows.count(term.is_not_null())
-        return _combined(name, means, combine).with_losses(*(means[key] for key in losses))
+            means[key] = _mean(rows, term)
+        result = _combined(name, means, combine).with_losses(*(means[key] for key in losses))
+        values = list(found.values())
+
+        def are_counts() -> pl.Expr:
+            if are_conditions:
+                return pl.lit(True)
+            are_binary = ~rows.any(any_of(map(_is_not_binary, values)))
+            if len(values) == 1:
+                return are_binary
+            if all(is_number(inputs.dtype(side)) for side in sides):  # As in `y_true + y_pred`.
+                are_binary |= ~rows.any(any_of(_is_not_binary(inputs.bounded(x)) for x in sides))
+            return are_binary & rows.any(any_of(term != 0 for term in values))
+
+        # A mean loss that has been 0 or 1 so far may be anything in the next row.
+        may_count = are_conditions or len(values) > 1 or limits == (0, 1)
+        step = functools.partial(_step_within, limits, result)
+        return result.with_evidence(
+            step=None, terms=Terms(values, are_counts if may_count else None, step)
+        )
 
     def own(y_true: Truth, y_pred: Prediction, *, weights: Input | None = None) -> Formula:
         """A metric made with `pm.define`."""
@@ -123,8 +143,8 @@ def from_function(function: Callable[..., pl.Expr], given: Mapping[str, Any]) ->
             weight = None if rows.weight is None else item("weight")
             others = dict(zip(more, columns, strict=True))
             value = function(truth, prediction, weights=weight, **others, **rest)
-            held = rows.scope.hold(rows.gather(**fields)).list.agg(value.cast(pl.Float64))
-            return Stat(rows.scope.bind(held))
+            result = rows.scope.hold(rows.gather(**fields)).list.agg(value.cast(pl.Float64))
+            return Stat(rows.scope.bind(result))
 
         return formula
 
@@ -139,10 +159,34 @@ def from_function(function: Callable[..., pl.Expr], given: Mapping[str, Any]) ->
     parameters |= {name: parameter(name, Input) for name in [*more, "weights"]}
     vars(own)["__signature__"] = inspect.Signature(list(parameters.values()))
     name = getattr(function, "__name__", type(function).__name__)
-    return Metric(name, own, "own", None, (None, None), streams=False, variance="resampling")
+    return Metric(name, own, "own", None, (None, None), streams=False, variance="unknown")
 
 
-def _takes_one(terms: Terms) -> bool:
+def _mean(rows: Rows, term: pl.Expr) -> Stat:
+    """With the step that it has if the term counts rows, which the formula then carries."""
+    count = rows.count(term.is_not_null())
+
+    def step(row_weight: pl.Expr) -> pl.Expr:
+        return rows.scope.bind(rows.max(term.abs()).replace(0, 1) * row_weight / count.expr)
+
+    return (rows.sum(term.fill_null(0.0)) / count).with_evidence(step=step)
+
+
+def _is_not_binary(values: pl.Expr) -> pl.Expr:
+    return (values != 0) & (values != 1)
+
+
+def _step_within(limits: Bounds, result: Stat, row_weight: pl.Expr) -> pl.Expr:
+    """Where the formula has no slope, as a root has none at 0, a row may move it anywhere."""
+    assert result.evidence.step is not None
+    step, (low, high) = result.evidence.step(row_weight), limits
+    step = pl.when(step.is_finite() & (step > 0)).then(step)
+    if low is None or high is None:
+        return step.fill_null(0.0)
+    return step.fill_null(high - low).clip(upper_bound=high - low)
+
+
+def _takes_one(terms: TermsFunction) -> bool:
     try:
         inspect.signature(terms).bind(*_SIDES)
     except TypeError:
@@ -163,9 +207,12 @@ def _checked_bounds(bounds: object) -> Bounds:
 
 
 def _terms(
-    name: str, terms: Terms, inputs: Inputs, sides: Sequence[str]
-) -> tuple[dict[Key, pl.Expr], list[Key]]:
-    """The terms as Float64, and the keys of the losses. A single term has the key None."""
+    name: str, terms: TermsFunction, inputs: Inputs, sides: Sequence[str]
+) -> tuple[dict[Key, pl.Expr], list[Key], bool]:
+    """The terms as Float64, the keys of the losses, and whether all the terms were Boolean.
+
+    A single term has the key None.
+    """
     given = {side: inputs.dtype(side) for side in sides}
     floats = {x: pl.Float64() if is_number(t) else with_inner(t, _float) for x, t in given.items()}
     whole = {x: with_inner(t, _whole) if t.is_nested() else floats[x] for x, t in given.items()}
@@ -197,7 +244,9 @@ def _terms(
         of_integers = terms_in(exact)
         found = {k: pl.when(is_exact).then(x).otherwise(of_integers[k]) for k, x in found.items()}
     losses = [key for key, term in tried.items() if "y_pred" in term.meta.root_names()]
-    return found, losses or list(found)
+    blank = pl.DataFrame(schema=dtypes)
+    are_conditions = all(blank.select(term).dtypes == [pl.Boolean] for term in tried.values())
+    return found, losses or list(found), are_conditions
 
 
 def _float(dtype: pl.DataType) -> pl.DataType:
@@ -214,7 +263,7 @@ def _holds_long_integers(dtype: pl.DataType) -> bool:
     )
 
 
-def _fits(name: str, terms: Terms, dtypes: Mapping[str, pl.DataType]) -> bool:
+def _fits(name: str, terms: TermsFunction, dtypes: Mapping[str, pl.DataType]) -> bool:
     try:
         _try_out(name, terms, dtypes)
     except pl.exceptions.PolarsError:
@@ -222,7 +271,9 @@ def _fits(name: str, terms: Terms, dtypes: Mapping[str, pl.DataType]) -> bool:
     return True
 
 
-def _try_out(name: str, terms: Terms, dtypes: Mapping[str, pl.DataType]) -> dict[Key, pl.Expr]:
+def _try_out(
+    name: str, terms: TermsFunction, dtypes: Mapping[str, pl.DataType]
+) -> dict[Key, pl.Expr]:
     """The terms of a frame of the inputs alone, once they have been checked on it."""
     found = _by_key(name, terms(*map(pl.col, dtypes)))
     for term in found.values():

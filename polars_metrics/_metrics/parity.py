@@ -54,13 +54,13 @@ class _Parity:
         shares = [bind(table.list.eval(hits / trials)) for hits, trials in self.rates]
         trials = [bind(table.list.eval(trials)) for _, trials in self.rates]
 
-        def enclosure(one: pl.Expr, z: float) -> tuple[pl.Expr, pl.Expr]:
+        def enclosure(row_weight: pl.Expr, z: float) -> tuple[pl.Expr, pl.Expr]:
             """The least and the most disparity, if every rate lies in its own Wilson interval."""
             # Bonferroni's correction asks for no more than this.
             squared = z * z + 2 * (table.list.len() * len(shares)).log(math.e)
             least, most = [], []
             for share, size in zip(shares, trials, strict=True):
-                pull = bind(squared * one / size)
+                pull = bind(squared * row_weight / size)
                 half = (pull * share * (1 - share) + pull * pull / 4).list.eval(pl.element().sqrt())
                 lower, upper = (bind((share + pull / 2 + x * half) / (1 + pull)) for x in (-1, 1))
                 least.append((upper.list.min(), lower.list.max().clip(upper.list.min())))

@@ -25,9 +25,9 @@ _LEVELS = {
 
 
 def _beyond_chance(rows: Rows, observed: Stat, by_chance: Stat, level: str) -> Stat:
-    def step(one: pl.Expr) -> pl.Expr:
+    def step(row_weight: pl.Expr) -> pl.Expr:
         # One more unit whose raters disagree. That counts for more where chance seldom does.
-        return one / rows.total.expr / (by_chance.expr if level == "nominal" else 1.0)
+        return row_weight / rows.total.expr / (by_chance.expr if level == "nominal" else 1.0)
 
     return (1 - observed / by_chance).with_evidence(step=step)
 

@@ -42,7 +42,7 @@ def _likelihood_ratio(given: LabelOptions, *, predicted: bool) -> Formula:
         of_negatives = c.cell(False, predicted) / (c.fp + c.tn)
         per_positive = 1 / ((c.tp + c.fn) * of_negatives)
         value = c.cell(True, predicted) / (c.tp + c.fn) / of_negatives
-        return value.with_evidence(step=lambda one: one * per_positive.expr)
+        return value.with_evidence(step=lambda row_weight: row_weight * per_positive.expr)
 
     return averaged(ratio, "binary", given)
 

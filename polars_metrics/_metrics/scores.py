@@ -105,10 +105,13 @@ def _whole_auc(ordering: RowOrdering, rows: Rows, low: float = 0) -> Stat:
             strata.append((mask, (shares - auc) * ((1 - low) / nonzero(rows.count(mask).expr))))
         return strata
 
-    def step(one: pl.Expr) -> pl.Expr:
+    def step(row_weight: pl.Expr) -> pl.Expr:
         # A row's placement is typically half way from its class's to the wrong end.
-        sizes = (rows.count(side).expr.clip(one) for side in (ordering.positive, ordering.negative))
-        return (1 - low) * one * pl.sum_horizontal(0.5 / size for size in sizes)
+        sizes = (
+            rows.count(side).expr.clip(row_weight)
+            for side in (ordering.positive, ordering.negative)
+        )
+        return (1 - low) * row_weight * pl.sum_horizontal(0.5 / size for size in sizes)
 
     def midranks() -> list[Stratum]:
         return [(mask, ordering.midranks(mask)) for mask in (ordering.positive, ordering.negative)]
@@ -140,10 +143,10 @@ def _binary_average_precision(ordering: RowOrdering, rows: Rows) -> Stat:
         is_positive = rows.column(ordering.positive.cast(pl.Float64))
         return [(rows.counted, (is_positive * gained - lost) / nonzero(positives.expr))]
 
-    def step(one: pl.Expr) -> pl.Expr:
+    def step(row_weight: pl.Expr) -> pl.Expr:
         # More than in a recall, as a positive moves the precision at the others too. The
         # constants were chosen in the simulation.
-        return 1 / (0.9 * (positives.expr / one).clip(1) - 0.5)
+        return 1 / (0.9 * (positives.expr / row_weight).clip(1) - 0.5)
 
     return _of_order(value, ordering, rows).with_evidence(
         influence=influence, step=step, falls_when_untied=True

@@ -70,10 +70,12 @@ def _concordance_index(inputs: Inputs, rows: Rows) -> Stat:
         as_second = _agreeing_events(before, risk, is_event) - earlier * index
         return [(rows.counted, (as_first + as_second) / comparable)]
 
-    def step(one: pl.Expr) -> pl.Expr:
+    def step(row_weight: pl.Expr) -> pl.Expr:
         # The range is half a correlation's. Where events are few, each decides more of the pairs.
-        for_few = one / rows.count(happened).expr.clip(one) - one / rows.size.clip(one)
-        return (rank_step(rows, [time, risk], one) + for_few) / 2
+        for_few = row_weight / rows.count(happened).expr.clip(
+            row_weight
+        ) - row_weight / rows.size.clip(row_weight)
+        return (rank_step(rows, [time, risk], row_weight) + for_few) / 2
 
     stat = Stat(index, support=lambda: rows.count(happened).expr)
     too_many = inputs.message("time", "has over 2^31 rows in one group. Score a sample of them.")

@@ -42,7 +42,7 @@ def test_every_streaming_metric_and_its_interval(call):
     options = [{}, {"weights": "w", "weight_kind": "sampling"}][: 1 + call.takes_weights]
     for more in options:
         more = {"by": "g", "total": True, "ci": 0.9, **more}
-        if call.metric.variance in ("resampling", "bins", "influence"):
+        if call.metric.variance in ("resampling", "bins", "influence", "correlation"):
             more["ci"] = None
         assert_same(
             computed(score(on_dask(frame), **more)).rows(), score(frame, **more).rows(), 1e-7

@@ -109,9 +109,9 @@ def mean_rate(
         assert found is not None
         return found
 
-    def step(one: pl.Expr) -> pl.Expr:
+    def step(row_weight: pl.Expr) -> pl.Expr:
         # The most that a row can do is in the class with the fewest rows for its weight.
-        sizes = (classes.each(denominator) / one).list.eval(pl.element().clip(1))
+        sizes = (classes.each(denominator) / row_weight).list.eval(pl.element().clip(1))
         largest = (classes.each(weight) / sizes).list.max() / whole.expr
         # With one class in the truth, the first row of another would decide half of a plain mean.
         is_alone = classes.sum(lambda c: c.in_truth).expr < 2

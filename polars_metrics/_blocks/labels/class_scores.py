@@ -66,8 +66,8 @@ def with_surprise(stat: Stat, rows: Rows, loss_if_other: pl.Expr, per: pl.Expr =
     A sample with none of a rare class would otherwise show no sign of what that class costs.
     """
 
-    def step(one: pl.Expr) -> pl.Expr:
-        return rows.mean(loss_if_other).expr * one / (rows.total.expr + one) / per
+    def step(row_weight: pl.Expr) -> pl.Expr:
+        return rows.mean(loss_if_other).expr * row_weight / (rows.total.expr + row_weight) / per
 
     return stat.with_evidence(step=step, step_is_shared=True)
 

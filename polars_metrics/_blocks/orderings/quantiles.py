@@ -47,10 +47,10 @@ def between(below: pl.Expr, above: pl.Expr, part: pl.Expr, count: int) -> pl.Exp
 
 
 def median(rows: Rows, term: pl.Expr) -> Stat:
-    def interpolated(share: pl.Expr, one: pl.Expr) -> pl.Expr:
-        """As if a row of weight w were w / `one` rows, with straight lines between them."""
-        place = rows.scope.bind((share * rows.total.expr / one - 0.5).clip(0))
-        below, above = (_value_at(rows, term, (place.floor() + x) * one) for x in (0.5, 1.5))
+    def interpolated(share: pl.Expr, row_weight: pl.Expr) -> pl.Expr:
+        """As if a row of weight w were w / `row_weight` rows, with straight lines between them."""
+        place = rows.scope.bind((share * rows.total.expr / row_weight - 0.5).clip(0))
+        below, above = (_value_at(rows, term, (place.floor() + x) * row_weight) for x in (0.5, 1.5))
         below = rows.scope.bind(below)
         return rows.scope.bind(below + (above - below) * (place % 1))
 

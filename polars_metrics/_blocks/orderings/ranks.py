@@ -66,17 +66,17 @@ class Ranks:
         return self.scope.bind(self.values.list.eval(value))
 
 
-def rank_step(rows: Rows, sides: Sequence[Ranks], one: pl.Expr) -> pl.Expr:
+def rank_step(rows: Rows, sides: Sequence[Ranks], row_weight: pl.Expr) -> pl.Expr:
     """How far one more row could move a correlation of ranks, which runs from -1 to 1.
 
     A row on the wrong side of a large tie passes all of it at once, and a small sample may have
     no such row. Without ties, the sample shows its near misses, and less needs to be assumed.
     """
-    shares, total = row_shares(rows), rows.total.expr.clip(one)
+    shares, total = row_shares(rows), rows.total.expr.clip(row_weight)
     passed = (floats(x.below) / total if shares is None else x.mass_below(shares) for x in sides)
     untied = rows.scope.bind(2 * pl.min_horizontal(list_mean(rows, x) for x in passed))
     odds_of_tie = (1 - untied).clip(0) / untied
-    return ((2 * odds_of_tie.sqrt()).clip(_LEAST_STEP) * one / total).clip(upper_bound=2)
+    return ((2 * odds_of_tie.sqrt()).clip(_LEAST_STEP) * row_weight / total).clip(upper_bound=2)
 
 
 def row_shares(rows: Rows) -> pl.Expr | None:

@@ -1,1 +1,1 @@
-"""The interval methods, one in each file. `methods.py` chooses among them."""
+"""The interval methods. `methods.py` chooses among them."""

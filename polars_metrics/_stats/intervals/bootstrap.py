@@ -1,15 +1,18 @@
 """A seeded bootstrap inside one group."""
 
 import functools
+import itertools
+import math
 import random
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import polars as pl
 
 from polars_metrics._core.estimate import Estimate
 from polars_metrics._core.scope import Scope, item, record
-from polars_metrics._stats.intervals.interval import Interval
-from polars_metrics._stats.intervals.small_sample import SmallSample
+from polars_metrics._core.stat import ONE
+from polars_metrics._stats.intervals.interval import Ends, Interval, SmallSample
 from polars_metrics._stats.sample import Sample, small_sample_factor
 from polars_metrics._stats.student import normal_quantile
 
@@ -19,20 +22,26 @@ _FEWEST_WHOLE = 0.1
 _OUTCOMES = pl.List(pl.Struct({"value": pl.Float64, "classes": pl.UInt32}))
 
 
+@dataclass(frozen=True, eq=False)
+class _Records:
+    """A group's counted rows as a List of Struct, and the way to score other such Lists."""
+
+    rows: pl.Expr
+    # For each model, the field of each input that is not a literal.
+    fields: list[dict[str, str]]
+    # Inside `list.eval` of a List of such Lists: Struct {value, classes}.
+    estimate: pl.Expr
+
+
 class Bootstrap(Interval):
     """Percentile bounds, and a p-value from the standard error."""
 
     name = "bootstrap"
-    needs = "nothing"
-
-    @staticmethod
-    def applies(sample: Sample) -> bool:
-        return True
 
     def variance(self) -> pl.Expr:
         return self._replicates.list.var()
 
-    def _bounds(self) -> tuple[pl.Expr, pl.Expr]:
+    def _bounds(self) -> Ends:
         def percentile(share: float) -> pl.Expr:
             return self._replicates.list.agg(pl.element().quantile(share, "linear"))
 
@@ -40,7 +49,11 @@ class Bootstrap(Interval):
 
     @functools.cached_property
     def _replicates(self) -> pl.Expr:
-        return _resampled(self.sample, self.settings.n_resamples, self.settings.seed)
+        return _resampled(self.sample, self._records, self.settings.n_resamples, self.settings.seed)
+
+    @functools.cached_property
+    def _records(self) -> _Records:
+        return _records_of(self.sample)
 
 
 class WidenedBootstrap(SmallSample, Bootstrap):
@@ -49,7 +62,7 @@ class WidenedBootstrap(SmallSample, Bootstrap):
     def variance(self) -> pl.Expr:
         return self.bind(Bootstrap.variance(self) * small_sample_factor(self._fewest()))
 
-    def _raw_bounds(self) -> tuple[pl.Expr, pl.Expr]:
+    def _raw_bounds(self) -> Ends:
         value, z = self.sample.value, normal_quantile(self.settings.level)
         widening = self.bind(self._quantile() / z * small_sample_factor(self._fewest()).sqrt())
         lower, upper = (value + (end - value) * widening for end in Bootstrap._bounds(self))
@@ -62,19 +75,70 @@ class WidenedBootstrap(SmallSample, Bootstrap):
         return self.bind(pl.min_horizontal(self.sample.effective_units, self.relevant()).clip(2))
 
 
-def _resampled(sample: Sample, n_resamples: int, seed: int) -> pl.Expr:
-    """A List of the estimate in each resample. It is null if most leave that undefined."""
+class ProbedBootstrap(WidenedBootstrap):
+    """For a plain function, which declares no step. No resample has a miss that the sample lacks.
+
+    Where the truth has two classes, the bounds reach the value that z^2 more hits or misses in
+    either class would give. For a perfect rate, that is Wilson's bound.
+    """
+
+    def variance(self) -> pl.Expr:
+        least, most = self._probes
+        reach = pl.max_horizontal(self.sample.value - least, most - self.sample.value)
+        return self.bind(super().variance().clip((reach / self._quantile()) ** 2))
+
+    def _raw_bounds(self) -> Ends:
+        (lower, upper), (least, most) = super()._raw_bounds(), self._probes
+        return lower.clip(upper_bound=least), upper.clip(most)
+
+    @functools.cached_property
+    def _probes(self) -> Ends:
+        sample, records = self.sample, self._records
+        inputs = [(call.inputs["y_true"], call.inputs["y_pred"]) for call in sample.estimate.calls]
+        if any(x.is_literal or x.dtype.is_nested() for pair in inputs for x in pair):
+            return sample.value, sample.value
+        truths = [fields["y_true"] for fields in records.fields]
+        own, *baseline = (fields["y_pred"] for fields in records.fields)
+        count = math.ceil(normal_quantile(self.settings.level) ** 2)
+        weight = {}
+        if sample.rows.weight is not None:
+            weight["weights"] = ONE if sample.has_repeats else item("weights").mean()
+
+        def answers(name: str) -> pl.Expr:
+            """A model that always gave one answer might yet give its rival's."""
+            are_alike = baseline and inputs[0][1].dtype == inputs[1][1].dtype
+            return item(own).append(item(baseline[0])) if are_alike else item(name)
+
+        ends, padded = (pl.Expr.min, pl.Expr.max), []
+        for of_truth, (of_own, of_baseline) in itertools.product(ends, (ends, ends[::-1])):
+            row = {name: of_baseline(answers(name)) for name in baseline}
+            row[own] = of_own(answers(own))
+            row |= {name: of_truth(item(name)) for name in truths}
+            extra = records.rows.list.eval(pl.element().struct.with_fields(**row, **weight).head(1))
+            padded.append(pl.concat_list(records.rows, *[self.bind(extra)] * count))
+        outcomes = pl.list(padded).list.eval(records.estimate)
+        values = outcomes.list.eval(item("value").filter(item("value").is_finite()))
+        is_binary = records.rows.list.agg(item(truths[0]).n_unique() == 2)
+        values = self.bind(pl.when(is_binary).then(values))
+        return (
+            pl.min_horizontal(values.list.min(), sample.value),
+            pl.max_horizontal(values.list.max(), sample.value),
+        )
+
+
+def _records_of(sample: Sample) -> _Records:
     rows = sample.rows
     # The cluster leads, so that sorting brings each cluster's rows together.
     fields = {} if sample.cluster is None else {"cluster": sample.cluster}
-    calls = []
+    calls, names = [], list[dict[str, str]]()
     for side, call in enumerate(sample.estimate.calls):
         columns = dict(call.inputs)
+        names.append({})
         for name, column in call.inputs.items():
             if name == "weights" or not column.is_literal:
                 known = (key for key, x in fields.items() if key != "cluster" and x is column.expr)
                 field = name if name == "weights" else next(known, f"{name}{side}")
-                fields[field] = column.expr
+                fields[field], names[side][name] = column.expr, field
                 columns[name] = column.read_from(item(field))
         calls.append(call.with_inputs(columns))
     if rows.weight is not None:
@@ -86,6 +150,12 @@ def _resampled(sample: Sample, n_resamples: int, seed: int) -> pl.Expr:
     again = Sample(Estimate(calls, Scope()), centre=sample.centre)
     outcome = record(value=again.stat.expr.cast(pl.Float64), classes=_classes_seen(again))
     estimate = pl.element().list.agg(again.rows.scope.close(outcome))
+    return _Records(records, names, estimate)
+
+
+def _resampled(sample: Sample, source: _Records, n_resamples: int, seed: int) -> pl.Expr:
+    """A List of the estimate in each resample. It is null if most leave that undefined."""
+    rows, records, estimate = sample.rows, source.rows, source.estimate
     generator = random.Random(seed)
     seeds = [generator.getrandbits(63) for _ in range(n_resamples)]
     is_clustered = sample.cluster is not None
@@ -146,11 +216,11 @@ def _in_rounds(
     records: pl.Series,
 ) -> pl.Series:
     """The same, as one small query after another. Polars has no loop, and a plan takes memory."""
-    frame, held = records.to_frame("records"), pl.col("records")
+    frame, column = records.to_frame("records"), pl.col("records")
     if is_clustered:
-        frame = frame.with_columns(spans=held.list.eval(_cluster_spans()))
+        frame = frame.with_columns(spans=column.list.eval(_cluster_spans()))
     rounds = (seeds[i : i + _ROUND] for i in range(0, len(seeds), _ROUND))
-    parts = [frame.select(estimates(held, pl.col("spans"), part)).to_series() for part in rounds]
+    parts = [frame.select(estimates(column, pl.col("spans"), part)).to_series() for part in rounds]
     return pl.select(pl.concat_list(parts)).to_series()
 
 

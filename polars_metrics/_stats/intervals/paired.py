@@ -1,14 +1,14 @@
-"""The paired t interval and test, with a prior for the observations that a small sample lacks."""
+"""The methods for the difference between two models on the same rows."""
 
+import functools
 import math
 
 import polars as pl
 
 from polars_metrics._core.inputs import all_of
-from polars_metrics._core.stat import ZERO
-from polars_metrics._stats.intervals.interval import Interval
-from polars_metrics._stats.intervals.small_sample import FromInfluence
-from polars_metrics._stats.sample import Sample
+from polars_metrics._core.stat import ZERO, add_up, nonzero
+from polars_metrics._stats.intervals.influence import FromInfluence
+from polars_metrics._stats.intervals.interval import Ends
 from polars_metrics._stats.skewness import losses_of, spread_and_skewness
 from polars_metrics._stats.student import normal_quantile
 
@@ -16,14 +16,15 @@ from polars_metrics._stats.student import normal_quantile
 _PRIOR = 1.0
 # Chosen in the simulation. The samples that mislead show less skewness than there is.
 _TILT = 1.8
+# Chosen in the simulation: the prior weighs this many over the size of the rarer class, in
+# observations, and never less than the second number.
+_FEW, _LEAST_PRIOR = 6.0, 0.3
 
 
 class Paired(FromInfluence):
-    name = "paired"
+    """The paired t interval and test, with a prior for the observations that a sample lacks."""
 
-    @staticmethod
-    def applies(sample: Sample) -> bool:
-        return sample.is_paired and FromInfluence.applies(sample)
+    name = "paired"
 
     def variance(self) -> pl.Expr:
         if not self._steps:
@@ -41,11 +42,11 @@ class Paired(FromInfluence):
         ).abs()
         return self.bind((variance.sqrt() + favour / normal_quantile(self.settings.level)) ** 2)
 
-    def _bounds(self) -> tuple[pl.Expr, pl.Expr]:
+    def _bounds(self) -> Ends:
         lower, upper = super()._bounds()
-        told = [stat.evidence for stat in self.sample.estimate.stats]
-        shares = [x.is_share() for x in told if x.is_share is not None]
-        if not shares or any(x.is_share is None and x.bounds != (0, 1) for x in told):
+        evidence = [stat.evidence for stat in self.sample.estimate.stats]
+        shares = [x.is_share() for x in evidence if x.is_share is not None]
+        if not shares or any(x.is_share is None and x.bounds != (0, 1) for x in evidence):
             return lower, upper
         limit = self.bind(pl.when(all_of(shares)).then(1.0).otherwise(math.inf))
         return lower.clip(-limit), upper.clip(upper_bound=limit)
@@ -65,7 +66,7 @@ class Paired(FromInfluence):
             "upper": (value + reaches[1]).clip(None, high),
         }
 
-    def _growths(self) -> tuple[pl.Expr, pl.Expr]:
+    def _growths(self) -> Ends:
         """How fast the variance grows as the true difference moves down, and up."""
         sample, variance = self.sample, self.variance()
         own, baseline = map(losses_of, sample.estimate.stats)
@@ -82,11 +83,41 @@ class Paired(FromInfluence):
         down, up = ((step + x) * step**2 / variance for x in (-sample.value, sample.value))
         return down.clip(upper_bound=step), up.clip(upper_bound=step)
 
-    def _raw_bounds(self) -> tuple[pl.Expr, pl.Expr]:
-        return Interval._bounds(self)
-
     def _df(self) -> pl.Expr:
         if self._trials is None:
             return super()._df()
         # In an AUC, the trials are twice the members of a rare class.
         return pl.min_horizontal(super()._df(), (self._trials / 2).round().clip(1))
+
+
+class PairedAuc(Paired):
+    """DeLong's paired test of two AUCs, with a prior that grows with the models' disagreement.
+
+    The prior is a member of the rarer class that the models rank as far apart as any seen.
+    """
+
+    can_lack_width = False
+
+    def variance(self) -> pl.Expr:
+        (low, high), support = self.sample.bounds, self.sample.estimate.stats[0].support
+        assert low is not None and high is not None and support is not None
+        rarer = self.bind(support().clip(1))
+        prior = (_FEW / rarer).clip(_LEAST_PRIOR) * (high - low) ** 2 / rarer**2
+        return self.bind(self._observed_variance + prior * self._disagreement)
+
+    def _df(self) -> pl.Expr:
+        return pl.lit(math.inf)  # Student's quantile would cost a tenth of the power.
+
+    @functools.cached_property
+    def _disagreement(self) -> pl.Expr:
+        """Sum(d^4) / sum(d^2), where d is how far a row moves, as a share of all the rows."""
+        sample, squares, fourths = self.sample, [], []
+        ranks = (stat.evidence.midranks for stat in sample.estimate.stats)
+        own, baseline = (of_model() for of_model in ranks if of_model is not None)
+        for (mask, ours), (_, theirs) in zip(own, baseline, strict=True):
+            squared = self.bind((ours - theirs).list.eval(pl.element() ** 2))
+            weighted = sample.weighted(mask, squared)
+            squares.append(weighted.list.sum())
+            fourths.append((weighted * squared).list.sum())
+        ratio = add_up(fourths) / nonzero(add_up(squares))
+        return self.bind(ratio.fill_null(0.0) / sample.rows.total.expr**2)
