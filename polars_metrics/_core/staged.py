@@ -27,8 +27,6 @@ class Staged(Selective):
     is_present: Callable[[Inputs, str], pl.Expr]
     # Whether so many sums read the statistics that a bare expression had better hold them.
     has_many_sums: bool = False
-    # For a formula that splits words at spaces, what to use on a script that has none.
-    without_spaces: str | None = None
     # Whether it counts errors over the length of the truth, and so is undefined for empty texts.
     is_error_rate: bool = False
 

@@ -8,12 +8,9 @@ import polars as pl
 from polars_metrics._blocks.labels.call_labels import label_inputs, options_of
 from polars_metrics._blocks.labels.declared import is_text
 from polars_metrics._blocks.text import reading
-from polars_metrics._blocks.text.entities import TAG
-from polars_metrics._blocks.text.tokens import UNSPACED
 from polars_metrics._core.columns import Column
 from polars_metrics._core.inputs import Inputs
 from polars_metrics._core.staged import Staged
-from polars_metrics._core.vectors import is_vector
 from polars_metrics._engine.arguments import Entry
 from polars_metrics._engine.frames import warn
 from polars_metrics._engine.request import ITEM, Request, Unit
@@ -23,11 +20,8 @@ _MOST_SHOWN = 10
 _YEAR_FIRST = r"^(1[89]|2[0-2])\d\d[-/.]?\d\d([-/.]?\d\d([ T]\d\d.*)?)?$"
 # As in 2024Q1 and 2024-W05, or else one short number, as in t001.
 _PADDED = r"^\D*((1[89]|2[0-2])\d\d\D.*|\d{1,5}\D*)$"
-_PRINTED_LIST = r"""(?s)^\[['"].*['"]\]$"""
 # A match is looked for among this many rows first, which nearly always ends the search.
 _FIRST_ROWS = 10_000
-# The share of a segment's texts that may quote a script without spaces, with no warning.
-_MOST_UNSPACED = 0.05
 
 
 def check_inputs(request: Request) -> bool:
@@ -39,9 +33,6 @@ def check_inputs(request: Request) -> bool:
     mistakes = _mistaken_labels(rows, request.entries)
     for mistake in mistakes:
         warn(f"{request.caller}: {mistake}")
-    _check_tags(request.caller, rows, request.entries)
-    _check_spaces(request, rows)
-    _check_references(request, rows)
     _check_empty_units(request, rows, groups)
     _check_unretrieved(request.caller, rows, request.entries)
     if request.unit is not None and request.unit.judgments is not None:
@@ -156,74 +147,6 @@ def _check_unretrieved(caller: str, frame: pl.LazyFrame, entries: Sequence[Entry
             "raises its score. If they are unjudged or unretrieved items, pass the relevances as "
             "judgments=, or give the metric nulls='keep'."
         )
-
-
-def _check_tags(caller: str, rows: pl.LazyFrame, entries: Sequence[Entry]) -> None:
-    """A label metric takes a List of tags for a set of labels, and gives a plausible number."""
-    calls = {x.metric: x.calls[0] for x in entries if len(label_inputs(x.calls[0])) == 2}
-    for metric, call in calls.items():
-        truth = call.inputs[label_inputs(call)[0]]
-        if not isinstance(truth.dtype, pl.List | pl.Array) or not reading.holds_text(truth.dtype):
-            continue
-        tag = truth.expr.cast(pl.List(pl.String)).explode()
-        are_tags = tag.str.contains(TAG).all() & tag.str.contains("^([BI]-|O$)").any()
-        if rows.head(_FIRST_ROWS).select(are_tags).collect().item():
-            warn(
-                f"{caller}: `{truth.argument}` holds Lists of BIO tags, which `{metric}` reads as "
-                "sets of labels, whatever their places. To score the entities, use `entity_f1`."
-            )
-            return
-
-
-def _check_spaces(request: Request, rows: pl.LazyFrame) -> None:
-    keys = [key for key in request.stored_keys if key in request.binding.of_frame]
-    for metric, call in next(iter(request.models.values())).items():
-        if not isinstance(call.formula, Staged) or call.formula.without_spaces is None:
-            continue
-        inputs = Inputs(call.metric.name, call.inputs)
-        several = reading.has_several_references(inputs)
-        truth = (
-            reading.references(inputs).list.first() if several else reading.text(inputs, "y_true")
-        )
-        shares = rows.with_columns(is_unspaced=truth.str.contains(UNSPACED + "{4}"))
-        shares = reduce(shares, keys, {"share": pl.col("is_unspaced").mean()})
-        if shares.select((pl.col("share") > _MOST_UNSPACED).any()).collect().item():
-            warn(
-                f"{request.caller}: `y_true` holds text in a script without spaces, where "
-                f"`{metric}` takes a whole phrase for one word. {call.formula.without_spaces}"
-            )
-
-
-def _check_references(request: Request, rows: pl.LazyFrame) -> None:
-    """A truth of the wrong shape still gives a plausible number."""
-    for metric, call in next(iter(request.models.values())).items():
-        if (
-            not isinstance(call.formula, Staged)
-            or call.formula.is_present is not reading.is_present
-        ):
-            continue
-        inputs = Inputs(call.metric.name, call.inputs)
-        if is_vector(inputs.dtype("y_pred")):
-            continue
-        answer = reading.text(inputs, "y_pred")
-        if reading.has_several_references(inputs):
-            # An answer seldom holds two of its right answers, but often two of a text's words.
-            shared = reading.references(inputs).list.set_intersection(answer.str.split(" "))
-            is_suspect = shared.list.len() > 1
-            problem = (
-                f"Lists of words, but `{metric}` takes each entry for a whole reference text. "
-                "Join them first, with .list.join(' ')."
-            )
-        else:
-            is_printed = reading.text(inputs, "y_true").str.contains(_PRINTED_LIST)
-            is_suspect = is_printed & ~answer.str.contains(_PRINTED_LIST)
-            problem = (
-                f"lists that were saved as text, as in a CSV file, and `{metric}` takes each for "
-                "one reference text. Parse them first, as with ast.literal_eval."
-            )
-        if rows.head(_FIRST_ROWS).select(is_suspect.mean() > 0.5).collect().item():
-            warn(f"{request.caller}: `y_true` seems to hold {problem}")
-        return  # The model's other metrics of text read the same two columns.
 
 
 def _check_empty_units(request: Request, rows: pl.LazyFrame, groups: list[str]) -> None:

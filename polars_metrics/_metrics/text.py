@@ -1,11 +1,12 @@
 """Answers, transcripts, translations and summaries, against their references."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import polars as pl
 
-from polars_metrics._blocks.text import alignment, ngrams, reading, tokens
+from polars_metrics._blocks.text import alignment, mistakes, ngrams, reading, tokens
 from polars_metrics._core import options
 from polars_metrics._core.columns import Input
 from polars_metrics._core.inputs import Inputs
@@ -31,13 +32,29 @@ def _sum(counts: pl.Expr, rows: Rows, name: str) -> Stat:
     return rows.sum(counts.struct.field(name).cast(pl.Float64))
 
 
+def _of_texts(
+    of_row: Callable[[Inputs], pl.Expr],
+    of_sums: Callable[[pl.Expr, Inputs, Rows], Stat],
+    without_spaces: str | None = None,
+) -> Staged:
+    """`without_spaces`: for a formula that splits words at spaces, what to do where none are."""
+
+    def checked(statistics: pl.Expr, inputs: Inputs, rows: Rows) -> Stat:
+        score = mistakes.refuse_misread_lists(of_sums(statistics, inputs, rows), inputs, rows)
+        if without_spaces is None:
+            return score
+        in_runs = of_sums is _bleu
+        return mistakes.refuse_unspaced(score, inputs, rows, without_spaces, in_runs=in_runs)
+
+    return Staged(of_row, checked, reading.is_present)
+
+
 def _of_best_reference(
     compare: Callable[[pl.Expr, pl.Expr], pl.Expr],
     of_sums: Callable[[pl.Expr, Inputs, Rows], Stat] = _mean,
     without_spaces: str | None = None,
 ) -> Formula:
-    of_row = partial(reading.against_references, compare=compare)
-    return Staged(of_row, of_sums, reading.is_present, without_spaces=without_spaces)
+    return _of_texts(partial(reading.against_references, compare=compare), of_sums, without_spaces)
 
 
 @metric("text", better="higher", bounds=(0, 1), streams=True)
@@ -82,7 +99,7 @@ def token_f1(
     """
     options.flag("token_f1", "normalize", normalize)
     compare = ngrams.f_measure(tokens.answer_words if normalize else tokens.words, 1, if_empty=1)
-    return _of_best_reference(compare, without_spaces="Use `rouge_n`.")
+    return _of_best_reference(compare, without_spaces="Use `rouge_n`")
 
 
 def _error_rate(
@@ -103,9 +120,7 @@ def _error_rate(
         rate = (edits / length).with_losses(edits)
         return rate.with_evidence(step=lambda one: one / length.expr.clip(one))
 
-    return Staged(
-        of_row, of_sums, reading.is_present, without_spaces=without_spaces, is_error_rate=True
-    )
+    return replace(_of_texts(of_row, of_sums, without_spaces), is_error_rate=True)
 
 
 @metric("text", better="lower", bounds=(0, None), streams=True)
@@ -123,7 +138,7 @@ def wer(y_true: Truth, y_pred: Text, *, weights: Input | None = None) -> Formula
     0.2
     """
     alignment.require_rapidfuzz("wer")
-    return _error_rate(lambda x: tokens.hashed(tokens.spoken_words(x)), tokens.size, "Use `cer`.")
+    return _error_rate(lambda x: tokens.hashed(tokens.spoken_words(x)), tokens.size, "Use `cer`")
 
 
 @metric("text", better="lower", bounds=(0, None), streams=True)
@@ -188,14 +203,10 @@ def bleu(
     81.873
     """
     options.one_of("bleu", "tokenize", tokenize, tokens.OF_BLEU)
-    cure = 'With tokenize="13a" it is near 0. Use partial(pm.bleu, tokenize="zh") for Chinese, and '
-    return Staged(
-        partial(ngrams.bleu_counts, tokenize=tokens.OF_BLEU[tokenize]),
-        _bleu,
-        reading.is_present,
-        has_many_sums=True,
-        without_spaces=cure + '"char" for the others.' if tokenize == "13a" else None,
-    )
+    cure = "Give it tokenize='zh' for Chinese and tokenize='char' for the others"
+    counts = partial(ngrams.bleu_counts, tokenize=tokens.OF_BLEU[tokenize])
+    formula = _of_texts(counts, _bleu, cure if tokenize == "13a" else None)
+    return replace(formula, has_many_sums=True)
 
 
 def _chrf(counts: pl.Expr, inputs: Inputs, rows: Rows) -> Stat:
@@ -227,7 +238,7 @@ def chrf(y_true: Truth, y_pred: Text, *, weights: Input | None = None) -> Formul
     >>> df.select(pm.chrf("ref", "mt")).item()
     29.764
     """
-    return Staged(ngrams.chrf_counts, _chrf, reading.is_present, has_many_sums=True)
+    return replace(_of_texts(ngrams.chrf_counts, _chrf), has_many_sums=True)
 
 
 @metric("text", better="higher", bounds=(0, 1), streams=True)
@@ -318,7 +329,6 @@ def perplexity(log_probabilities: Prediction, *, weights: Input | None = None) -
     def of_sums(found: pl.Expr, inputs: Inputs, rows: Rows) -> Stat:
         problem = "holds a value above 0. Pass logarithms, not probabilities, losses or logits."
         inputs.reject(found.struct.field("highest").fill_nan(None) > 0, name, problem)
-        # Reading it for arithmetic allows -inf, which makes the result infinite.
         # Reading it for arithmetic allows -inf, which makes the result infinite.
         (inputs.numbers if is_vector(inputs.dtype(name)) else inputs.number)(name)
         loss = _sum(found, rows, "loss")

@@ -1,9 +1,7 @@
 """The metrics of text against their usual scorers, on bad input, and in the tables."""
 
-import json
 import math
 import sys
-import warnings
 from functools import partial
 
 import dask.dataframe as dd
@@ -201,19 +199,6 @@ def test_a_missing_extra_is_named(monkeypatch):
             metric("said", "heard")
 
 
-def test_a_table_warns_of_a_script_without_spaces_and_of_tags():
-    frame = pl.DataFrame({"y": [["猫在屋里睡觉"]] + [["an owl"]] * 30, "k": [0] + [1] * 30})
-    frame = frame.with_columns(p=pl.col("y").list.first())
-    with pytest.warns(pm.MetricsWarning, match='tokenize="zh"'):
-        pm.evaluate(frame, "y", "p", "bleu", by="k")
-    with pytest.warns(pm.MetricsWarning, match="entity_f1"):
-        pm.evaluate(FRAME, "tags", "tags_hat", partial(pm.f1, average="micro"))
-    with warnings.catch_warnings(action="error"):
-        pm.evaluate(frame, "y", "p", partial(pm.bleu, tokenize="zh"), by="k")
-        pm.evaluate(frame, "y", "p", "bleu")
-        pm.evaluate(frame, "y", "y", partial(pm.f1, average="micro"))
-
-
 def test_a_table_aligns_each_row_once(monkeypatch):
     from rapidfuzz import process
 
@@ -293,24 +278,6 @@ def test_intervals_agree_with_resampling_sacrebleus_statistics(name):
         assert table["lower", "upper"].row(0) == pytest.approx(want, abs=0.05 * np.ptp(want))
     p = 2 * min((new < old).mean(), (new > old).mean())
     assert paired["p_value"].item() == pytest.approx(p, abs=0.04)
-
-
-def test_a_table_warns_of_a_truth_that_is_split_into_words(recwarn):
-    frame = pl.DataFrame({"words": [["we", "sail", "now"]], "answer": ["we sail now"]})
-    with pytest.warns(pm.MetricsWarning, match="Lists of words"):
-        pm.evaluate(frame, "words", "answer", "token_f1")
-    quiz = pl.DataFrame({"right": [["Mumbai", "Bombay"]], "answer": ["it is Bombay"]})
-    assert pm.evaluate(quiz, "right", "answer", "token_f1")["value"].item() == 0.5
-    assert not recwarn.list
-
-
-@pytest.mark.parametrize("saved", [str, json.dumps])
-def test_a_table_warns_of_references_that_were_saved_as_text(saved, recwarn):
-    frame = pl.DataFrame({"right": [saved(["Mumbai", "Bombay"])], "answer": ["Bombay"]})
-    with pytest.warns(pm.MetricsWarning, match="lists that were saved as text"):
-        pm.evaluate(frame, "right", "answer", "exact_match")
-    assert pm.evaluate(frame, "right", "right", "exact_match")["value"].item() == 1
-    assert not recwarn.list
 
 
 def test_small_weights_do_not_inflate_a_smoothed_bleu():

@@ -27,6 +27,7 @@ _KINDS = (
 _CELLS, _CODES = ("tp", "fp", "fn"), (3.0, 1.0, 2.0)
 # Up to this many indicators are read one by one, which is faster but makes the query grow.
 _MOST_SPELLED_OUT = 32
+_TAG = r"(?:O|[BIES](?:-\S+)?)"
 
 
 def is_multilabel(inputs: Inputs) -> bool:
@@ -177,6 +178,8 @@ class _Lists:
                 "y_true", f"cannot hold the class {self.classes[0]!r}. Cast it."
             )
         dtype = pl.List(pl.String if is_text(common) or common == pl.Null else common)
+        if is_text(common):
+            _reject_tags(inputs)
         self._actual, self._predicted = (
             self._read(
                 inputs, name, inputs.columns[name].expr.cast(dtype), given, common.is_integer()
@@ -275,6 +278,25 @@ def _count(rows: Rows, actual: pl.Expr, predicted: pl.Expr) -> Counts:
             lambda a, p: rows.count((actual if a else ~actual) & (predicted if p else ~predicted))
         )
     )
+
+
+def _reject_tags(inputs: Inputs) -> None:
+    """A set does not repeat its labels, and "O", "B" or "B-" alone may be blood groups."""
+    truth, prediction = (
+        inputs.columns[name].expr.cast(pl.List(pl.String)) for name in ("y_true", "y_pred")
+    )
+    may_be_tags = truth.list.first().str.contains(f"^{_TAG}$")
+    # Null in the other rows, which then cost next to nothing.
+    tags = pl.when(may_be_tags & (truth.list.len() == prediction.list.len())).then(truth)
+    text = " " + tags.list.join(" ") + " "
+    has_entity = text.str.contains(r" I[ -]| O [BS]-\S| [BS]-\S+ O ")
+    repeats = tags.list.n_unique() < tags.list.len()
+    problem = (
+        "holds Lists of BIO tags, which would be read as sets of labels, whatever their places. "
+        "Use `entity_f1` for the entities, or explode both Lists to score each token. If they are "
+        "sets, drop the repeats with .list.unique()."
+    )
+    inputs.reject(text.str.contains(f"^(?: {_TAG})+ $") & has_entity & repeats, "y_true", problem)
 
 
 def _reject_others(inputs: Inputs, name: str, indicators: Vector, problem: str) -> None:

@@ -13,7 +13,7 @@ _SPACE = r"[\s\x1c-\x1f]"
 _LETTER = r"[\p{L}\p{M}\p{N}]"
 _SCRIPTS = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 # A letter of a script that puts no spaces between its words.
-UNSPACED = f"[{_LETTER}&&{_SCRIPTS}]"
+_UNSPACED = f"[{_LETTER}&&{_SCRIPTS}]"
 # What sacrebleu takes for Chinese. Its first range is of punctuation and symbols.
 _CHINESE = (
     "[\u2001-\u2a6d\u2e80-\u2fdf\u2ff0-\u303f\u3100-\u312f\u31a0-\u31ef\u3200-\u4db5\u4e00-\u9fbb"
@@ -50,7 +50,7 @@ def answer_words(text: pl.Expr) -> pl.Expr:
 
 def summary_words(text: pl.Expr) -> pl.Expr:
     """ROUGE's, for any script: runs of letters and digits, in lower case."""
-    apart = text.str.to_lowercase().str.replace_all(UNSPACED, " $0 ")
+    apart = text.str.to_lowercase().str.replace_all(_UNSPACED, " $0 ")
     return _between_blanks(apart.str.replace_all(f"[^ {_LETTER}]", " "))
 
 
