@@ -173,3 +173,29 @@ def test_long_rows_with_a_judge_are_told_to_pivot_since_per_is_refused():
     options = {"proxy": "judge", "model_column": "model"}
     with pytest.raises(ValueError, match="pivot the frame"):
         pm.compare(pm.datasets.answers(), None, "checked", "large", "mean_score", **options)
+
+
+def test_a_timid_judge_is_trusted_no_more_than_fully():
+    # Its scores move a fifth as far as the truth, so the least variance would be at a trust of 5.
+    judged = TRUE[0] / 5
+    want = TRUE[0][IS_LABELLED].mean() + judged.mean() - judged[IS_LABELLED].mean()
+    assert_same(score(ROWS.with_columns(judge=judged))["value"].item(), want)
+
+
+@pytest.mark.filterwarnings("ignore:.*random sample")
+def test_a_corrected_value_stays_in_the_range_of_its_metric():
+    # The judge follows the truth, but sees errors of 3 more in the labelled rows alone.
+    judged = np.where(IS_LABELLED, 3 + abs(TRUE[0]), abs(TRUE[0]))
+    true = (abs(TRUE[0]) - 3).clip(0)
+    assert by_hand(true, judged)[0] < 0
+    frame = pl.DataFrame({"y": np.where(IS_LABELLED, true, np.nan), "judge": judged}).fill_nan(None)
+    assert pm.evaluate(frame, "y", 0, "mae", proxy="judge")["value"].item() == 0
+
+
+@pytest.mark.filterwarnings("ignore:.*random sample")
+@pytest.mark.parametrize("dtype", [pl.Boolean, pl.Float64])
+def test_a_corrected_share_of_passes_is_at_most_1(dtype):
+    passed, judged = TRUE[0] > 3, np.where(IS_LABELLED, TRUE[0] / 4, 1 + TRUE[0] / 4)
+    assert by_hand(passed, judged)[0] > 1
+    frame = ROWS.with_columns((pl.col("human") > 3).cast(dtype), judge=judged)
+    assert score(frame)["value"].item() == 1

@@ -323,3 +323,18 @@ def test_months_as_text_and_a_reference_of_other_dtypes():
     assert report.tables["changes by shop"]["shop", "verdict"].rows() == [
         (x, "worse") for x in range(3)
     ]
+
+
+@pytest.mark.parametrize(
+    ("of_shop", "of_rest", "want"), [(0.98, 0.99, "problem"), (0.1, 0.115, "note")]
+)
+def test_a_gap_is_a_share_of_the_way_to_the_best_value(of_shop, of_rest, want):
+    # The first doubles the errors. The second adds 1.7% to them, though it is 13% of the accuracy.
+    right = [np.arange(20_000) < round(20_000 * x) for x in (of_shop, of_rest)]
+    y = np.arange(40_000) % 2 == 0
+    frame = pl.DataFrame(
+        {"shop": np.repeat(["a", "b"], 20_000), "y": y, "p": y == np.concatenate(right)}
+    )
+    findings = pm.report(frame, "y", "p", metrics="accuracy", by="shop").findings
+    found = findings.filter(pl.col("text").str.contains("clearly worse where shop is a"))
+    assert found["severity"].to_list() == [want]

@@ -68,6 +68,23 @@ def test_a_relative_margin_counts_the_noise_of_the_baseline():
     assert_same(row["bound"], T * stats.sem(frame["new"] - 1.1 * frame["old"]), 1e-6)
 
 
+@pytest.mark.parametrize(("better", "harm"), [("lower", 1), ("higher", -1)])
+@pytest.mark.parametrize("mean", [10, -10])
+def test_a_relative_margin_in_each_direction_and_of_a_negative_baseline(better, harm, mean):
+    old = mean + 3 * NOISE[np.random.default_rng(1).permutation(N)]
+    new = old + 0.1 * NOISE
+    table = pm.gate(
+        *(pl.DataFrame({"new": new, "old": old}), None, "new", "old", "mean_score"),
+        margin=0.1,
+        relative=True,
+        better=better,
+    )
+    # The worst that may pass is a tenth of the baseline's size away from it, on the bad side.
+    worst = old * (mean + harm) / mean
+    want = 1, harm * T * stats.sem(new - worst), "pass"
+    assert_same(table["margin", "bound", "status"].row(0), want, 1e-6)
+
+
 def test_a_target_takes_the_place_of_the_baseline():
     frame = pl.DataFrame({"y": True, "new": np.arange(200) < 180})
     bound = stats.binomtest(180, 200).proportion_ci(0.9, "wilson").low

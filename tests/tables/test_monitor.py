@@ -108,6 +108,22 @@ def test_options_in_pairs_equal_the_oracle(pair):
         np.testing.assert_allclose(limits, [row[:3] for row in want], rtol=1e-8)
 
 
+def test_the_limits_of_an_ece_allow_for_what_noise_adds():
+    # Every forecast is a half, so a period's ECE is how far its share of positives is from that.
+    counts = [(1600, 1120 + 8 * (t % 3)) for t in range(K)] + [(400, 316)]
+    frame = pl.concat(
+        pl.DataFrame({"t": t, "y": np.arange(n) < positives, "p": 0.5})
+        for t, (n, positives) in enumerate(counts)
+    )
+    periods = [(positives / n - 0.5, 0.25 / n, n) for n, positives in counts]
+    [(expected, lower, upper, *alert)] = oracle(periods, level=0.98)
+    before, now = (stats.halfnorm.mean(scale=0.5 / n**0.5) for n in (1600, 400))
+    row = watch(frame, metrics="ece", level=0.98).row(-1, named=True)
+    limits = [row[x] for x in ("expected", "lower", "upper")]
+    np.testing.assert_allclose(limits, [expected, lower - before, upper + now], rtol=1e-6)
+    assert (alert, row["status"]) == (["worse", "sudden"], "ok")
+
+
 def test_the_frame_shows_every_kind_of_alert():
     table = watch(by="g", level=0.9)
     assert table.columns == [
