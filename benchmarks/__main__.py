@@ -3,81 +3,46 @@
 import argparse
 import os
 import platform
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import (
-    agreement,
-    agreement_coverage,
-    alerts,
-    arrays,
-    backtest,
-    changes,
-    correlation,
-    correlation_coverage,
-    coverage,
-    drift,
-    fairness,
-    few_clusters,
-    gates,
-    grid,
-    intervals,
-    judges,
-    many_models,
-    memory,
-    monitor,
-    monitor_alarms,
-    multilabel,
-    on_dask,
-    paired_auc,
-    planning,
-    ranges,
-    released,
-    search,
-    segments,
-    text,
-    thresholds,
-    ungrouped,
-    verdicts,
-    votes,
-    wide_pandas,
-)
-
+# Each is imported only if it is run.
 SECTIONS = {
-    "grid": grid.run,
-    "ungrouped": ungrouped.run,
-    "arrays": arrays.run,
-    "pandas": wide_pandas.run,
-    "segments": segments.run,
-    "ranges": ranges.run,
-    "backtest": backtest.run,
-    "search": search.run,
-    "multilabel": multilabel.run,
-    "correlation": correlation.run,
-    "thresholds": thresholds.run,
-    "agreement": agreement.run,
-    "text": text.run,
-    "drift": drift.run,
-    "monitor": monitor.run,
-    "fairness": fairness.run,
-    "released": released.run,
-    "intervals": intervals.run,
-    "planning": planning.run,
-    "models": many_models.run,
-    "memory": memory.run,
-    "dask": on_dask.run,
-    "coverage": coverage.run,
-    "correlation-coverage": correlation_coverage.run,
-    "verdicts": verdicts.run,
-    "paired-auc": paired_auc.run,
-    "gates": gates.run,
-    "changes": changes.run,
-    "judges": judges.run,
-    "few-clusters": few_clusters.run,
-    "votes": votes.run,
-    "alerts": alerts.run,
-    "monitor-alarms": monitor_alarms.run,
-    "agreement-coverage": agreement_coverage.run,
+    "grid": "speed.grid",
+    "ungrouped": "speed.ungrouped",
+    "arrays": "speed.arrays",
+    "pandas": "speed.wide_pandas",
+    "segments": "speed.segments",
+    "backtest": "speed.backtest",
+    "search": "speed.search",
+    "multilabel": "speed.multilabel",
+    "correlation": "speed.correlation",
+    "thresholds": "speed.thresholds",
+    "agreement": "speed.agreement",
+    "text": "speed.text",
+    "drift": "speed.drift",
+    "monitor": "speed.monitor",
+    "fairness": "speed.fairness",
+    "small-frames": "speed.small_frames",
+    "intervals": "speed.intervals",
+    "planning": "speed.planning",
+    "models": "speed.many_models",
+    "memory": "speed.memory",
+    "dask": "speed.on_dask",
+    "ranges": "error_rates.ranges",
+    "coverage": "error_rates.coverage",
+    "correlation-coverage": "error_rates.correlation",
+    "verdicts": "error_rates.verdicts",
+    "paired-auc": "error_rates.paired_auc",
+    "gates": "error_rates.gates",
+    "changes": "error_rates.changes",
+    "judges": "error_rates.judges",
+    "few-clusters": "error_rates.few_clusters",
+    "votes": "error_rates.votes",
+    "alerts": "error_rates.alerts",
+    "monitor-alarms": "error_rates.monitor",
+    "agreement-coverage": "error_rates.agreement",
 }
 PACKAGES = ["polars", "polarbearings", "polars-ds", "utilsforecast", "duckdb", "scikit-learn"]
 
@@ -102,7 +67,7 @@ def main() -> None:
     print(", ".join(f"{package} {version(package)}" for package in PACKAGES))
     for name in options.sections or SECTIONS:
         print(f"\n## {name}\n", flush=True)
-        SECTIONS[name](options)
+        import_module(f"benchmarks.{SECTIONS[name]}").run(options)
 
 
 if __name__ == "__main__":

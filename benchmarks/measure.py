@@ -11,7 +11,7 @@ from typing import Any
 
 import polars as pl
 
-multiprocessing.set_forkserver_preload(["benchmarks.grid"])
+multiprocessing.set_forkserver_preload(["benchmarks.speed.grid"])
 
 # A worker is stopped at this size, so that a greedy query cannot take the machine down.
 MAX_MB = 10_000

@@ -27,13 +27,6 @@ X, W = RNG.normal(size=(120, 2)), np.exp(RNG.normal(size=120))
 SIGNAL = X[:, 0] + RNG.normal(size=120)
 Y, THREE = (SIGNAL > 0).astype(int), np.digitize(SIGNAL, [-0.5, 0.5])
 CHURN = np.array(["stay", "churn"])[Y]
-# Of pm.scorer(pm.pinball, quantile=0.25), as the first release wrote it.
-RELEASED = (
-    b"ccopy_reg\n_reconstructor\np0\n(cpolars_metrics._arrays.scorer\n_Scoring\np1\n"
-    b"c__builtin__\nobject\np2\nNtp3\nRp4\n(dp5\nVmetric\np6\ncpolars_metrics._metrics"
-    b".quantile_loss\npinball\np7\nsVoptions\np8\n(dp9\nVquantile\np10\nF0.25\nssVbette"
-    b"r\np11\nVlower\np12\nsb."
-)
 
 
 @pytest.fixture
@@ -118,10 +111,10 @@ def test_permutation_importance_and_the_labels_of_curves():
     assert labels == ["Negative mae", "Gini"]
 
 
-def test_the_released_call_and_pickle_and_a_best_value():
+def test_the_ways_to_call_it_and_a_best_value():
     data = LinearRegression().fit([[0], [1]], [0, 1]), [[2], [3]], [3, 7]
-    for scoring in (pickle.loads(RELEASED), pm.scorer(pm.pinball, quantile=0.25)):
-        assert_same([scoring(*data, [2, 1]), scoring(*data[:2], y=data[2])], [-0.5, -0.625])
+    scoring = pm.scorer(pm.pinball, quantile=0.25)
+    assert_same([scoring(*data, [2, 1]), scoring(*data[:2], y=data[2])], [-0.5, -0.625])
     assert_same(pm.scorer("mae", better=4)(*data), -1.5)
 
 

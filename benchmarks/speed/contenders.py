@@ -10,7 +10,7 @@ import polars_ds as pds
 from sklearn import metrics as sk
 
 import polars_metrics as pm
-from benchmarks.data import aggregate
+from benchmarks.speed.data import aggregate
 
 OURS, FLOOR, BARE = "polars_metrics", "floor", "bare expression"
 

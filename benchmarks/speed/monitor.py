@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 
 import polars_metrics as pm
-from benchmarks.drift import run_peer
 from benchmarks.measure import Worker, figure, peak_mb, progress, race, seconds, show
+from benchmarks.speed.drift import run_peer
 
 DAILY = {"time": "day", "every": "1d", "reference": 30}
 

@@ -8,8 +8,8 @@ import polars as pl
 from sklearn import metrics as sk
 
 import polars_metrics as pm
-from benchmarks.data import aggregate
 from benchmarks.measure import figure, progress, race, seconds, show
+from benchmarks.speed.data import aggregate
 
 GROUPS, LOOPED, LABELS = 10_000, 100, 8
 MICRO, MACRO = (partial(sk.f1_score, average=x, zero_division=0) for x in ("micro", "macro"))

@@ -2,7 +2,6 @@
 
 from argparse import Namespace
 from functools import partial
-from types import ModuleType
 
 import numpy as np
 import polars as pl
@@ -45,7 +44,7 @@ def run(options: Namespace) -> None:
     show(table)
 
 
-def ours(ranked: pl.DataFrame, judgments: pl.DataFrame, pm: ModuleType = pm) -> pl.DataFrame:
+def ours(ranked: pl.DataFrame, judgments: pl.DataFrame) -> pl.DataFrame:
     metrics = {name: partial(getattr(pm, x), k=k) for name, (x, k) in METRICS.items()}
     return pm.evaluate(
         ranked, "relevance", "score", metrics, per="query", judgments=judgments, item="doc"

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 import polars_metrics as pm
+from benchmarks.error_rates.populations import BINARY, ERRORS
+from benchmarks.error_rates.verdicts import CASES, autoregressive
 from benchmarks.measure import progress, show
-from benchmarks.populations import BINARY, ERRORS
-from benchmarks.verdicts import CASES, autoregressive
 
 SEGMENTS, MONTHS = 50, 12
 _MORE = {"r2": (ERRORS[0], "r2", None), "ece": (BINARY[0], "ece", None)}

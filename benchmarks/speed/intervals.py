@@ -9,8 +9,8 @@ import polarbearings as pb
 import polars as pl
 
 import polars_metrics as pm
-from benchmarks.data import aggregate, key, predictions
 from benchmarks.measure import Worker, figure, peak_mb, progress, race, seconds, show
+from benchmarks.speed.data import aggregate, key, predictions
 from polars_metrics._core import reuse
 
 METRICS = {

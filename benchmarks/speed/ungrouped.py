@@ -9,8 +9,8 @@ from sklearn import metrics as sk
 from sklearn.calibration import calibration_curve
 
 import polars_metrics as pm
-from benchmarks.data import aggregate, predictions
 from benchmarks.measure import figure, progress, race, show
+from benchmarks.speed.data import aggregate, predictions
 
 SAME_CALL = {
     ("y", "y_pos"): {

@@ -11,8 +11,8 @@ import polars as pl
 from distributed import Client
 
 import polars_metrics as pm
-from benchmarks.data import predictions
 from benchmarks.measure import figure, progress, race, show
+from benchmarks.speed.data import predictions
 
 CLUSTER = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
 

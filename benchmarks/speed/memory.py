@@ -8,8 +8,8 @@ from pathlib import Path
 import polars as pl
 
 import polars_metrics as pm
-from benchmarks.data import aggregate, predictions
 from benchmarks.measure import Worker, figure, peak_mb, progress, seconds, show
+from benchmarks.speed.data import aggregate, predictions
 
 
 def streaming(rows: pl.LazyFrame) -> pl.DataFrame:

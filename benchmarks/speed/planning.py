@@ -4,12 +4,10 @@ from argparse import Namespace
 from functools import partial
 
 import polars as pl
-from polars.testing import assert_frame_equal
 
 import polars_metrics as pm
-from benchmarks.data import aggregate, predictions
 from benchmarks.measure import figure, progress, race, show
-from benchmarks.released import RELEASE, released
+from benchmarks.speed.data import aggregate, predictions
 
 _REAL = "mae mse rmse mape smape wape r2 huber pinball max_error"
 _CUT = "accuracy precision recall f1 mcc"
@@ -48,12 +46,5 @@ def run(options: Namespace) -> None:
 
 def _calibration(frame: pl.DataFrame) -> dict[str, object]:
     """Its rounds of Newton's method are written out, so on few rows it is nearly all planning."""
-    sides = {"now": pm, "then": released()}
-    work = {k: partial(frame.select, x.calibration_slope("label", "p")) for k, x in sides.items()}
-    assert_frame_equal(work["now"](), work["then"]())
-    best = race(work, 7)
-    return {
-        "query": f"calibration_slope, {len(frame):,} rows",
-        "ms": figure(1000 * best["now"]),
-        RELEASE: f"{figure(best['then'] / best['now'])}x",
-    }
+    best = race({"slope": partial(frame.select, pm.calibration_slope("label", "p"))}, 7)
+    return {"query": f"calibration_slope, {len(frame):,} rows", "ms": figure(1000 * best["slope"])}

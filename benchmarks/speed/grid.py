@@ -12,10 +12,10 @@ from pathlib import Path
 
 import polars as pl
 
-from benchmarks import grid_report
-from benchmarks.contenders import CASES, CONTENDERS, FLOOR, OURS
-from benchmarks.data import GROUPS, key, predictions
 from benchmarks.measure import Worker, peak_mb, progress, reset_peak, seconds
+from benchmarks.speed import grid_report
+from benchmarks.speed.contenders import CASES, CONTENDERS, FLOOR, OURS
+from benchmarks.speed.data import GROUPS, key, predictions
 
 
 @dataclass(frozen=True)

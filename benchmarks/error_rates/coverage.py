@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 import polars_metrics as pm
+from benchmarks.error_rates.populations import BINARY, ERRORS, GRADES
 from benchmarks.measure import progress, show
-from benchmarks.populations import BINARY, ERRORS, GRADES
 
 # Each metric with the textbook method that its width is compared with.
 FAMILIES = [

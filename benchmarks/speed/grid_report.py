@@ -5,8 +5,8 @@ from pathlib import Path
 import altair as alt
 import polars as pl
 
-from benchmarks.contenders import BARE, FLOOR, OURS
 from benchmarks.measure import figure, show
+from benchmarks.speed.contenders import BARE, FLOOR, OURS
 
 _SETTING = ["rows", "groups", "weighted"]
 _HEADLINE = ["rmse", "mape", "log_loss", "r2", "f1", "ece", "roc_auc", "average_precision"]

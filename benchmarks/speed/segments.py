@@ -5,7 +5,6 @@ import sys
 from argparse import Namespace
 from functools import partial
 from pathlib import Path
-from types import ModuleType
 
 import numpy as np
 import pandas as pd
@@ -25,7 +24,7 @@ METRICS = {
 
 
 def scored_flights() -> pl.DataFrame:
-    sys.path.append(str(Path(__file__).parents[1] / "examples"))
+    sys.path.append(str(Path(__file__).parents[2] / "examples"))
     return importlib.import_module("late_arrivals").scored_flights()
 
 
@@ -60,7 +59,7 @@ def _scores(rows: pd.DataFrame) -> pd.Series:
     return pd.Series([score(y, rows[x].to_numpy()) for x in MODELS for score in METRICS.values()])
 
 
-def report(flights: pl.DataFrame, pm: ModuleType = pm) -> object:
+def report(flights: pl.DataFrame) -> object:
     """As examples/monthly_review.py makes it."""
     return pm.report(
         flights,

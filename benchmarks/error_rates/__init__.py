@@ -1,0 +1,1 @@
+"""Simulations of how often intervals hold the truth, and how often verdicts are wrong."""
