@@ -384,7 +384,7 @@ class Findings:
             yield Untested(
                 "drift",
                 f"Drift in {listing([shortened(x) for x in columns])}",
-                "one side has no values",
+                "one side has too few values",
             )
 
     def _worse(self, name: Name, model: str, other: str) -> tuple[Row, str, float] | None:

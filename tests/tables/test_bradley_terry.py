@@ -73,8 +73,10 @@ def test_firths_penalty_keeps_an_unbeaten_model_finite():
         )
 
     votes = VOTES.with_columns(points=points)
-    with pytest.warns(pm.MetricsWarning, match="never took a point from 'e'"):
-        table = rate(votes).sort("model")
+    table = rate(votes).sort("model")
+    assert table["reason"].to_list() == [None] * 4 + ["too few losses to bound the rating"]
+    assert table["upper"].is_finite().to_list() == [True] * 4 + [False]
+    assert table["lower"].is_finite().all()
     assert table["rating"].to_list() == pytest.approx(
         CENTRE @ optimize.minimize(loss, [0] * 4).x, abs=1e-3
     )
@@ -123,20 +125,49 @@ def test_counts_nulls_segments_and_other_frames():
     assert table.collect()["model"].head(5).to_list() == want["model"].reverse().to_list()
 
 
-def test_one_cluster_and_no_votes_say_so():
-    with pytest.warns(pm.MetricsWarning, match="one cluster"):
-        table = rate(VOTES, cluster=pl.lit(0))
-    assert set(table["lower", "best_rank", "worst_rank"].rows()) == {(None, 1, 5)}
-    with pytest.warns(pm.MetricsWarning, match="nothing was rated"):
-        assert rate(VOTES.clear()).schema == table.schema
+def test_one_cluster_gives_no_bounds_and_says_so():
+    table = rate(VOTES, cluster=pl.lit(0))
+    found = table["lower", "best_rank", "worst_rank", "reason"].rows()
+    assert set(found) == {(None, 1, 5, "too few clusters")}
+    assert rate(VOTES)["reason"].is_null().all()
+
+
+def test_without_a_majority_no_side_that_the_votes_leave_open_is_bounded():
+    votes = pl.DataFrame({"left": [*"ab"], "right": "c", "points": 1, "times": [10**6, 1]})
+    table = rate(votes, weights="times").sort("model")
+    assert table["upper"].is_finite().to_list() == [False, False, True]
+    assert not table["lower"].is_finite().any()
+    assert table["reason"][-1] == "too few wins to bound the rating"
+    # The two have never met, and neither has lost.
+    assert table["best_rank"].to_list()[:2] == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("votes", "cause"),
+    [
+        (VOTES.clear(), "no vote has"),
+        (VOTES.with_columns(points=pl.lit(None, pl.Float64)), "no vote has"),
+        (VOTES.with_columns(points=2), "`winner` holds '2.0'"),
+        (VOTES.with_columns(left=pl.lit('"'), right=pl.lit('"')), "the model '\"' meets"),
+        (pl.DataFrame({"left": [*"ac"], "right": [*"bd"], "points": 1}), "no chain"),
+    ],
+)
+def test_a_lazy_table_raises_the_same_plain_sentence(votes, cause):
+    errors = []
+    for run in (lambda: rate(votes), rate(votes.lazy()).filter(rank=1).select("n").collect):
+        with pytest.raises((ValueError, pl.exceptions.InvalidOperationError)) as error:
+            run()
+        errors.append(repr(error.value))
+        assert str(error.value).startswith(f"bradley_terry: {cause}")
+    assert errors[0] == errors[1]
 
 
 def test_a_model_with_all_its_votes_from_one_cluster_has_no_bounds():
     rows = VOTES.with_columns(
         voter=pl.when(pl.Series((A < 4) & (B < 4))).then("prompt").otherwise(99)
     )
-    with pytest.warns(pm.MetricsWarning, match="votes on 'e' are nearly all in one cluster"):
-        table = rate(rows, cluster="voter").sort("model")
+    table = rate(rows, cluster="voter").sort("model")
+    assert table["reason"].to_list() == [None] * 4 + ["too few clusters"]
     assert table["lower"].is_null().to_list() == [False] * 4 + [True]
     assert table["best_rank", "worst_rank"].row(4) == (1, 5)
 

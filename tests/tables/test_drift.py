@@ -335,3 +335,29 @@ def test_sparse_quantile_bins_are_pooled_with_their_neighbours():
     by_pool = 2 * (counts * np.log(counts / expected)).sum(axis=0)
     want = stats.chi2.sf((by_pool / (1 + (1 / (6 * expected)).sum(axis=0))).sum(), 1)
     assert pm.drift(new, old, "x")["p_value"].item() == pytest.approx(want)
+
+
+@pytest.mark.parametrize("metric", ["psi", "ks_distance"])
+def test_a_segment_too_small_for_any_verdict_is_untested(metric):
+    past = pl.DataFrame({"x": range(200), "same": 1})
+    now = pl.DataFrame({"x": [900] * 51, "same": 1, "g": [0] + [1] * 50})
+    table = pm.drift(now.lazy(), past, ["x", "same"], metric, by="g").collect()
+    found = [(None, "too few observations"), (False, None), (True, None), (False, None)]
+    assert table["drifted", "reason"].rows() == found
+    assert table["p_adjusted"].is_null().to_list() == [True, False, False, False]
+
+
+def test_a_side_with_no_values_has_a_reason():
+    full = pl.DataFrame({"x": [1.0, 2.0, 3.0]})
+    for now, past, reason in [
+        (full.clear(3), full, "no rows to score"),
+        (full, full.clear(3), "no rows in the reference"),
+    ]:
+        table = pm.drift(now, past, "x", "wasserstein")
+        assert table["value", "drifted", "reason"].rows() == [(None, None, reason)]
+
+
+def test_a_lazy_table_refuses_an_id_in_one_plain_sentence():
+    ids = pl.select(x=pl.int_range(10_001).cast(pl.String))
+    with pytest.raises(pl.exceptions.InvalidOperationError, match=r"^drift: 'x' has over.*first.$"):
+        pm.drift(ids.lazy(), ids.head(5), "x").select("value").collect()

@@ -1,7 +1,8 @@
 """Each segment's distance from a reference column, and the test of whether that is noise.
 
 Both layouts give the keys, `column` and `metric` (as places), `value`, `unit` (what `tolerance`
-is a multiple of), `p_value`, `n` and `n_reference`.
+is a multiple of), `p_value`, `least_p` (the lowest that so many rows could give), `n` and
+`n_reference`.
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,8 +12,7 @@ from functools import partial
 import polars as pl
 
 from polars_metrics._blocks.pairs.two_samples import INFINITE, OfBins, OfGaps
-from polars_metrics._core.estimate import asserted
-from polars_metrics._engine.checks import refuse
+from polars_metrics._engine.checks import failing, refuse
 from polars_metrics._engine.partitions import Query
 from polars_metrics._tables.drifts.before import MAX_CATEGORIES, Reference, too_many_categories
 from polars_metrics._tables.drifts.g_test import g_test, goes_by_reference
@@ -21,7 +21,7 @@ from polars_metrics._tables.drifts.tails import kolmogorov_tail
 _NOW, _THEN, _BIN, _COLUMN = map(pl.col, ("now", "then", "bin", "column"))
 _MEASURED = pl.Schema(
     dict.fromkeys(("column", "metric", "n", "n_reference"), pl.Int64)
-    | dict.fromkeys(("value", "unit", "p_value"), pl.Float64)
+    | dict.fromkeys(("value", "unit", "p_value", "least_p"), pl.Float64)
 )
 
 
@@ -60,7 +60,7 @@ def of_bins(
     def merge(counts: pl.LazyFrame) -> pl.LazyFrame:
         is_id = _BIN.count().over(groups) > MAX_CATEGORIES
         summed = counts.group_by(*groups, "bin").agg(_NOW.sum())
-        return summed.filter(asserted(pl.when(is_id).then(messages.list.get(_COLUMN))))
+        return failing(summed, pl.when(is_id).then(messages.list.get(_COLUMN)))
 
     are_text = [x.is_categorical for x in columns]
     measure = partial(_of_counts, list(keys), reference.filter(_THEN > 0), are_text, metrics)
@@ -178,6 +178,7 @@ def _gaps(
         "n",
         n_reference=pl.lit(float(m)),
         p_value=kolmogorov_tail(pl.col("widest"), pl.col("n"), pl.lit(float(m))),
+        least_p=kolmogorov_tail(pl.lit(1.0), pl.col("n"), pl.lit(float(m))),
         metric=pl.lit(list(metrics)),
         value=pl.concat_list(formula.measure for formula in metrics.values()),
         unit=pl.lit([units[formula.measure] for formula in metrics.values()]),

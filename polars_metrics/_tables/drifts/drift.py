@@ -22,7 +22,14 @@ from polars_metrics._tables.drifts import on_dask
 from polars_metrics._tables.drifts.before import Reference, asking
 from polars_metrics._tables.drifts.distances import Counting, of_bins, of_gaps
 
-_OUTPUTS = ("column", "metric", "value", "p_value", "p_adjusted", "drifted", "n", "n_reference")
+_OUTPUTS = (
+    *("column", "metric", "value", "p_value", "p_adjusted", "drifted"),
+    *("n", "n_reference", "reason"),
+)
+NO_ROWS = "no rows to score"
+NO_REFERENCE = "no rows in the reference"
+NOT_FINITE = "a NaN or an infinite value"
+TOO_FEW = "too few observations"
 
 
 @documented
@@ -39,9 +46,10 @@ def drift(
 ) -> AnyFrame:
     """Test each column of each segment for drift from the whole of a reference frame.
 
-    The table has `*by`, `column`, `metric`, `value`, `p_value`, `p_adjusted`, `drifted`, `n` and
-    `n_reference`. A column has drifted where `p_adjusted < 1 - level`, after Holm's correction over
-    all rows, and its value is `tolerance` or more. PSI and Jensen-Shannon stream over `frame`.
+    The table has `*by`, `column`, `metric`, `value`, `p_value`, `p_adjusted`, `drifted`, `n`,
+    `n_reference` and `reason`. A column has drifted where `p_adjusted < 1 - level`, after Holm's
+    correction over all rows, and its value is `tolerance` or more. Where it could not be tested,
+    `drifted` is null and `reason` says why. PSI and Jensen-Shannon stream over `frame`.
     A Dask `frame` gives a lazy Dask DataFrame, and needs `by` for Wasserstein and KS.
 
     Parameters
@@ -156,11 +164,26 @@ def _decide(
 ) -> pl.LazyFrame:
     stored = {f"key{i}": name for i, name in enumerate(keys)}
     has_both = (pl.col("n") > 0) & (pl.col("n_reference") > 0)
-    is_drift = (pl.col("p_adjusted") < 1 - level) & (pl.col("value") >= tolerance * pl.col("unit"))
+    value, reason = pl.col("value"), pl.col("reason")
+    is_large = value >= tolerance * pl.col("unit")
+    why_untested = (
+        pl.when(pl.col("n") == 0)
+        .then(pl.lit(NO_ROWS))
+        .when(pl.col("n_reference") == 0)
+        .then(pl.lit(NO_REFERENCE))
+        .when(~(value + pl.col("p_value")).is_finite().fill_null(False))
+        .then(pl.lit(NOT_FINITE))
+        # A value within the tolerance is no drift, whatever a test could have said.
+        .when(is_large & (value > 0) & (pl.col("least_p") >= 1 - level))
+        .then(pl.lit(TOO_FEW))
+    )
+    is_drift = pl.when(reason.is_null()).then((pl.col("p_adjusted") < 1 - level) & is_large)
     return (
         measured.sort(*stored, "column", "metric", nulls_last=True)
+        .with_columns(reason=why_untested)
         .with_columns(
-            pl.when(has_both).then(pl.col("value", "p_value")),
+            value=pl.when(has_both).then(value),
+            p_value=pl.when(reason.is_null()).then("p_value"),
             column=pl.lit(columns).list.get(pl.col("column")),
             metric=pl.lit(metrics).list.get(pl.col("metric")),
         )

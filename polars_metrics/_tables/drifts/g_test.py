@@ -94,7 +94,9 @@ def g_test(
     # Williams' correction, for each bin by itself.
     inflation = 1 + pl.sum_horizontal(1 / (6 * (both * x / (n + m)).clip(1)) for x in (n, m))
     p = chi_square_tail((deviance / inflation).sum(), pl.len().cast(pl.Int64) - 1)
-    return pl.concat(pools, how="vertical_relaxed").group_by(groups).agg(p_value=p)
+    # Rows that fill only one pool can show no difference.
+    least = (pl.len() == 1).cast(pl.Float64)
+    return pl.concat(pools, how="vertical_relaxed").group_by(groups).agg(p_value=p, least_p=least)
 
 
 def _sparse_pools(

@@ -13,7 +13,7 @@ from polars_metrics._core import options as check
 from polars_metrics._core.columns import Input
 from polars_metrics._core.parameters import documented
 from polars_metrics._engine.arguments import Arguments, Keys, as_list
-from polars_metrics._engine.frames import Frame, converted, lazy, plain_errors, warn
+from polars_metrics._engine.frames import Frame, converted, lazy, like
 from polars_metrics._stats.settings import one_key
 from polars_metrics._stats.student import t_quantile
 from polars_metrics._tables.votes.counts import CALLER, counted
@@ -21,6 +21,7 @@ from polars_metrics._tables.votes.fit import (
     Fit,
     Floats,
     Games,
+    chains,
     independent_units,
     reached,
     variances_of_gaps,
@@ -31,10 +32,15 @@ _SCHEMA = pl.Schema(
     {"rank": pl.Int64(), "model": pl.String()}
     | dict.fromkeys(("rating", "lower", "upper"), pl.Float64())
     | dict.fromkeys(("best_rank", "worst_rank", "n"), pl.Int64())
+    | {"reason": pl.String()}
 )
 # The mean rating, and the points for one unit of log odds.
 _SCALES = {"log_odds": (0.0, 1.0), "elo": (1000.0, 400 / math.log(10))}
 _MOST_NAMED = 5
+TOO_FEW_CLUSTERS = "too few clusters"
+TOO_FEW_WINS = "too few wins to bound the rating"
+TOO_FEW_LOSSES = "too few losses to bound the rating"
+TOO_FEW_VOTES = "too few wins and losses to bound the rating"
 
 
 @documented
@@ -53,10 +59,11 @@ def bradley_terry(
 ) -> Frame:
     """Rate models from votes between pairs of them, best first.
 
-    The table has `*by`, `rank`, `model`, `rating`, `lower`, `upper`, `best_rank`, `worst_rank` and
-    `n`. The bounds are those of one model's rating against the average. The ranges of ranks hold
-    for all of a segment's models at once, so go by them to say which is ahead. A tie is half a win
-    for each side, and a vote with a null is left out. A segment has at most 2,000 models.
+    The table has `*by`, `rank`, `model`, `rating`, `lower`, `upper`, `best_rank`, `worst_rank`,
+    `n` and `reason`. The bounds are those of one model's rating against the average, and `reason`
+    says why one is null or infinite. The ranges of ranks hold for all of a segment's models at
+    once, so go by them to say which is ahead. A tie is half a win for each side, and a vote with a
+    null is left out. A segment has at most 2,000 models.
 
     Parameters
     ----------
@@ -79,8 +86,8 @@ def bradley_terry(
         "log_odds" has a mean of 0. "elo" has a mean of 1000, and a lead of 400 means odds of 10
         to 1.
     penalty
-        "firth" keeps a rating finite for a model that never won or never lost. None gives the
-        plain maximum likelihood, and raises for such a model.
+        "firth" keeps a rating finite for a model that never won or never lost, whose bound on that
+        side is infinite. None gives the plain maximum likelihood, and raises for such a model.
 
     Examples
     --------
@@ -105,12 +112,13 @@ def bradley_terry(
     )
     mean, unit = _SCALES[scale]
 
-    def table() -> pl.DataFrame:
-        with plain_errors():
-            found = counts.sort(*stored, "first", nulls_last=True).collect()
+    def table(found: pl.DataFrame) -> pl.DataFrame:
         if found.is_empty():
-            warn(f"{CALLER}: no vote has both models and a winner, so nothing was rated.")
-            return pl.DataFrame(schema=schema)
+            raise ValueError(
+                f"{CALLER}: no vote has both models and a winner, so there is nothing to rate. "
+                "Check the frame's filters, and look for nulls and for weights of 0."
+            )
+        found = found.sort(*stored, "first", nulls_last=True)
         parts = []
         for part in found.partition_by(list(stored)) if keys else [found]:
             key = part.head(1).select(
@@ -121,7 +129,15 @@ def bradley_terry(
             parts.append(key.join(rated, how="cross", maintain_order="right") if keys else rated)
         return pl.concat(parts).with_columns(pl.col("rating", "lower", "upper") * unit + mean)
 
-    return table() if isinstance(frame, pl.DataFrame) else pl.defer(table, schema=schema)
+    # A rating depends on all the votes, so no later filter may pass the fit.
+    rated = counts.map_batches(
+        table,
+        schema=schema,
+        predicate_pushdown=False,
+        projection_pushdown=False,
+        slice_pushdown=False,
+    )
+    return like(frame, rated)
 
 
 def _rated(counts: pl.DataFrame, where: str, level: float, *, is_penalised: bool) -> pl.DataFrame:
@@ -137,16 +153,13 @@ def _rated(counts: pl.DataFrame, where: str, level: float, *, is_penalised: bool
     games = Games(size, first, second, *(counts[x].to_numpy() for x in ("wins", "ties", "losses")))
     clusters = counts["cluster"].rank("dense").cast(pl.Int64).fill_null(0).to_numpy() - 1
     _check_links(games.points > 0, models, where, is_penalised=is_penalised)
+    took_points = chains(games.points > 0)
+    has_lower, has_upper = _bounded_sides(took_points)
     fit = Fit.of(games.points, is_penalised=is_penalised)
     # A newcomer may have all its votes from one voter, however many voters there are.
     units, strengths = independent_units(games, clusters), fit.strengths
     df, factor = units.round() - 1, 1 / np.sqrt(1 - 1 / units.clip(1.5))
     covariance = fit.covariance(games, clusters) * np.outer(factor, factor)
-    if (df < 1).any():
-        warn(
-            f"{CALLER}: the votes on {_listed(models, df < 1)}{where} are nearly all in one "
-            "cluster, so they give no bounds or order."
-        )
 
     def quantiles(confidence: float) -> Floats:
         found = pl.select(t_quantile(confidence, pl.lit(pl.Series(df.clip(1))))).to_series()
@@ -156,20 +169,41 @@ def _rated(counts: pl.DataFrame, where: str, level: float, *, is_penalised: bool
     # Bonferroni's correction over the pairs, each by the model with the fewer clusters.
     of_models = quantiles(1 - (1 - level) / math.comb(size, 2))
     of_pairs = np.maximum.outer(of_models, of_models)
-    beats = (
-        strengths[:, None] - strengths > of_pairs * np.sqrt(variances_of_gaps(covariance)) + 1e-9
-    )
+    least_gaps = of_pairs * np.sqrt(variances_of_gaps(covariance)) + 1e-9
+    # Where no chain of points leads to a rival, only the penalty puts a model ahead of it.
+    beats = (strengths[:, None] - strengths > least_gaps) & took_points
+    causes = {
+        TOO_FEW_CLUSTERS: df < 1,
+        TOO_FEW_VOTES: ~has_lower & ~has_upper,
+        TOO_FEW_WINS: ~has_lower,
+        TOO_FEW_LOSSES: ~has_upper,
+    }
     table = {
         "rank": pl.Series(strengths).round(8).rank("min", descending=True),
         "model": models,
         "rating": strengths,
-        "lower": strengths - half,
-        "upper": strengths + half,
+        "lower": strengths - half - np.where(has_lower, 0, math.inf),
+        "upper": strengths + half + np.where(has_upper, 0, math.inf),
         "best_rank": 1 + beats.sum(axis=0),
         "worst_rank": size - beats.sum(axis=1),
         "n": games.by_model(games.played, games.played).round(),
+        "reason": [next((x for x, holds in causes.items() if holds[i]), None) for i in range(size)],
     }
     return pl.DataFrame(table).cast(_SCHEMA).fill_nan(None).sort("rank", "model")
+
+
+def _bounded_sides(took_points: NDArray[np.bool_]) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Whether the votes bound each rating from below, and from above.
+
+    A chain of points taken from a rival bounds a model from below. The rivals that count are the
+    majority that all bound each other, if there is one, so that a newcomer unsettles no others.
+    """
+    together = took_points & took_points.T
+    is_of_majority = together.sum(axis=1) > len(together) / 2
+    rivals = is_of_majority | ~is_of_majority.any()
+    return np.asarray(took_points[:, rivals].all(axis=1)), np.asarray(
+        took_points[rivals].all(axis=0)
+    )
 
 
 def _check_links(
@@ -183,17 +217,11 @@ def _check_links(
             "their ratings cannot be compared. Rate each group by itself, or add votes that do."
         )
     for behind in (reached(scored, 0), ~reached(scored.T, 0)):
-        if behind.any() and not behind.all():
-            problem = f"{listed(behind)} never took a point from {listed(~behind)}{where}"
-            if not is_penalised:
-                raise ValueError(
-                    f"{CALLER}: {problem}, so the gap is infinite. Use penalty='firth'."
-                )
-            warn(
-                f"{CALLER}: {problem}. So the size of that gap comes from the penalty and not from "
-                "the votes, and it may be wider than the bounds say."
+        if not is_penalised and behind.any() and not behind.all():
+            raise ValueError(
+                f"{CALLER}: {listed(behind)} never took a point from {listed(~behind)}{where}, so "
+                "the gap is infinite. Use penalty='firth'."
             )
-            return
 
 
 def _listed(models: pl.Series, which: NDArray[np.bool_]) -> str:

@@ -6,8 +6,8 @@ import polars as pl
 
 from polars_metrics._blocks.labels.declared import is_text
 from polars_metrics._core.columns import Column
-from polars_metrics._core.estimate import asserted
 from polars_metrics._core.inputs import Inputs, is_number
+from polars_metrics._engine.checks import failing
 
 CALLER = "bradley_terry"
 _FIRST, _SECOND, _WINNER, _POINTS, _WEIGHT = map(
@@ -24,11 +24,10 @@ def counted(
     columns["weight"] = inputs.bounded("weights") if "weights" in given else pl.lit(1.0)
     columns["cluster"] = given["cluster"].expr if "cluster" in given else pl.lit(None, pl.Boolean)
     columns["winner"], points, expected = _points(inputs)
-    # A bad value goes into the message, where Polars' own quoting must not end at it.
-    winner, first = (x.cast(pl.String).str.replace_all(r'["\n]', " ") for x in (_WINNER, _FIRST))
+    winner = _WINNER.cast(pl.String)
     problem = pl.coalesce(
         pl.when(_FIRST == _SECOND).then(
-            pl.lit(f"{CALLER}: the model '") + first + "' meets itself. Filter such votes out."
+            pl.lit(f"{CALLER}: the model '") + _FIRST + "' meets itself. Filter such votes out."
         ),
         pl.when(_POINTS.is_null()).then(
             pl.lit(f"{CALLER}: `winner` holds '") + winner + f"', but it must be {expected}."
@@ -49,7 +48,7 @@ def counted(
         )
         .agg(_WEIGHT.sum())
         .with_columns(points=points)
-        .filter(asserted(problem))
+        .pipe(failing, problem)
         .group_by(*keys, "first", "second", "cluster")
         .agg(**{name: (_WEIGHT * (x == _POINTS)).sum() for name, x in outcomes.items()})
     )

@@ -120,6 +120,17 @@ def reached(links: NDArray[np.bool_], start: int) -> NDArray[np.bool_]:
     return found
 
 
+def chains(links: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Whether some chain of links leads from each model to each other, or to itself."""
+    if reached(links, 0).all() and reached(links.T, 0).all():
+        return np.ones_like(links)
+    found = links | np.eye(len(links), dtype=bool)
+    # Each product doubles the length of the chains.
+    while ((longer := (x := found.astype(np.float32)) @ x > 0) != found).any():
+        found = longer
+    return found
+
+
 def _of_clusters(games: Games, residuals: Floats, clusters: Codes) -> Floats:
     """The sum of the outer products of each cluster's residuals by model."""
     order, size = np.argsort(clusters), games.size
