@@ -205,13 +205,13 @@ from polars_metrics._tables.compare_groups import compare_groups as compare_grou
 from polars_metrics._tables.drifts.drift import drift as drift
 from polars_metrics._tables.evaluate import evaluate as evaluate
 from polars_metrics._tables.gate import gate as gate
-from polars_metrics._tables.leaderboard import leaderboard as leaderboard
+from polars_metrics._tables.leaderboards.leaderboard import leaderboard as leaderboard
 from polars_metrics._tables.monitoring.monitor import monitor as monitor
 from polars_metrics._tables.sample_size import sample_size as sample_size
 from polars_metrics._tables.slices.worst_segments import worst_segments as worst_segments
 from polars_metrics._tables.votes.bradley_terry import bradley_terry as bradley_terry
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = sorted(name for name in globals() if not name.startswith("_"))
 
 _namespace.add_methods([*(globals()[name] for name in _METRICS), confidence_interval, difference])

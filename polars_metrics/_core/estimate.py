@@ -78,10 +78,10 @@ class Estimate:
         alone.values = [self.values[side]]
         return alone
 
-    def close(self, result: pl.Expr) -> pl.Expr:
-        """The aggregate that gives `result`, or fails on bad data."""
-        if self.failure is not None:
-            result = pl.when(asserted(self.failure)).then(result)
+    def close(self, result: pl.Expr, *failures: pl.Expr) -> pl.Expr:
+        """The aggregate that gives `result`, or fails on bad data, or with one of the messages."""
+        if messages := [*failures, *([] if self.failure is None else [self.failure])]:
+            result = pl.when(asserted(pl.coalesce(messages))).then(result)
         return self.rows.scope.close(result)
 
     def _checked(self, stat: Stat) -> pl.Expr:

@@ -119,6 +119,8 @@ _OF_TABLES = {
     "value. It is needed for a metric that has no direction of its own.",
     "adjust": '"holm" corrects the p-values for the number of tests in the table, and None does '
     "not.",
+    "max_missing": "The share of the rows that one model scores which its rival may lack. Past it "
+    "the pair is untested, since the rows that are left may be the easy ones.",
     "progress": "Show a progress bar. It needs tqdm, which the `report` extra brings.",
     "total": "Add rows for the whole frame at the end, marked by the column `is_total`.",
     "per": "The keys of a unit, such as a query, a series or a task. The metric is taken for each "

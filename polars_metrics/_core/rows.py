@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from polars_metrics._core.scope import Scope, record
+from polars_metrics._core.scope import ByCell, Scope, record
 from polars_metrics._core.stat import ONE, ZERO, Slope, Stat, add_up, nonzero
 
 # No sum of such weights overflows.
@@ -36,9 +36,7 @@ class Rows:
 
     def how_many(self, condition: pl.Expr) -> pl.Expr:
         """The number of rows, counted or not, that meet a condition."""
-        # `False | null` is null, so this counts the true rows. Past 2^32 of them `count` raises,
-        # where a Boolean `sum` would wrap.
-        return self.scope.reduce((condition | pl.lit(None, pl.Boolean)).count())
+        return self.scope.reduce(_count(condition))
 
     def any(self, condition: pl.Expr) -> pl.Expr:
         return self.how_many(self.counted & condition) > 0
@@ -120,5 +118,24 @@ class Rows:
         mask = self.counted if mask is None else mask
         return self.scope.hold(pl.when(mask).then(term).filter(mask).implode())
 
+    def cell_keys(self, key: pl.Expr) -> pl.Expr:
+        """A List of the cluster or time of each counted row, or of each cell that has one."""
+        return self._by_cell(key, None)
+
+    def cell_sums(self, term: pl.Expr) -> pl.Expr:
+        """A List of the weighted sum of a term, in step with `cell_keys`."""
+        weighted = term if self.weight is None else self.weight * term
+        return self._by_cell(weighted, self.masked(weighted).sum())
+
+    def _by_cell(self, term: pl.Expr, entry: pl.Expr | None) -> pl.Expr:
+        by_row = self.masked(term).filter(self.counted).implode()
+        return self.scope.hold(by_row, ByCell(_count(self.counted), entry))
+
     def as_count(self, weight: pl.Expr) -> pl.Expr:
         return weight.cast(pl.Int64) if self.weight is None else weight
+
+
+def _count(condition: pl.Expr) -> pl.Expr:
+    # `False | null` is null, so this counts the true rows. Past 2^32 of them `count` raises,
+    # where a Boolean `sum` would wrap.
+    return (condition | pl.lit(None, pl.Boolean)).count()

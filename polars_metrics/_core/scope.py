@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import polars as pl
 
@@ -22,6 +22,18 @@ _REFERENCE = re.compile(r'\.field\(\["(v\d+)"\]\)')
 # Polars works out the dtypes of all earlier stages again for each stage, unless a new
 # `list.eval` lies between. Starting one every few stages plans up to four times as fast.
 _STAGES_TOGETHER = 4
+
+
+class ByCell(NamedTuple):
+    """How a List with an entry for each row can have one for each cell instead.
+
+    A cell is a group's rows of one cluster or time, so its reductions stream and merge.
+    """
+
+    # The reduction that counts a cell's rows. A cell with none has no entry.
+    size: pl.Expr
+    # The reduction that gives its entry. None gives the cluster or the time itself.
+    entry: pl.Expr | None
 
 
 class Scope:
@@ -40,7 +52,7 @@ class Scope:
         self._reductions[name] = aggregate
         return self._reference(name)
 
-    def hold(self, aggregate: pl.Expr) -> pl.Expr:
+    def hold(self, aggregate: pl.Expr, by_cell: ByCell | None = None) -> pl.Expr:
         """Like `reduce`, for an aggregate that keeps the group's rows in memory."""
         self.streams = False
         # The `when` changes no value. Without it, Polars builds a Struct that has an `implode`
@@ -105,6 +117,21 @@ class Scope:
 
 class ColumnScope(Scope):
     """For a query of our own, in which references are columns. It plans several times as fast."""
+
+    def __init__(self, sibling: Scope | None = None) -> None:
+        super().__init__(sibling)
+        self.by_cell: dict[str, ByCell] = {}
+
+    def hold(self, aggregate: pl.Expr, by_cell: ByCell | None = None) -> pl.Expr:
+        """Our own query can sum each cell first, and then holds no rows."""
+        streams, reference = self.streams, super().hold(aggregate)
+        if by_cell is not None:
+            self.streams, self.by_cell[reference.meta.output_name()] = streams, by_cell
+        return reference
+
+    def absorb(self, sibling: Scope) -> None:
+        super().absorb(sibling)
+        self.by_cell |= sibling.by_cell if isinstance(sibling, ColumnScope) else {}
 
     def _reference(self, name: str) -> pl.Expr:
         return pl.col(name)

@@ -5,7 +5,7 @@ frequency weight would, and knows their lowest and highest score, which bound th
 """
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import polars as pl
@@ -18,10 +18,10 @@ from polars_metrics._core.inputs import Inputs
 from polars_metrics._core.metric import Call
 from polars_metrics._core.roles import Role
 from polars_metrics._core.stat import nonzero
-from polars_metrics._engine.arguments import Entry
-from polars_metrics._engine.observe import observe
-from polars_metrics._engine.request import Request
-from polars_metrics._engine.rows import RowObservations
+from polars_metrics._engine.aggregation import Source
+from polars_metrics._engine.observations import Observations
+from polars_metrics._engine.request import Entry, Request
+from polars_metrics._stats.design import Design
 
 # A score keeps this many bits of its distance from 0 or from 1, whichever is nearer. Each doubling
 # of that distance then has 64 cells, so rare events are told apart as well as common ones.
@@ -38,16 +38,15 @@ def can_count(call: Call[Column]) -> bool:
     )
 
 
-def check_can_count(request: Request, call: Call[Column], fields: Collection[str]) -> None:
-    settings, problem = request.settings, None
-    has_interval = "lower" in fields or "variance" in fields
+def check_can_count(request: Request, call: Call[Column], has_interval: bool) -> None:
+    design, problem = request.design, None
     if has_interval:
-        settings.check_weights(call)
-    if request.unit is not None:
+        design.check_weights(request.caller, call)
+    if request.units is not None:
         problem = "each unit of `per` or `folds` is scored on its own rows"
-    elif request.dependence is not None:
-        problem = f"`{settings.depends_by}` needs each row"
-    elif has_interval and "weights" in call.inputs and settings.weight_kind == "sampling":
+    elif design.key is not None:
+        problem = f"`{design.key.argument}` needs each row"
+    elif has_interval and "weights" in call.inputs and design.weight_kind == "sampling":
         problem = "an interval under sampling weights needs each row"
     elif request.binding.of_segment:
         problem = "an input that is computed within each segment needs each row"
@@ -75,7 +74,7 @@ def cells(rows: pl.LazyFrame, call: Call[Column], keys: Sequence[str]) -> pl.Laz
     return rows.group_by(*keys, _TRUTH, _SCORE).agg(low=exact.min(), high=exact.max(), **sums)
 
 
-def merged(parts: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
+def merge(parts: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
     return parts.group_by(*keys, _TRUTH, _SCORE).agg(
         _LOW.min(), _HIGH.max(), _ROWS.sum(), _WEIGHT.sum()
     )
@@ -88,7 +87,7 @@ def _rounded(score: pl.Expr) -> pl.Expr:
     return nearer.add(bits.reinterpret(dtype=pl.Float64))
 
 
-class CountedObservations(RowObservations):
+class CountedObservations(Observations):
     def n(self, estimate: Estimate) -> pl.Expr:
         return estimate.rows.unweighted.sum(_ROWS).expr
 
@@ -142,11 +141,7 @@ def observe_cells(request: Request, counts: pl.LazyFrame) -> CountedObservations
             }
         )
 
-    rows, counts = observe(request, counts), counts.cache()
-    return replace(
-        CountedObservations(**vars(rows)),
-        frame=counts,
-        whole=None if rows.whole is None else merged(counts, request.grouping),
-        entries=[replace(x, calls=[on_cells(x.calls[0])]) for x in rows.entries],
-        settings=replace(request.settings, weight_kind="frequency"),
-    )
+    entries = [replace(x, calls=[on_cells(x.calls[0])]) for x in request.entries]
+    counts = counts.cache()
+    source = Source(counts, whole=merge(counts, request.grouping))
+    return CountedObservations(request, source, entries, Design("frequency"))

@@ -1,8 +1,7 @@
 """The keys, models and metrics of a table, resolved against a frame's schema."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import groupby
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -48,24 +47,6 @@ class EstimateOptions(ManyModelOptions, total=False):
     label_probability: Input | None
 
 
-@dataclass(frozen=True, eq=False)
-class Entry:
-    """One metric of one model: a row of the table in each segment."""
-
-    model: str
-    metric: str
-    # The model's call, and then the baseline's if there is one.
-    calls: Sequence[Call[Column]]
-
-    @property
-    def columns(self) -> list[Column]:
-        return [column for call in self.calls for column in call.inputs.values()]
-
-
-def by_model(entries: Sequence[Entry]) -> list[list[Entry]]:
-    return [list(group) for _, group in groupby(entries, key=lambda entry: entry.model)]
-
-
 class Arguments:
     """An input that is given once resolves to one `Column.expr`, however many metrics read it."""
 
@@ -81,11 +62,7 @@ class Arguments:
         self, by: object, outputs: Collection[str] = (), argument: str = "by"
     ) -> dict[str, Column]:
         keys = self._distinct(argument, (self._matches(argument, key) for key in as_list(by)))
-        if clashes := [name for name in keys if name in outputs]:
-            raise ValueError(
-                f"{self._caller}: `by` column {clashes[0]!r} has the name of an output column. "
-                f"Rename it, as in by=pl.col({clashes[0]!r}).alias('segment')."
-            )
+        check_free(self._caller, keys, outputs)
         return keys
 
     def columns(self, argument: str, value: object, unless: Collection[str]) -> dict[str, Column]:
@@ -170,6 +147,14 @@ class Arguments:
                 )
             merged |= columns
         return merged
+
+
+def check_free(caller: str, keys: Iterable[str], outputs: Collection[str]) -> None:
+    if clashes := [name for name in keys if name in outputs]:
+        raise ValueError(
+            f"{caller}: `by` column {clashes[0]!r} has the name of an output column. "
+            f"Rename it, as in by=pl.col({clashes[0]!r}).alias('segment')."
+        )
 
 
 def named_choices(caller: str, metrics: Metrics) -> dict[str, MetricChoice]:

@@ -40,6 +40,8 @@ class Binding:
         self._statistics: dict[str, pl.Expr] = {}
         # By identity, since two shuffles that are written alike are still two draws.
         self._references: dict[int, pl.Expr] = {}
+        # Once the rows are bound, what the user wrote for them.
+        self._written: dict[str, Column] = {}
 
     def key(self, name: str, given: Column) -> Column:
         """A column of the whole frame, whatever rows it depends on."""
@@ -72,6 +74,11 @@ class Binding:
         name = next(known, f"statistics{len(self._statistics)}")
         self._statistics[name] = statistics.expr
         return statistics.read_from(pl.col(name))
+
+    def sources_of(self, given: Column) -> list[str]:
+        """The user's columns that a bound input is made from."""
+        written = self._written or self.of_frame | self.of_segment
+        return _roots(written[name] for name in given.expr.meta.root_names() if name in written)
 
     @property
     def columns_read(self) -> list[str]:
@@ -119,7 +126,7 @@ class Binding:
         same.of_frame = {name: x.read_from(pl.col(name)) for name, x in self.of_frame.items()}
         stored = [*self._sources, *self._statistics]
         same.of_frame |= {name: Column("", pl.col(name), pl.Null()) for name in stored}
-        same._statistics = {}
+        same._statistics, same._written = {}, self._written or self.of_frame | self.of_segment
         return same
 
     @property

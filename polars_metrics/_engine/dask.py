@@ -11,16 +11,19 @@ from polars_metrics._core.metric import Better
 from polars_metrics._core.roles import Role
 from polars_metrics._core.traits import Trait, stays_within
 from polars_metrics._engine.bind import refuse_bare
+from polars_metrics._engine.blame import WholeFrame
+from polars_metrics._engine.checks import raise_if
+from polars_metrics._engine.observe import rows_of
 from polars_metrics._engine.partitions import Parts
-from polars_metrics._engine.passes import Pass, passes
 from polars_metrics._engine.request import MODEL, Request
+from polars_metrics._engine.routes import Route, routes
 from polars_metrics._frames.dask import columns_of
 
 
-def tabulate(
+def table(
     request: Request,
     fields: Sequence[str],
-    best: Mapping[str, Better] | None,
+    best: Mapping[str, Better],
     decide: Callable[[pl.LazyFrame], pl.LazyFrame],
 ) -> Any:
     """A lazy Dask DataFrame of what `decide` makes of all the summaries."""
@@ -29,30 +32,43 @@ def tabulate(
     schema = pl.Schema({name: request.schema[name] for name in request.binding.columns_read})
     rows = Parts(columns_of(request.caller, request.frame, schema), schema)
     request = request.without_frame()
-    first, *others = (_summaries(request, rows, each) for each in passes(request, fields, best))
-    return first.gathered(*others).each(decide).frame
+    first, *others = (_summaries(rows, route) for route in routes(request, fields, best))
+    summaries = first.gathered(*others)
+    if not WholeFrame(request):
+        return summaries.each(decide).frame
+
+    # A worker cannot go back to the partitions, so the evidence is gathered in any case.
+    def evidence_of(part: pl.LazyFrame) -> pl.LazyFrame:
+        return WholeFrame(request).evidence(rows_of(request, request.binding.bind(part)).frame)
+
+    def checked(found: pl.LazyFrame, evidence: pl.LazyFrame) -> pl.LazyFrame:
+        raise_if(WholeFrame(request).problem(found.collect(), evidence))
+        return decide(found)
+
+    return summaries.each(checked, rows.each(evidence_of).merged(pl.LazyFrame.unique)).frame
 
 
-def _summaries(request: Request, rows: Parts, through: Pass) -> Parts:
+def _summaries(rows: Parts, route: Route) -> Parts:
+    request, merging = route.request, route.merging()
     binding, keys = request.binding, request.stored_keys
     has_windows = any(Trait.WINDOW in x.traits for x in binding.of_frame.values())
-    if through.can_merge and not (binding.of_segment or has_windows):
-        sums_of, merge = through.merging()
+    if merging is not None and not (binding.of_segment or has_windows):
+        sums_of, merge = merging
         parts = rows.each(lambda part: sums_of(binding.bind(part)))
         # The units of all the segments may be too many for one worker, even as sums.
-        if request.unit is None or request.has_total or not keys:
-            return parts.merged(merge).each(through.of_sums)
+        if request.units is None or request.has_total or not keys:
+            return parts.merged(merge).each(route.of_sums)
         by = [Column("by", pl.col(key), parts.schema[key]) for key in keys]
-        return parts.shuffled(by).each(through.of_sums, *_models(request, rows))
+        return parts.shuffled(by).each(route.of_sums, *_models(request, rows))
     if request.has_total or not keys:
-        cause = through.why_no_merge() if not through.can_merge else _OF_OTHER_ROWS
+        cause = route.why_no_merge() if merging is None else _OF_OTHER_ROWS
         raise ValueError(
             f"{request.caller}: on a Dask DataFrame, `by` is needed and `total` is not possible "
             f"here, since one worker would have to hold every row. {cause}"
         )
 
     def of_rows(part: pl.LazyFrame, *models: pl.LazyFrame) -> pl.LazyFrame:
-        return through.of_rows(binding.bind(part), *models)
+        return route.of_rows(binding.bind(part), *models)
 
     return rows.shuffled([binding.of_frame[key] for key in keys]).each(
         of_rows, *_models(request, rows)
@@ -96,7 +112,10 @@ def _with_floats(request: Request) -> Request:
         return replace(given, dtype=pl.Float64()) if is_widened else given
 
     schema = pl.Schema({**request.schema, **dict.fromkeys(widened.values(), pl.Float64())})
-    return replace(request.with_inputs(read), schema=schema)
+    return replace(
+        request.with_inputs(lambda call: {k: read(x) for k, x in call.inputs.items()}),
+        schema=schema,
+    )
 
 
 def _refuse_what_cannot_be_split(request: Request) -> None:

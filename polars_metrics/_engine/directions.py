@@ -1,4 +1,4 @@
-"""Which way a metric is better: lower, higher, or nearer to some value."""
+"""Which way each metric is better: lower, higher, or nearer to some value."""
 
 from collections.abc import Collection, Mapping
 from typing import Any, TypeVar
@@ -12,40 +12,59 @@ from polars_metrics._engine.choices import MetricChoice
 Number = TypeVar("Number", float, pl.Expr)
 
 
+class Directions(dict[str, Better]):
+    """By the names of the metrics. Its expressions read each row's `metric`."""
+
+    @staticmethod
+    def of(caller: str, choices: Mapping[str, MetricChoice], better: object) -> "Directions":
+        """One `better` goes to the metrics that have no direction, or to all if none is such."""
+        open_ended = [name for name, choice in choices.items() if choice.metric.better is None]
+        is_one = better is not None and not isinstance(better, Mapping)
+        if is_one and not open_ended and len({x.metric.better for x in choices.values()}) > 1:
+            raise ValueError(
+                f"{caller}: one `better` is given for {list(choices)}, which are better in "
+                "different directions. Leave it out, or name the metric that it is for, as in "
+                f"better={{{next(iter(choices))!r}: {better!r}}}."
+            )
+        given = by_name(caller, "better", better, (open_ended if is_one else ()) or choices)
+        return Directions({name: direction(x, given.get(name)) for name, x in choices.items()})
+
+    @staticmethod
+    def known(caller: str, choices: Mapping[str, MetricChoice], better: object) -> "Directions":
+        """The same, without the metrics that have no direction and are given none."""
+        known = {
+            name: choice
+            for name, choice in choices.items()
+            if choice.metric.better
+            or choice.metric.best_at is not None
+            or (name in better if isinstance(better, Mapping) else better is not None)
+        }
+        return Directions.of(caller, known, better)
+
+    @property
+    def best_value(self) -> pl.Expr:
+        return of_metric({name: best_value(better) for name, better in self.items()})
+
+    def distance(self, value: pl.Expr) -> pl.Expr:
+        """What a difference is taken of: the value itself, or how far it is from the best one."""
+        centre = self.best_value
+        return pl.when(centre.is_null()).then(value).otherwise((value - centre).abs())
+
+    def harm(self, difference: pl.Expr) -> pl.Expr:
+        """A distance, or a difference of two, with the sign that makes higher worse."""
+        return difference * of_metric({x: -1 if way == "higher" else 1 for x, way in self.items()})
+
+
 def direction(choice: MetricChoice, better: object) -> Better:
     """As given, or else as the metric declares."""
-    choices = options.better(choice.caller, better), choice.metric.better, choice.metric.best_at
-    found: Better | None = next((choice for choice in choices if choice is not None), None)
+    ways = options.better(choice.caller, better), choice.metric.better, choice.metric.best_at
+    found: Better | None = next((way for way in ways if way is not None), None)
     if found is None:
         raise ValueError(
             f"{choice.caller}: `{choice.metric.name}` has no direction in the catalogue. "
             "Pass better='lower', 'higher', 'zero', or the best value."
         )
     return found
-
-
-def directions(
-    caller: str, choices: Mapping[str, MetricChoice], better: object
-) -> dict[str, Better]:
-    """One `better` goes to the metrics that have no direction, or to all if there are none such."""
-    open_ended = [name for name, choice in choices.items() if choice.metric.better is None]
-    names = choices if isinstance(better, Mapping) else open_ended or choices
-    given = by_name(caller, "better", better, names)
-    return {name: direction(choice, given.get(name)) for name, choice in choices.items()}
-
-
-def known_directions(
-    caller: str, choices: Mapping[str, MetricChoice], better: object
-) -> dict[str, Better]:
-    """The same, without the metrics that have no direction and are given none."""
-    known = {
-        name: choice
-        for name, choice in choices.items()
-        if choice.metric.better
-        or choice.metric.best_at is not None
-        or (name in better if isinstance(better, Mapping) else better is not None)
-    }
-    return directions(caller, known, better)
 
 
 def by_name(caller: str, option: str, value: object, names: Collection[str]) -> Mapping[str, Any]:
@@ -88,18 +107,3 @@ def badness(value: Number, better: Better) -> Number:
     """Of one metric's value: higher is worse."""
     centre = best_value(better)
     return abs(value - centre) if centre is not None else -value if better == "higher" else value
-
-
-def best_values(best: Mapping[str, Better]) -> pl.Expr:
-    return of_metric({name: best_value(better) for name, better in best.items()})
-
-
-def size(value: pl.Expr, best: Mapping[str, Better]) -> pl.Expr:
-    """What a difference is taken of: the value, or its distance from the best one."""
-    centre = best_values(best)
-    return pl.when(centre.is_null()).then(value).otherwise((value - centre).abs())
-
-
-def harm(difference: pl.Expr, best: Mapping[str, Better]) -> pl.Expr:
-    """A size, or a difference of sizes, with the sign that makes higher worse."""
-    return difference * of_metric({x: -1.0 if way == "higher" else 1.0 for x, way in best.items()})

@@ -1,7 +1,7 @@
 """The uncertainty of a metric, as an expression."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Unpack
+from typing import Any, Unpack
 
 import polars as pl
 
@@ -13,6 +13,7 @@ from polars_metrics._core.scope import Scope, record
 from polars_metrics._core.staged import with_statistics_held
 from polars_metrics._engine.choices import MetricChoice, MetricLike, check_pair
 from polars_metrics._engine.models import Model
+from polars_metrics._stats.design import Design, dependence_option
 from polars_metrics._stats.intervals.interval import Interval, p_value
 from polars_metrics._stats.intervals.methods import interval_of
 from polars_metrics._stats.sample import Sample
@@ -43,7 +44,7 @@ def confidence_interval(
         return record(value=interval.sample.value, **interval.bounds())
 
     settings = Settings.of("confidence_interval", level, options)
-    return _expression(settings, metric, fields, y_true, {"y_pred": y_pred}, options["weights"])
+    return _expression(settings, metric, fields, y_true, {"y_pred": y_pred}, options)
 
 
 @spelled_out(DEFAULTS)
@@ -75,7 +76,7 @@ def difference(
 
     settings = Settings.of("difference", level, options)
     models = {"y_pred": y_pred, "baseline": baseline}
-    return _expression(settings, metric, fields, y_true, models, options["weights"])
+    return _expression(settings, metric, fields, y_true, models, options)
 
 
 def _expression(
@@ -84,15 +85,19 @@ def _expression(
     fields: Callable[[Interval], pl.Expr],
     y_true: Input | None,
     models: Mapping[str, object],
-    weights: Input | None,
+    options: Mapping[str, Any],
 ) -> pl.Expr:
     choice = MetricChoice.of(settings.caller, metric)
     if any(isinstance(model, Model) and model.proxy is not None for model in models.values()):
         raise ValueError(
             f"{settings.caller}: a model with a `proxy` needs pm.evaluate or pm.compare."
         )
-    calls = [choice.call(y_true, model, weights, f"`{name}`") for name, model in models.items()]
-    settings.check_weights(calls[0])
+    dependence = dependence_option(settings.caller, options)
+    calls = [
+        choice.call(y_true, model, options["weights"], f"`{name}`")
+        for name, model in models.items()
+    ]
+    Design(options["weight_kind"]).check_weights(settings.caller, calls[0])
     check_pair(settings.caller, calls[0], calls[-1])
 
     # An input that both calls read, as they do the truth, is resolved and computed once.
@@ -104,21 +109,21 @@ def _expression(
         if len(calls) == 2 and not is_shared:
             keys[1][name] = f"baseline {name}"
             inputs[keys[1][name]] = "baseline" if name == predictions[0] else name, value
-    if settings.dependence is not None:
-        inputs["dependence"] = settings.depends_by, settings.dependence
+    inputs |= {option: (option, value) for option, value in dependence.items()}
 
     def aggregate(columns: Mapping[str, Column]) -> pl.Expr:
         resolved = [
             call.with_inputs({name: columns[key] for name, key in own.items()})
             for call, own in zip(calls, keys, strict=True)
         ]
-        others = {name: x for name, x in columns.items() if name == "dependence"}
+        others = {name: x for name, x in columns.items() if name in dependence}
         return with_statistics_held(resolved, others, of_calls)
 
     def of_calls(resolved: Sequence[Call[Column]], others: Mapping[str, Column]) -> pl.Expr:
         estimate = Estimate(resolved, Scope(), for_interval=True)
-        sample = Sample(estimate, settings, others.get("dependence"))
-        return estimate.close(fields(interval_of(sample, settings)))
+        sample = Sample(estimate, Design.of(options["weight_kind"], others))
+        result = fields(interval_of(sample, settings))
+        return estimate.close(result, *sample.failures(settings.caller))
 
     return with_dtypes(
         settings.caller,

@@ -22,7 +22,7 @@ _QUOTED = re.compile(r'conversion from `str` to `f64` failed[^\n]*?: \["([^\n]*?
 
 
 class MetricsWarning(UserWarning):
-    """The class of every warning from this library, such as that a segment could not be tested.
+    """The class of every warning from this library, such as of an option that goes unused.
 
     Examples
     --------

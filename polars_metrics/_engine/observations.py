@@ -1,48 +1,41 @@
-"""What is summarised: a frame whose rows are observations, and the calls that read it."""
+"""What is summarised: a source whose rows are observations, and the calls that read it."""
 
-import abc
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Self, TypeAlias
+from typing import Literal, TypeAlias
 
 import polars as pl
 
 from polars_metrics._core.columns import Column
 from polars_metrics._core.estimate import Estimate, complete_rows
 from polars_metrics._core.inputs import Inputs
-from polars_metrics._engine.arguments import Entry
-from polars_metrics._stats.settings import Settings
+from polars_metrics._core.metric import Call
+from polars_metrics._engine import blame
+from polars_metrics._engine.aggregation import Source
+from polars_metrics._engine.request import Entry, Request
+from polars_metrics._stats.design import Design
 
-# In a frame that pairs each segment with one model, the MODEL of that one.
-RIVAL = "rival_id"
 Whose: TypeAlias = Literal["model", "baseline", "shared"]
 
 
 @dataclass(frozen=True, eq=False)
-class Observations(abc.ABC):
-    frame: pl.LazyFrame
-    keys: Sequence[str]
-    # The observations with no segments, if the table has a total.
-    whole: pl.LazyFrame | None
+class Observations:
+    """The frame's own rows, which stay wide and stream. Units and rounded scores are subclasses."""
+
+    request: Request
+    source: Source
     entries: Sequence[Entry]
-    # Whether MODEL is a column of the frame. If not, each model has entries of its own.
-    is_stacked: bool
-    # From MODEL to a model's name.
-    model_name: pl.Expr
-    settings: Settings
-    dependence: Column | None
-    # Null in an observation that does not count, because some model lacks it.
-    common: Column | None
-    # Whether each row of the frame holds the sums of some observations, which are yet to be merged.
-    are_sums: bool
+    design: Design
 
-    @abc.abstractmethod
-    def shared_by_all(self) -> Self:
-        """Only what every model scores counts. A model with nothing in a segment has no say."""
+    @property
+    def is_stacked(self) -> bool:
+        """Whether MODEL is a column of the source. If not, each model has entries of its own."""
+        return self.request.is_long
 
-    @abc.abstractmethod
-    def against(self, rivals: pl.LazyFrame) -> Sequence[Self]:
-        """Each model paired with its segment's RIVAL. Between them, the parts hold every pair."""
+    @property
+    def cell(self) -> pl.Expr | None:
+        """What to sum the rows by, within a segment, so that they need not be held."""
+        return None if self.design.key is None else self.design.key.expr
 
     def n(self, estimate: Estimate) -> pl.Expr:
         return estimate.rows.size
@@ -54,41 +47,42 @@ class Observations(abc.ABC):
         """The most by which rounding can have moved the value."""
         return pl.lit(0.0)
 
+    def is_present(self, estimate: Estimate) -> pl.Expr:
+        """Whether the model has rows in the segment at all, as one of long rows may not."""
+        return pl.lit(True)
+
+    def cleared(self, entry: Entry, estimate: Estimate) -> pl.Expr:
+        return blame.cleared(entry, estimate)
+
     def rows_of(self, whose: Whose, entry: Entry, estimate: Estimate) -> pl.Expr:
         """How many rows the model scores, or the baseline, or all that are compared.
 
-        With no baseline, its rows are those that lack nothing but the prediction.
+        With no baseline, its rows are those that have a truth.
         """
-        return rows_scored(whose, entry, estimate, self.settings)
-
-    def in_segment(self, aggregate: pl.Expr, *more: str) -> pl.Expr:
-        return aggregate.over(*self.keys, *more) if self.keys or more else aggregate
-
-    def with_rivals(self, rivals: pl.LazyFrame) -> pl.LazyFrame:
-        if self.keys:
-            return self.frame.join(rivals, on=self.keys, nulls_equal=True)
-        return self.frame.join(rivals, how="cross")
+        return rows_scored(whose, entry, estimate, self.design)
 
 
-def how_many(condition: pl.Expr, estimate: Estimate, settings: Settings) -> pl.Expr:
+def how_many(condition: pl.Expr, estimate: Estimate, design: Design) -> pl.Expr:
     """The rows that meet a condition, where a frequency weight stands for that many."""
     rows = estimate.rows
-    if rows.weight is None or settings.weight_kind != "frequency":
+    if rows.weight is None or design.weight_kind != "frequency":
         return rows.how_many(condition)
     return rows.scope.reduce(pl.when(condition).then(rows.weight.fill_null(1)).sum())
 
 
-def rows_scored(whose: Whose, entry: Entry, estimate: Estimate, settings: Settings) -> pl.Expr:
+def rows_scored(whose: Whose, entry: Entry, estimate: Estimate, design: Design) -> pl.Expr:
     if whose == "shared":
-        return how_many(estimate.complete, estimate, settings)
+        return how_many(estimate.complete, estimate, design)
     call = entry.calls[0 if whose == "model" else -1]
-    complete = complete_rows(call.formula, Inputs(call.metric.name, call.inputs))
+    counts = is_scored(call)
     if whose == "baseline" and len(entry.calls) == 1:
-        others = (x for name, x in call.inputs.items() if name not in call.metric.predictions)
-        complete |= pl.all_horizontal(
-            True, *(x.expr.is_not_null() for x in others if not x.may_be_null)
+        # A null weight leaves a row out on purpose.
+        needed = (x for name, x in call.inputs.items() if name in (call.metric.truth, "weights"))
+        counts |= pl.all_horizontal(
+            True, *(x.expr.is_not_null() for x in needed if not x.may_be_null)
         )
-    return how_many(complete, estimate, settings)
+    return how_many(counts, estimate, design)
 
 
-COMMON = Column("y_pred", pl.col("common"), pl.Boolean())
+def is_scored(call: Call[Column]) -> pl.Expr:
+    return complete_rows(call.formula, Inputs(call.metric.name, call.inputs))

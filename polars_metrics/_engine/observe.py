@@ -1,79 +1,76 @@
 """From a request's bound rows to its observations."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import polars as pl
 
-from polars_metrics._engine import units
-from polars_metrics._engine.checks import refuse
+from polars_metrics._engine.aggregation import Source
+from polars_metrics._engine.checks import checked_whole
 from polars_metrics._engine.judgments.queries import judged_units
 from polars_metrics._engine.observations import Observations
 from polars_metrics._engine.request import MODEL, Request
-from polars_metrics._engine.rows import RowObservations, cannot_pair
+from polars_metrics._engine.units import (
+    UnitObservations,
+    beside_baseline,
+    mean_entries,
+    paired,
+    scored_units,
+)
+
+
+def rows_of(request: Request, bound: pl.LazyFrame) -> Source:
+    """Bound rows, with the inputs that are computed within each segment or unit."""
+    binding = request.binding
+    if not binding.of_segment:
+        return Source(bound)
+    has_total = request.has_total and bool(request.keys)
+    bound = bound.cache() if has_total else bound
+    # Any other key is in the judgments.
+    keys = [key for key in request.stored_keys if key in binding.of_frame]
+    whole = binding.within(bound, request.grouping) if has_total else None
+    return Source(binding.within(bound, [*keys, *request.grouping]), whole=whole)
 
 
 def observe(
-    request: Request, rows: pl.LazyFrame, models: pl.LazyFrame | None = None
+    request: Request,
+    source: Source | None = None,
+    *,
+    counts_rows: bool = False,
+    models: pl.LazyFrame | None = None,
 ) -> Observations:
-    """Where `rows` are one part of long rows, `models` has the MODEL of each in all the parts."""
-    if request.unit is None and isinstance(request.baseline, str):
-        raise cannot_pair(request.caller)
-    names = pl.lit(list(request.models)).list.get(pl.col(MODEL))
-    name = pl.col(MODEL).cast(pl.String) if request.is_long else names
-    if models is None:
-        models = rows.select(MODEL).unique() if request.is_long else pl.LazyFrame()
-    keys, settings, dependence = request.stored_keys, request.settings, request.dependence
-    frame = _observed(request, rows, keys, models)
-    whole = _observed(request, rows, [], models) if request.has_total and keys else None
-    if request.unit is None:
-        return RowObservations(
-            frame,
-            keys,
-            whole,
-            request.entries,
-            request.is_long,
-            name,
-            settings,
-            dependence,
-            None,
-            request.is_summed,
-        )
-    means = units.mean_entries(request.entries, request.unit.weights)
-    means = means if request.baseline is None else units.paired(means)
-    settings = replace(settings, weight_kind="sampling")
-    return units.UnitObservations(
-        frame,
-        keys,
-        whole,
-        means,
-        True,
-        name,
-        settings,
-        dependence,
-        None,
-        False,
-        request.unit.keys,
+    """Where the source is one part of long rows, `models` has the MODEL of each in all the parts.
+
+    With `counts_rows`, each unit also says how many of its rows each model scores.
+    """
+    source, units = source or rows_of(request, request.bound()), request.units
+    if units is None:
+        return Observations(request, source, request.entries, request.design)
+    if units.judgments is None:
+        frames = scored_units(request, source, counts_rows, models)
+    else:
+        frames = judged_units(request, source)
+    if isinstance(request.baseline, str):
+        segments = [request.stored_keys, []]
+        frames = [
+            _beside(request, request.baseline, frame, [*keys, *units.keys])
+            for frame, keys in zip(frames, segments, strict=False)
+        ]
+    means = mean_entries(request.entries, units.weights)
+    return UnitObservations(
         request,
-        rows,
+        Source(frames[0], whole=frames[1] if len(frames) > 1 else None),
+        means if request.baseline is None else paired(means),
+        replace(request.design, weight_kind="sampling"),
     )
 
 
-def _observed(
-    request: Request, rows: pl.LazyFrame, keys: Sequence[str], models: pl.LazyFrame
-) -> pl.LazyFrame:
-    # The other keys are in the judgments.
-    of_rows = [key for key in keys if key in request.binding.of_frame]
-    rows, unit = request.binding.within(rows, [*of_rows, *request.grouping]), request.unit
-    if unit is None:
-        return rows
-    score = units.scored_units if unit.judgments is None else judged_units
-    if not isinstance(request.baseline, str):
-        return score(request, unit, rows, of_rows, models)
-    is_baseline = pl.col(MODEL).cast(pl.String).eq_missing(request.baseline)
-    problem = f"no row of `model_column` names the `baseline`, {request.baseline!r}."
-    models = refuse(models, ~is_baseline.any(), f"{request.caller}: {problem}")
-    found, unit_keys = score(request, unit, rows, of_rows, models), [*keys, *unit.keys]
-    return units.beside_baseline(found, is_baseline, unit_keys, len(request.choices)).remove(
-        is_baseline
-    )
+def _beside(request: Request, baseline: str, units: pl.LazyFrame, keys: list[str]) -> pl.LazyFrame:
+    """The units of long rows' other models, with the values of the one that is the baseline."""
+    is_baseline = pl.col(MODEL).cast(pl.String).eq_missing(baseline)
+    problem = f"{request.caller}: no row of `model_column` names the `baseline`, {baseline!r}."
+
+    def judge(rows: pl.DataFrame) -> str | None:
+        return None if rows.is_empty() or rows.select(is_baseline.any()).item() else problem
+
+    found = checked_whole(units, judge)
+    return beside_baseline(found, is_baseline, keys, len(request.choices)).remove(is_baseline)

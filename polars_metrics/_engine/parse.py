@@ -1,11 +1,12 @@
 """From a table's arguments to a Request. No later stage reads the options that the tables share."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from polars_metrics._core import options as check
 from polars_metrics._core.columns import Column, Input
+from polars_metrics._core.metric import Call
 from polars_metrics._engine.arguments import (
     Arguments,
     Keys,
@@ -17,16 +18,16 @@ from polars_metrics._engine.arguments import (
 )
 from polars_metrics._engine.bind import Binding
 from polars_metrics._engine.choices import MetricChoice, check_pair
+from polars_metrics._engine.folds import overlap_of, with_folds_as_units
 from polars_metrics._engine.frames import converted, warn
 from polars_metrics._engine.judgments.arguments import JudgedArguments
 from polars_metrics._engine.mentions import mentioned
 from polars_metrics._engine.models import Model
-from polars_metrics._engine.parse_folds import overlap_of, with_folds_as_units
-from polars_metrics._engine.parse_proxy import check_proxies, proxy_of, with_proxy
-from polars_metrics._engine.request import DETAILS, MODEL, Calls, Request, Unit
+from polars_metrics._engine.request import MODEL, Calls, Request, Units
 from polars_metrics._frames.dask import is_dask
+from polars_metrics._stats.design import Design, dependence_option
+from polars_metrics._stats.proxy import CHANCE, LABEL, label_input
 from polars_metrics._stats.settings import Settings
-from polars_metrics._tables.monitoring.periods import Periods
 
 _NEEDS = [
     ("per_weights", "per"),
@@ -47,145 +48,223 @@ def parse(
     *,
     level: float | None,
     by: Keys | None = None,
-    period: tuple[object, str | None] | None = None,
     baseline: object = None,
     total: bool = False,
     approximate: bool = False,
-    outputs: Collection[str] = (),
+    no_models: Collection[str] = (),
 ) -> Request:
-    """`level` is None for a table with no interval or test. No key may be named as an output.
-
-    `period` is a table's `time` and `every`, which make the last key.
-    """
+    """`level` is None for a table with no interval or test. A selector skips `no_models`."""
     check.flag(caller, "total", total)
     check.flag(caller, "approximate", approximate)
     settings = Settings.of(caller, 0.95 if level is None else level, options)
-    choices = choices_by_name(caller, metrics, options)
-    options = with_folds_as_units(caller, options)
-    # As lists, since an iterator can be read only once.
-    options, segments = {**options, "per": as_list(options["per"]) or None}, as_list(by)
+    dependence, choices = (
+        dependence_option(caller, options),
+        choices_by_name(caller, metrics, options),
+    )
+    options, segments = _checked_options(caller, options, baseline), as_list(by)
     predictions = y_pred if isinstance(y_pred, Mapping) else as_list(y_pred)
-    is_long, has_details = options.get("model_column") is not None, options.get("details", False)
-    _check_together(caller, options, baseline)
-    if outputs:
-        outputs = [*outputs, *[*DETAILS] * has_details, *["is_total"] * total]
-        outputs += ["error_bound"] * approximate
-
-    # A label may happen to be a column's name too.
-    settled = [options, *(choice.options for choice in choices.values())]
-    others = [x for each in settled for k, x in each.items() if k not in ("pos_label", "labels")]
-    reads = (y_true, predictions, baseline, segments, period, others)
+    reads = y_true, predictions, baseline, segments, _inputs_among(options, choices)
     frame, schema = converted(caller, frame, reads)
-    arguments, binding = Arguments(caller, schema), Binding()
-    periods = None if period is None else Periods.of(caller, arguments, *period)
-    segments += [] if periods is None else [periods.key]
-    if is_long:
-        binding.key(MODEL, arguments.one("model_column", options["model_column"]))
-    per = arguments.keys(options["per"], argument="per")
-    unit_keys = [f"per{i}" for i in range(len(per))]
-    for name, key in zip(unit_keys, per.values(), strict=True):
-        binding.key(name, key)
+    parser = _Parser(caller, Arguments(caller, schema), options)
 
-    # With a proxy, even the value depends on the variances.
-    given_models = predictions.values() if isinstance(predictions, Mapping) else predictions
-    has_proxy = any(proxy_of(model, options) is not None for model in given_models)
-    dependence = settings.dependence if level is not None or has_details or has_proxy else None
-    attributes = {"per_weights": options["per_weights"], settings.depends_by: dependence}
-    attributes = {name: value for name, value in attributes.items() if value is not None}
-    judged = None
     if options.get("judgments") is not None:
-        if is_dask(frame):
-            raise ValueError(
-                f"{caller}: a Dask DataFrame takes no `judgments`. Make a full join with them, and "
-                "give the metrics nulls='keep'."
-            )
-        judged = JudgedArguments(caller, arguments, binding, options, y_true, unit_keys, reads)
-        keys, y_true = judged.keys(segments, outputs), 0
-        bound = {name: judged.attribute(name, value) for name, value in attributes.items()}
-    else:
-        given = arguments.keys(segments, outputs)
-        keys = {name: f"key{i}" for i, name in enumerate(given)}
-        for name, key in given.items():
-            binding.key(keys[name], key)
-        found = {name: arguments.one(name, value) for name, value in attributes.items()}
-        bound = {
-            name: binding.key(name, x) if per else binding.input(x) for name, x in found.items()
-        }
-    if settings.depends_by == "folds":
-        overlap = overlap_of(caller, per, options["test_share"])
-        bound["folds"] = binding.key("folds", overlap)
-    unit = Unit(unit_keys, bound.get("per_weights"), {x: x for x in bound if x in binding.of_frame})
-
-    skipped = [*keys, *per, *([] if periods is None else [periods.name])]
-    skipped += mentioned(options.get("proxy"), options.get("label_probability")) or ()
-    models, rival = _models(arguments, predictions, None if is_long else baseline, skipped, y_true)
-    if is_long and len(models) > 1:
-        raise ValueError(
-            f"{caller}: `model_column` names the models, so `y_pred` must be one column, "
-            f"not {list(models)}."
-        )
-    check_proxies(caller, y_true, [*models.values(), *[rival] * bool(rival)], options)
+        parser.join_judgments(frame, y_true, reads)
+        y_true = 0
+    keys = parser.keys(segments)
+    models, rival = parser.models(predictions, baseline, [*keys, *no_models], y_true)
+    # With a proxy, even the value depends on the variances.
+    has_proxy = parser.check_proxies(y_true, [*models.values(), *[rival] * bool(rival)])
+    has_variance = level is not None or options.get("details") or has_proxy
+    attributes = parser.attributes(dependence if has_variance else {})
     _warn_of_shared_inputs(caller, choices, [*models.values(), rival])
+    parser.warn_of_unknown_columns(list(models.values()), rival)
 
-    def calls(model: Column | Model, name: str | None) -> Calls:
-        found = {
-            k: arguments.call(x, y_true, model, options["weights"], name)
-            for k, x in choices.items()
-        }
-        found = {k: with_proxy(call, model, arguments, options) for k, call in found.items()}
-        return {metric: binding.call(call) for metric, call in found.items()}
-
+    named = None if baseline is None else str(baseline)
     request = Request(
         caller=caller,
         frame=frame,
         schema=schema,
-        binding=binding,
+        binding=parser.binding,
         keys=keys,
         choices=choices,
-        baseline=calls(rival, None) if rival else None if baseline is None else str(baseline),
-        models={name: calls(model, name) for name, model in models.items()},
-        is_long=is_long,
-        unit=replace(unit, judgments=judged.judgments() if judged else None) if per else None,
+        baseline=parser.calls(choices, y_true, rival, None) if rival else named,
+        models={name: parser.calls(choices, y_true, x, name) for name, x in models.items()},
+        is_long=parser.is_long,
+        units=parser.units(attributes),
+        design=Design.of(options["weight_kind"], attributes),
         settings=settings,
-        dependence=bound.get(settings.depends_by),
         has_total=total,
-        has_details=has_details,
+        has_details=options.get("details", False),
         is_approximate=approximate,
     )
     _check_calls(request, has_interval=level is not None)
-    named = {name: options[name] for name in ("cluster", "order_by", "threshold")}
-    named |= {"y_pred": [x for x in models.values() if isinstance(x, Model)]}
-    named |= {"baseline": rival if isinstance(rival, Model) else None}
-    _warn_of_unknown_columns(caller, named, [*schema, *(judged.names if judged else ())])
     return request
 
 
-def _models(
-    arguments: Arguments, y_pred: object, baseline: object, keys: list[str], y_true: object
-) -> tuple[dict[str, Column | Model], Column | Model | None]:
-    """The models and their baseline. A selector skips the keys, the truth and the baseline."""
-    if baseline is None:
-        return arguments.models(y_pred, keys, y_true), None
-    rival = arguments.model("baseline", baseline)
-    point = rival if isinstance(rival, Column) else arguments.optional("baseline", rival.y_pred)
-    skipped = plain_name(point and point.expr)
-    return arguments.models(y_pred, [*keys, *skipped], y_true), rival
+class _Parser:
+    """Each step resolves some arguments, and adds their columns to the binding."""
+
+    def __init__(self, caller: str, arguments: Arguments, options: Mapping[str, Any]) -> None:
+        self._caller, self._arguments, self._options = caller, arguments, options
+        self.binding, self.is_long = Binding(), options.get("model_column") is not None
+        self._judged: JudgedArguments | None = None
+        if self.is_long:
+            self.binding.key(MODEL, arguments.one("model_column", options["model_column"]))
+        self._per = arguments.keys(options["per"], argument="per")
+        self._unit_keys = [f"per{i}" for i in range(len(self._per))]
+        for name, key in zip(self._unit_keys, self._per.values(), strict=True):
+            self.binding.key(name, key)
+
+    def join_judgments(self, frame: object, y_true: object, reads: object) -> None:
+        if is_dask(frame):
+            raise ValueError(
+                f"{self._caller}: a Dask DataFrame takes no `judgments`. Make a full join with "
+                "them, and give the metrics nulls='keep'."
+            )
+        given = self._arguments, self.binding, self._options, y_true, self._unit_keys, reads
+        self._judged = JudgedArguments(self._caller, *given)
+
+    def keys(self, by: Sequence[object]) -> dict[str, str]:
+        if self._judged is not None:
+            return self._judged.keys(by)
+        given = self._arguments.keys(by)
+        keys = {name: f"key{i}" for i, name in enumerate(given)}
+        for name, key in given.items():
+            self.binding.key(keys[name], key)
+        return keys
+
+    def attributes(self, dependence: Mapping[str, object]) -> dict[str, Column]:
+        """The columns that describe an observation, by the names of their options."""
+        given = {"per_weights": self._options["per_weights"], **dependence}
+        bound = {name: self._attribute(name, x) for name, x in given.items() if x is not None}
+        if self._options.get("folds") is not None:
+            overlap = overlap_of(self._caller, self._per, self._options["test_share"])
+            bound["folds"] = self.binding.key("folds", overlap)
+        return bound
+
+    def _attribute(self, option: str, value: object) -> Column:
+        if self._judged is not None:
+            return self._judged.attribute(option, value)
+        found = self._arguments.one(option, value)
+        return self.binding.key(option, found) if self._per else self.binding.input(found)
+
+    def units(self, attributes: Mapping[str, Column]) -> Units | None:
+        of_frame = {name: name for name in attributes if name in self.binding.of_frame}
+        judgments = None if self._judged is None else self._judged.judgments()
+        units = Units(self._unit_keys, attributes.get("per_weights"), of_frame, judgments)
+        return units if self._per else None
+
+    def models(
+        self, y_pred: object, baseline: object, keys: list[str], y_true: object
+    ) -> tuple[dict[str, Column | Model], Column | Model | None]:
+        """The models and their baseline. A selector skips the keys, the truth and the baseline."""
+        arguments, options, rival = self._arguments, self._options, None
+        skipped = [*keys, *self._per, *(mentioned(options.get("proxy"), options.get(CHANCE)) or ())]
+        if baseline is not None and not self.is_long:
+            rival = arguments.model("baseline", baseline)
+            point = (
+                rival if isinstance(rival, Column) else arguments.optional("baseline", rival.y_pred)
+            )
+            skipped += plain_name(point and point.expr)
+        models = arguments.models(y_pred, skipped, y_true)
+        if self.is_long and len(models) > 1:
+            raise ValueError(
+                f"{self._caller}: `model_column` names the models, so `y_pred` must be one column, "
+                f"not {list(models)}."
+            )
+        return models, rival
+
+    def calls(
+        self, choices: Mapping[str, MetricChoice], y_true: object, model: object, name: str | None
+    ) -> Calls:
+        weights = self._options["weights"]
+        calls = {
+            k: self._arguments.call(x, y_true, model, weights, name) for k, x in choices.items()
+        }
+        return {k: self.binding.call(self._with_proxy(x, model)) for k, x in calls.items()}
+
+    def _proxy_of(self, model: object) -> object:
+        own = model.proxy if isinstance(model, Model) else None
+        return self._options.get("proxy") if own is None else own
+
+    def _with_proxy(self, call: Call[Column], model: object) -> Call[Column]:
+        """A call that reads the judge's label, and has the true one beside it."""
+        if (proxy := self._proxy_of(model)) is None:
+            return call
+        name, chance = label_input(call), self._arguments.optional(CHANCE, self._options[CHANCE])
+        aside = {LABEL: call.inputs[name], **({CHANCE: chance} if chance else {})}
+        aside = {key: replace(given, may_be_null=True) for key, given in aside.items()}
+        return call.with_inputs({**call.inputs, name: self._arguments.one("proxy", proxy), **aside})
+
+    def check_proxies(self, y_true: object, models: Sequence[object]) -> bool:
+        """Whether the models have proxies."""
+        options, problem = self._options, None
+        given = [x for model in models if (x := self._proxy_of(model)) is not None]
+        if not given:
+            if options.get(CHANCE) is not None:
+                problem = "`label_probability` needs `proxy` too."
+        elif "proxy" not in options:
+            problem = "only evaluate, compare, leaderboard and gate take a model with a `proxy`."
+        elif len(given) < len(models):
+            problem = "some models have a `proxy` and others none. Give each one, with pm.Model."
+        elif options["per"] is not None:
+            problem = (
+                "`proxy` corrects a mean over rows, so it takes neither `per` nor `folds`. For "
+                "rows that belong together, pass cluster=."
+            )
+        elif options["method"] != "auto":
+            problem = "`proxy` has a method of its own, so leave out `method`."
+        elif options[CHANCE] is not None and options["weight_kind"] == "frequency":
+            problem = "`label_probability` is of one row, so it takes no frequency weights."
+        if problem:
+            raise ValueError(f"{self._caller}: {problem}")
+        if y_true is None and sum(x is options.get("proxy") for x in given) > 1:
+            warn(
+                f"{self._caller}: one `proxy` stands in for the scores of several models, so it "
+                "cannot tell them apart. Give each its own, with pm.Model(score, proxy=...)."
+            )
+        return bool(given)
+
+    def warn_of_unknown_columns(self, models: Sequence[object], rival: object) -> None:
+        """An option that is used raises. One that is not would hide its slip."""
+        named = {name: self._options[name] for name in ("cluster", "order_by", "threshold")}
+        named |= {"y_pred": [x for x in models if isinstance(x, Model)]}
+        named |= {"baseline": rival if isinstance(rival, Model) else None}
+        known = {*self._arguments.schema, *(self._judged.names if self._judged else ())}
+        for option, value in named.items():
+            if unknown := (mentioned(value) or set()) - known:
+                warn(
+                    f"{self._caller}: `{option}` names {min(unknown)!r}, which is no column. This "
+                    "call has no use for it, but one with an interval or another metric would fail."
+                )
 
 
-def _check_together(caller: str, options: Mapping[str, Any], baseline: object) -> None:
+def _checked_options(caller: str, options: Mapping[str, Any], baseline: object) -> dict[str, Any]:
+    options = with_folds_as_units(caller, options)
+    # As a list, since an iterator can be read only once.
+    options = {**options, "per": as_list(options["per"]) or None}
     for option, other in _NEEDS:
         if options.get(option) is not None and options.get(other) is None:
             raise ValueError(f"{caller}: `{option}` needs `{other}` too.")
     if options.get("model_column") is not None and not isinstance(baseline, str | int | None):
         raise TypeError(f"{caller}: with `model_column`, `baseline` must be a model's name.")
+    return options
+
+
+def _inputs_among(options: Mapping[str, Any], choices: Mapping[str, MetricChoice]) -> list[object]:
+    """The options that may name columns. A label may happen to be a column's name too."""
+    settled = [options, *(choice.options for choice in choices.values())]
+    return [x for each in settled for k, x in each.items() if k not in ("pos_label", "labels")]
 
 
 def _check_calls(request: Request, *, has_interval: bool) -> None:
     caller = request.caller
     for entry in request.entries:
         check_pair(caller, entry.calls[0], entry.calls[-1])
-    if request.unit is not None:
+    if request.units is not None:
         return
+    if isinstance(request.baseline, str):
+        raise cannot_pair(caller)
     for name, unit in {x.metric: x.calls[0].unit() for x in request.entries}.items():
         problem = (
             f"would score all the rows as one {unit}. Name it with per=, for the mean over them."
@@ -194,6 +273,14 @@ def _check_calls(request: Request, *, has_interval: bool) -> None:
             raise ValueError(f"{caller}: the `total` of `{name}` {problem}")
         if unit != "row" and not request.keys and not has_interval:
             warn(f"{caller}: with neither `by` nor `per`, `{name}` {problem}")
+
+
+def cannot_pair(caller: str) -> ValueError:
+    return ValueError(
+        f"{caller}: with `model_column`, pass per= to say which rows of the models belong "
+        "together, such as per='question'. Or pivot the frame to a column for each model, which "
+        "`proxy` and a score of a whole corpus need."
+    )
 
 
 def _warn_of_shared_inputs(
@@ -205,14 +292,4 @@ def _warn_of_shared_inputs(
             warn(
                 f"{caller}: `{metric}` reads the same `{min(shared)}` for every model. "
                 "Give each its own, with pm.Model(lower=..., upper=...)."
-            )
-
-
-def _warn_of_unknown_columns(caller: str, options: Mapping[str, object], known: list[str]) -> None:
-    """An option that is used has raised already. One that is not would hide its slip."""
-    for option, value in options.items():
-        if unknown := (mentioned(value) or set()) - set(known):
-            warn(
-                f"{caller}: `{option}` names {min(unknown)!r}, which is no column. This call has "
-                "no use for it, but one with an interval or another metric would fail."
             )

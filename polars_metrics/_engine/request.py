@@ -1,17 +1,17 @@
 """What a table is about, once its arguments are resolved."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import groupby
 from typing import Any, TypeAlias
 
 import polars as pl
 
 from polars_metrics._core.columns import Column
 from polars_metrics._core.metric import Call
-from polars_metrics._engine.arguments import Entry
 from polars_metrics._engine.bind import Binding
 from polars_metrics._engine.choices import MetricChoice
-from polars_metrics._engine.frames import plain_errors
+from polars_metrics._stats.design import Design
 from polars_metrics._stats.settings import Settings
 
 # One model's calls, by the names of the metrics.
@@ -24,8 +24,26 @@ DETAILS = {"method": pl.String(), "n_units": pl.Int64(), "n_positive": pl.Int64(
 
 
 @dataclass(frozen=True, eq=False)
+class Entry:
+    """One metric of one model: a row of the table in each segment."""
+
+    model: str
+    metric: str
+    # The model's call, and then the baseline's if there is one.
+    calls: Sequence[Call[Column]]
+
+    @property
+    def columns(self) -> list[Column]:
+        return [column for call in self.calls for column in call.inputs.values()]
+
+
+def by_model(entries: Sequence[Entry]) -> list[list[Entry]]:
+    return [list(group) for _, group in groupby(entries, key=lambda entry: entry.model)]
+
+
+@dataclass(frozen=True, eq=False)
 class Judgments:
-    """The second frame of a search, bound: the unit's keys, ITEM, `relevance` and attributes."""
+    """The second frame of a search, bound: the units' keys, ITEM, `relevance` and attributes."""
 
     rows: pl.LazyFrame
     # The option that each attribute came from. Its column here is "judged {name}".
@@ -33,7 +51,7 @@ class Judgments:
 
 
 @dataclass(frozen=True, eq=False)
-class Unit:
+class Units:
     """What `per=` makes one observation."""
 
     keys: Sequence[str]
@@ -61,18 +79,15 @@ class Request:
     # In long rows, the baseline is a model's name.
     baseline: Calls | str | None
     # None where each row is an observation.
-    unit: Unit | None
+    units: Units | None
+    design: Design
     settings: Settings
-    # The clusters or the times, as `settings.depends_by` says.
-    dependence: Column | None
     has_total: bool
     has_details: bool
-    # Whether each unit also says how many of its rows each model scores.
-    counts_rows: bool = False
     # Whether metrics of a score's order are taken from counts of its rounded values.
-    is_approximate: bool = False
-    # Whether what is observed is the sums of parts of the rows, as from the partitions of Dask.
-    is_summed: bool = False
+    is_approximate: bool
+    # The queries that have been built for it, which serve any keys. A copy shares them.
+    plans: dict[object, Any] = field(default_factory=dict)
 
     @property
     def entries(self) -> list[Entry]:
@@ -90,43 +105,43 @@ class Request:
     @property
     def grouping(self) -> list[str]:
         """The keys of the rows that one call scores, within a segment."""
-        return [*[MODEL] * self.is_long, *(self.unit.keys if self.unit else ())]
+        return [*[MODEL] * self.is_long, *(self.units.keys if self.units else ())]
 
     @property
     def details(self) -> list[str]:
         """The columns that the shared options add to any table."""
         return [*[*DETAILS] * self.has_details, *["error_bound"] * self.is_approximate]
 
+    @property
+    def model_name(self) -> pl.Expr:
+        names = pl.lit(list(self.models)).list.get(pl.col(MODEL))
+        return pl.col(MODEL).cast(pl.String) if self.is_long else names
+
+    def key_dtype(self, stored: str) -> pl.DataType:
+        if stored in self.binding.of_frame:
+            return self.binding.of_frame[stored].dtype
+        assert self.units is not None and self.units.judgments is not None
+        return self.units.judgments.rows.collect_schema()[f"judged {stored}"]
+
     def bound(self) -> pl.LazyFrame:
         return self.binding.bind(self.frame.lazy())
 
     def in_memory(self) -> "Request":
         """The same request of bound rows in memory, so that many tables call a model once."""
-        with plain_errors():
-            rows = self.bound().collect()
+        rows = self.bound().collect()
         return replace(self, frame=rows, schema=rows.schema, binding=self.binding.again())
 
-    def with_inputs(self, read: Callable[[Column], Column]) -> "Request":
-        """With each input of each call replaced."""
-
+    def with_inputs(self, change: Callable[[Call[Column]], Mapping[str, Column]]) -> "Request":
         def of_model(calls: Calls) -> Calls:
-            return {
-                name: call.with_inputs({k: read(x) for k, x in call.inputs.items()})
-                for name, call in calls.items()
-            }
+            return {name: call.with_inputs(change(call)) for name, call in calls.items()}
 
         baseline = of_model(self.baseline) if isinstance(self.baseline, Mapping) else self.baseline
-        return replace(
-            self, models={k: of_model(x) for k, x in self.models.items()}, baseline=baseline
-        )
-
-    def counting_rows(self) -> "Request":
-        """With judgments, a null is an item that was not retrieved, and no row that is lacking."""
-        return replace(self, counts_rows=self.unit is not None and self.unit.judgments is None)
+        models = {name: of_model(calls) for name, calls in self.models.items()}
+        return replace(self, models=models, baseline=baseline)
 
     def without_frame(self) -> "Request":
         """To send to a worker, which has rows of its own."""
-        return replace(self, frame=None)
+        return replace(self, frame=None, plans=_Unshared())
 
     def narrowed(
         self,
@@ -145,3 +160,10 @@ class Request:
                 for model in (self.models if models is None else models)
             },
         )
+
+
+class _Unshared(dict[object, Any]):
+    """Queries that each process builds for itself, since they cannot be pickled."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Unshared, ()

@@ -5,7 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 import polars as pl
 
 from polars_metrics._core.scope import Stage
-from polars_metrics._engine.checks import refuse
+from polars_metrics._engine.checks import failing, refuse
+from polars_metrics._engine.folds import problem_of_folds
 from polars_metrics._engine.request import MODEL
 
 
@@ -28,16 +29,21 @@ def checked_constants(
     for name, option in attributes.items():
         ends = f"{name} min", f"{name} max"
         problem = f"`{option}` varies within a {unit} of `per`, and must be constant in it."
+        if name == "folds":
+            units = failing(units, problem_of_folds(caller, pl.col(name)))
         units = refuse(units, pl.col(ends[0]) != pl.col(ends[1]), f"{caller}: {problem}").drop(ends)
     return units
 
 
 def for_every_model(
-    units: pl.LazyFrame, keys: Sequence[str], attributes: Collection[str], models: pl.LazyFrame
+    units: pl.LazyFrame,
+    keys: Sequence[str],
+    attributes: Collection[str],
+    models: pl.LazyFrame | None = None,
 ) -> pl.LazyFrame:
     """Long rows' units, and an empty one wherever a model lacks a unit that another has."""
     units = units.cache()
     roster = units.group_by(keys).agg(pl.col(name).first(ignore_nulls=True) for name in attributes)
-    everyone = roster.join(models, how="cross")
+    everyone = roster.join(units.select(MODEL).unique() if models is None else models, how="cross")
     lacking = everyone.join(units, on=[*keys, MODEL], how="anti", nulls_equal=True)
     return pl.concat([units, lacking], how="diagonal")

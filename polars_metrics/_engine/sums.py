@@ -1,96 +1,125 @@
-"""Many models' scopes as one query: their reductions, and then the arithmetic on them."""
+"""Reductions that merge: those of a whole group follow from those of its parts.
 
-import copy
-import functools
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+The parts may be the segments of a total, the partitions of Dask, or the clusters of an interval.
+"""
 
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
 import polars as pl
 
-from polars_metrics._core.scope import ColumnScope, Stage, record
-from polars_metrics._engine.merging import merged
+from polars_metrics._core.scope import ByCell, Stage
+
+_CELL, _LONE = "cell", "lone row"
 
 
 @dataclass(frozen=True, eq=False)
-class _Stack:
-    """Models whose arithmetic is the same, so that it is planned once."""
+class Sums:
+    """Counts, sums, extremes, means and centred moments, by the names of their columns."""
 
-    stages: list[Stage]
-    reads: dict[str, list[str]]
-    # For each model, its number and the column of each of its reductions.
-    models: list[Stage] = field(default_factory=list)
+    from_rows: Stage
+    from_parts: Stage
+    # The Lists with an entry for each cell, and the cluster or time that makes the cells.
+    from_cells: Stage
+    cell: pl.Expr | None
 
+    @staticmethod
+    def of(
+        reductions: Stage,
+        by_cell: Mapping[str, ByCell],
+        cell: pl.Expr | None = None,
+        times: pl.Expr | None = None,
+    ) -> "Sums | None":
+        """None if some reduction needs the rows. With `times`, a part counts that many times."""
+        by_cell = {} if cell is None else by_cell
+        own = {name: x for name, x in reductions.items() if name not in by_cell}
+        names = {x.meta: name for name, x in own.items()}
 
-class Aggregation:
-    def __init__(self) -> None:
-        # What several models need, such as a sum of the truth, is here once.
-        self.reductions: Stage = {}
-        self._names: dict[object, str] = {}
-        self._stacks: dict[object, _Stack] = {}
+        def column_of(reduction: pl.Expr) -> pl.Expr:
+            name = names.setdefault(reduction.meta, f"part{len(names)}")
+            own[name] = reduction
+            return pl.col(name)
 
-    def add(
-        self, number: int, scope: ColumnScope, results: Stage, dtypes: Iterable[object]
-    ) -> None:
-        """One model's results. Models stack only if their inputs have the same `dtypes`."""
-        reductions, stages, reads = scope.stages(results)
-        arithmetic = tuple((name, x.meta) for stage in stages for name, x in stage.items())
-        stack = self._stacks.setdefault((arithmetic, *dtypes), _Stack(stages, reads))
-        columns = {name: pl.col(self.column_of(x)) for name, x in reductions.items()}
-        stack.models.append({"number": pl.lit(number, pl.UInt32), **columns})
-
-    def column_of(self, reduction: pl.Expr) -> str:
-        name = self._names.setdefault(reduction.meta, f"sum{len(self._names)}")
-        self.reductions[name] = reduction
-        return name
-
-    def reduced(self, frame: pl.LazyFrame, keys: Sequence[str], are_sums: bool) -> pl.LazyFrame:
-        """The reductions of each group: from its rows, or from the sums of its parts."""
-        if not are_sums:
-            return reduce(frame, keys, self.reductions)
-        assert self.merging is not None
-        return reduce(frame, keys, self.merging[1])
-
-    @functools.cached_property
-    def merging(self) -> tuple[Stage, Stage] | None:
-        """The reductions of a part, with those that merging needs, and the way to merge each."""
-        sums, ways = copy.copy(self), Stage()
-        sums.reductions, sums._names = dict(self.reductions), dict(self._names)
-        while new := {name: x for name, x in sums.reductions.items() if name not in ways}:
+        lists = {
+            name: (pl.col(_CELL) if entry is None else column_of(entry))
+            .filter(column_of(count) > 0)
+            .implode()
+            for name, (count, entry) in by_cell.items()
+        }
+        merged = Stage()
+        # Merging a variance asks for a count and a mean, which must be merged too.
+        while new := {name: x for name, x in own.items() if name not in merged}:
             for name, reduction in new.items():
-                if (way := merged(reduction, sums.column_of)) is None:
+                if (way := _merged(reduction, column_of, times)) is None:
                     return None
-                ways[name] = way
-        return sums.reductions, ways
+                merged[name] = way
+        return Sums(own, merged, lists, cell if lists else None)
 
-    def finish(self, reduced: pl.LazyFrame, kept: Sequence[str]) -> pl.LazyFrame:
-        """A row for each row of the reductions and each model: `kept`, `number` and the results."""
-        reduced = reduced.cache() if len(self._stacks) > 1 else reduced
-        return pl.concat(_results(reduced, kept, stack) for stack in self._stacks.values())
+    def of_rows(self, rows: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
+        """A row for each group, or for each of its cells."""
+        if self.cell is not None:
+            lone = pl.col(_CELL).is_null().map_batches(_apart, pl.UInt64, is_elementwise=True)
+            rows = rows.with_columns(self.cell.alias(_CELL)).with_columns(lone.alias(_LONE))
+        return reduce(rows, self._with_cell(keys), self.from_rows)
+
+    def merge(self, parts: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
+        """The same, from several such frames in one."""
+        return reduce(parts, self._with_cell(keys), self.from_parts)
+
+    def of_groups(self, parts: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
+        """All the reductions of each group, from its parts."""
+        return reduce(parts, keys, self.from_parts | self.from_cells)
+
+    def _with_cell(self, keys: Sequence[str]) -> Sequence[str]:
+        return keys if self.cell is None else [*keys, _CELL, _LONE]
 
 
 def reduce(frame: pl.LazyFrame, keys: Sequence[str], reductions: Stage) -> pl.LazyFrame:
     return frame.group_by(keys).agg(**reductions) if keys else frame.select(**reductions)
 
 
-def stacked(frame: pl.LazyFrame, kept: Sequence[str], rows: Sequence[Stage]) -> pl.LazyFrame:
-    """Each of the frame's rows as several."""
-    if len(rows) == 1:
-        return frame.with_columns(**rows[0]).select(*kept, *rows[0])
-    records = pl.list([record(**row) for row in rows])
-    return frame.select(*kept, records=records).explode("records").unnest("records")
+def _apart(is_lone: pl.Series) -> pl.Series:
+    """A key of its own for each row with no cluster, in any batch or partition.
+
+    A row index would do in one query, but would keep a filter from reaching the scan.
+    """
+    if not is_lone.any():
+        return pl.zeros(len(is_lone), pl.UInt64, eager=True)
+    keys = np.random.default_rng().integers(1, 2**64, len(is_lone), np.uint64)
+    return pl.Series(keys) * is_lone.cast(pl.UInt64)
 
 
-def _results(reduced: pl.LazyFrame, kept: Sequence[str], stack: _Stack) -> pl.LazyFrame:
-    frame, present = stacked(reduced, kept, stack.models), set(stack.models[0]) - {"number"}
-    last_read = {
-        read: place
-        for place, stage in enumerate(stack.stages)
-        for name in stage
-        for read in stack.reads[name]
-    }
-    for place, stage in enumerate(stack.stages[:-1]):
-        present |= stage.keys()
-        # A List of a group's rows is freed as soon as nothing reads it.
-        spent = sorted(name for name in present if last_read.get(name, 0) <= place)
-        frame, present = frame.with_columns(**stage).drop(spent), present - set(spent)
-    return frame.select(*kept, "number", **stack.stages[-1])
+def _merged(
+    reduction: pl.Expr, column_of: Callable[[pl.Expr], pl.Expr], times: pl.Expr | None
+) -> pl.Expr | None:
+    """An aggregate over the parts, or None. `column_of` gives a reduction of each part."""
+
+    def repeated(amount: pl.Expr) -> pl.Expr:
+        return amount if times is None else amount * times
+
+    own, is_same = column_of(reduction), reduction.meta.eq
+    if is_same(pl.len()):
+        return repeated(own.cast(pl.Int64)).sum()
+    operands = reduction.meta.pop()
+    x, y = operands[-1], operands[0]
+    if is_same(x.count()):
+        return repeated(own.cast(pl.Int64)).sum()
+    if is_same(x.sum()):
+        return repeated(own).sum()
+    for way in (pl.Expr.min, pl.Expr.max, pl.Expr.first):
+        if is_same(way(x)):
+            return way(own)
+    is_mean = is_same(x.mean())
+    if not (is_mean or is_same(x.var(ddof=0)) or is_same(pl.cov(x, y, ddof=0))):
+        return None
+    count = repeated(column_of(x.count()).cast(pl.Float64))
+
+    def mean(of_parts: pl.Expr) -> pl.Expr:
+        return pl.when(count > 0).then(of_parts * count).sum() / count.sum().replace(0, None)
+
+    if is_mean:
+        return mean(own)
+    # Taken about the mean of the whole, so that a large offset costs no digits.
+    a, b = (column_of(operand.mean()) for operand in (x, y))
+    return mean(own + (a - mean(a)) * (b - mean(b)))

@@ -1,12 +1,12 @@
 """`per=`: a metric's value for each unit, and the mean of those values as a metric itself.
 
-A frame of units has the keys, the unit's keys and attributes, MODEL, and a `value{i}` (and
-`baseline{i}`) for the i-th metric.
+A frame of units has the keys, the units' keys and attributes, MODEL and `is_present`. For the i-th
+metric it has `value{i}`, `cleared{i}`, and if asked for `baseline{i}` and counts of rows.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self, get_args
+from typing import get_args
 
 import polars as pl
 
@@ -19,19 +19,11 @@ from polars_metrics._core.roles import Prediction, Role
 from polars_metrics._core.rows import Rows
 from polars_metrics._core.scope import ColumnScope, Scope, Stage
 from polars_metrics._core.stat import Stat
-from polars_metrics._engine.arguments import Entry, by_model
-from polars_metrics._engine.checks import checked
-from polars_metrics._engine.observations import (
-    COMMON,
-    RIVAL,
-    Observations,
-    Whose,
-    rows_scored,
-)
-from polars_metrics._engine.request import MODEL, Request, Unit
+from polars_metrics._engine.aggregation import Aggregation, Source
+from polars_metrics._engine.blame import BASELINE_BITS, Blame, cleared
+from polars_metrics._engine.observations import Observations, Whose, rows_scored
+from polars_metrics._engine.request import MODEL, Entry, Request, Units, by_model
 from polars_metrics._engine.roster import checked_constants, constants, for_every_model
-from polars_metrics._engine.rows import with_common
-from polars_metrics._engine.sums import Aggregation
 
 SIDES = ("value", "baseline")
 _DISCRETE = (Role.LABEL, Role.SCORE, Role.RANKING)
@@ -39,93 +31,78 @@ _DISCRETE = (Role.LABEL, Role.SCORE, Role.RANKING)
 
 @dataclass(frozen=True, eq=False)
 class UnitObservations(Observations):
-    unit_keys: Sequence[str]
-    # The request and its bound rows, from which the units were scored.
-    request: Request
-    rows: pl.LazyFrame
+    @property
+    def is_stacked(self) -> bool:
+        return True
+
+    @property
+    def cell(self) -> None:
+        """The units are in memory already."""
+
+    def is_present(self, estimate: Estimate) -> pl.Expr:
+        return estimate.rows.how_many(pl.col("is_present")) > 0
+
+    def cleared(self, entry: Entry, estimate: Estimate) -> pl.Expr:
+        bits = pl.col(f"cleared{self._place(entry)}")
+        return estimate.rows.scope.reduce(bits.bitwise_or()).fill_null(0)
 
     def rows_of(self, whose: Whose, entry: Entry, estimate: Estimate) -> pl.Expr:
-        if not self.request.counts_rows:
+        """A side loses a unit's rows where its value is undefined, unless the other's is too."""
+        if self.request.units is not None and self.request.units.judgments is not None:
+            # A null is an item that was not retrieved, and no row that is lacking.
             return super().rows_of(whose, entry, estimate)
-        rows = pl.col(f"{whose} rows{list(self.request.choices).index(entry.metric)}")
-        if whose == "shared":  # An undefined value loses its unit, unless the baseline's is too.
-            own, other = (entry.calls[i].inputs["score"].expr.is_null() for i in (0, -1))
-            rows = pl.when(own == other if len(entry.calls) > 1 else ~own).then(rows)
-        if self.common is not None:  # Among many models, it is lost where any one lacks it.
-            score = self.common if whose == "shared" else entry.calls[0].inputs["score"]
-            rows = pl.when(score.expr.is_not_null()).then(rows)
-        return estimate.rows.scope.reduce(rows.sum())
+        own, other = (entry.calls[i].inputs["score"].expr.is_not_null() for i in (0, -1))
+        if len(entry.calls) == 1:
+            other = pl.lit(True)
+        keeps = {"model": own | ~other, "baseline": other | ~own, "shared": own == other}[whose]
+        rows = pl.col(f"{whose} rows{self._place(entry)}")
+        return estimate.rows.scope.reduce(pl.when(keeps).then(rows).sum())
 
-    def shared_by_all(self) -> Self:
-        value, shared = pl.col("value0"), pl.col("shared")
-        allows = shared.is_not_null() | ~self.in_segment(value.is_not_null().any(), MODEL)
-        is_common = self.in_segment(pl.col("common").all(), *self.unit_keys)
-        frame = self._with_shared_value().with_columns(common=allows)
-        # A unit that does not count keeps its own value, which shows that the model scored it.
-        frame = frame.with_columns(
-            common=pl.when(is_common).then(True), value0=pl.coalesce(shared, value)
-        )
-        return replace(self, frame=frame.drop("shared").cache(), common=COMMON)
-
-    def _with_shared_value(self) -> pl.LazyFrame:
-        """With `shared`: each unit's value on those of its rows that all the models score."""
-        request, unit = self.request, self.request.unit
-        if request.is_long or unit is None or unit.judgments is not None:
-            # Here each model has rows of its own, or a null is an item that it did not retrieve.
-            return self.frame.with_columns(shared="value0")
-        rows = request.binding.within(self.rows, [*self.keys, *request.grouping])
-        rows = with_common(rows, request.entries, self.keys)
-        models = {
-            model: {
-                name: x.with_inputs({**x.inputs, "common": COMMON}) for name, x in calls.items()
-            }
-            for model, calls in request.models.items()
-        }
-        units = scored_units(replace(request, models=models), unit, rows, self.keys, pl.LazyFrame())
-        on = [*self.keys, *self.unit_keys, MODEL]
-        counts = ["shared rows0"] * request.counts_rows
-        shared = units.select(*on, *counts, shared="value0")
-        return self.frame.drop(counts).join(shared, on=on, nulls_equal=True)
-
-    def against(self, rivals: pl.LazyFrame) -> Sequence[Self]:
-        is_rival, unit = pl.col(MODEL).eq_missing(pl.col(RIVAL)), [*self.keys, *self.unit_keys]
-        frame = beside_baseline(self.with_rivals(rivals), is_rival, unit, len(self.entries))
-        return [replace(self, frame=frame, entries=paired(self.entries))]
+    def _place(self, entry: Entry) -> int:
+        return list(self.request.choices).index(entry.metric)
 
 
-def unit_query(request: Request, unit: Unit) -> Aggregation:
-    query = Aggregation()
+def unit_query(request: Request, units: Units, counts_rows: bool) -> Aggregation:
+    query, blame = Aggregation(), Blame(request)
     for number, entries in enumerate(by_model(request.entries)):
         scope, failures, values = ColumnScope(), [pl.lit(None, pl.String)], Stage()
         for i, entry in enumerate(entries):
-            estimate = Estimate(entry.calls, scope)
+            with blame.of(entry):
+                estimate = Estimate(entry.calls, scope)
             sides = zip(SIDES, estimate.values, strict=False)
             values |= {f"{side}{i}": value.cast(pl.Float64) for side, value in sides}
-            if request.counts_rows:
-                for whose in get_args(Whose):
-                    count = rows_scored(whose, entry, estimate, request.settings)
-                    values[f"{whose} rows{i}"] = count.cast(pl.Float64)
+            values[f"cleared{i}"] = cleared(entry, estimate)
+            for whose in get_args(Whose) if counts_rows else ():
+                count = rows_scored(whose, entry, estimate, request.design)
+                values[f"{whose} rows{i}"] = count.cast(pl.Float64)
             failures += [] if estimate.failure is None else [estimate.failure]
         dtypes = (column.dtype for entry in entries for column in entry.columns)
         query.add(number, scope, {"failure": pl.coalesce(failures), **values}, dtypes)
-    for reduction in constants(unit.attributes).values():
+    for reduction in constants(units.attributes).values():
         query.column_of(reduction)
     return query
 
 
 def scored_units(
-    request: Request, unit: Unit, rows: pl.LazyFrame, keys: Sequence[str], models: pl.LazyFrame
-) -> pl.LazyFrame:
-    query, groups = unit_query(request, unit), [*keys, *request.grouping]
-    named = {name: query.column_of(x) for name, x in constants(unit.attributes).items()}
-    reduced = query.reduced(rows, groups, request.is_summed).with_columns(**named)
-    reduced = checked_constants(request.caller, reduced, unit.attributes)
-    units = query.finish(reduced, [*groups, *unit.attributes])
-    units = checked(units, ["failure"])
-    if not request.is_long:
-        return units.rename({"number": MODEL})
-    units = for_every_model(units.drop("number"), [*keys, *unit.keys], unit.attributes, models)
-    return _with_rows_due(request, units, [*keys, *unit.keys]) if request.counts_rows else units
+    request: Request, source: Source, counts_rows: bool, models: pl.LazyFrame | None
+) -> list[pl.LazyFrame]:
+    """The frame of the segments' units, and then that of the total's if there is one."""
+    units, segments = request.units, [request.stored_keys]
+    assert units is not None
+    segments += [[]] * (request.has_total and bool(request.keys))
+    query, blame = unit_query(request, units, counts_rows), Blame(request)
+    named = {name: query.column_of(x) for name, x in constants(units.attributes).items()}
+    groupings, frames = [[*keys, *request.grouping] for keys in segments], []
+    for keys, reduced in zip(segments, query.reduced(source, *groupings), strict=True):
+        reduced = checked_constants(request.caller, reduced.with_columns(**named), units.attributes)
+        found = query.finish(reduced, [*keys, *request.grouping, *units.attributes])
+        found = found.drop("number") if request.is_long else found.rename({"number": MODEL})
+        found, unit = blame.failing(found).with_columns(is_present=True), [*keys, *units.keys]
+        if request.is_long:
+            found = for_every_model(found, unit, units.attributes, models)
+            found = _with_rows_due(request, found, unit) if counts_rows else found
+        frames.append(found)
+    return frames
 
 
 def _with_rows_due(request: Request, units: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
@@ -146,9 +123,13 @@ def beside_baseline(
     units: pl.LazyFrame, is_baseline: pl.Expr, keys: Sequence[str], count: int
 ) -> pl.LazyFrame:
     """Each unit of each model, with the baseline's values for that unit beside its own."""
-    units, theirs = units.cache(), {f"baseline{i}": pl.col(f"value{i}") for i in range(count)}
+    units, places = units.cache(), range(count)
+    theirs = {f"baseline{i}": pl.col(f"value{i}") for i in places}
+    theirs |= {f"their bits{i}": pl.col(f"cleared{i}") * BASELINE_BITS for i in places}
     baseline = units.filter(is_baseline).select(*keys, **theirs)
-    return units.join(baseline, on=keys, how="left", nulls_equal=True)
+    return units.join(baseline, on=keys, how="left", nulls_equal=True).with_columns(
+        pl.col(f"cleared{i}").fill_null(0) | pl.col(f"their bits{i}").fill_null(0) for i in places
+    )
 
 
 def mean_entries(entries: Sequence[Entry], weights: Column | None) -> list[Entry]:

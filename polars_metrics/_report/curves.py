@@ -7,10 +7,11 @@ import polars as pl
 
 from polars_metrics._core.columns import to_expr
 from polars_metrics._engine.models import Model
+from polars_metrics._engine.table import Summaries
 from polars_metrics._metrics import curves
 from polars_metrics._metrics.reports import confusion_matrix
 from polars_metrics._report.subject import FEWEST_ROWS, Subject
-from polars_metrics._tables.evaluate import scores
+from polars_metrics._tables.evaluate import COLUMNS
 
 _MOST_CLASSES_DRAWN = 15
 _CALIBRATION_BINS = 15
@@ -56,7 +57,9 @@ def steps(subject: Subject) -> Iterator[tuple[str, Callable[[], pl.DataFrame | N
 
 def _calibration(subject: Subject) -> pl.DataFrame:
     """Each model's expected calibration error, with bounds that allow for all that noise adds."""
-    table: pl.DataFrame = scores(subject.request_of({"ece": "ece"}, method="auto"))
+    table: pl.DataFrame = Summaries(subject.request_of({"ece": "ece"}, method="auto")).table(
+        COLUMNS
+    )
     return table
 
 

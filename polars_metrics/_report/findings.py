@@ -7,10 +7,12 @@ from typing import Any, Literal, TypeAlias
 
 import polars as pl
 
+from polars_metrics._engine import reasons
 from polars_metrics._engine.directions import badness, best_value
 from polars_metrics._report.review import Name, Review, Untested
 from polars_metrics._report.subject import FEWEST_ROWS
 from polars_metrics._report.wording import Words, against, counted, listing, number, shortened
+from polars_metrics._stats.design import Clusters
 
 Row: TypeAlias = dict[str, Any]
 Severity: TypeAlias = Literal["problem", "untested", "note"]
@@ -311,7 +313,7 @@ class Findings:
             f"The values of {names} have moved from the reference. The drift score reaches "
             f"{number(row['value'])}{which}{when}."
         )
-        if self._subject.options["cluster"] is not None or self._subject.request.unit is not None:
+        if self._subject.options["cluster"] is not None or self._subject.request.units is not None:
             text += " With rows that are alike, that may still be chance."
         advice = (
             "A drift score of 0.1 is a small move, and 0.25 a large one. It need not harm the "
@@ -337,15 +339,14 @@ class Findings:
             table, key = (
                 (as_periods(name, table), subject.time) if name == of_time else (table, name[1])
             )
-            for (cause,), rows in table.drop_nulls("doubt").group_by("doubt", maintain_order=True):
+            for (cause,), rows in table.drop_nulls("reason").group_by(_CAUSE, maintain_order=True):
                 where = "" if key is None else f" {words.where(key, table['key'], rows['key'])}"
                 metrics = rows["metric"].unique(maintain_order=True)
                 if len(metrics) < table["metric"].n_unique():
                     where += f" on {listing([words.metric(x) for x in metrics])}"
                 is_minor = key is not None and (rows["n"] > 0).all()
                 is_minor &= float(rows["n"].sum()) < _MOST_MISSING * float(table["n"].sum())
-                why = _CAUSES.get(str(cause), str(cause))
-                yield Untested(topic, what + where, why, is_minor)
+                yield Untested(topic, what + where, str(cause), is_minor)
         for key, count in self._review.too_small.items():
             if count:
                 topic, noun = ("time", "period") if key == subject.time else ("segment", "segment")
@@ -428,10 +429,17 @@ class Findings:
         return "problem" if self._gap(row, other) >= _SLIGHT else "note"
 
 
-_CAUSES = {
-    "the metric is undefined": "the metric has no value there, as when all rows have one outcome",
-    "too few clusters": "there are too few independent groups of rows",
-}
+# A table's reason in a reader's words, and without its counts, so that segments share it.
+_CAUSE = (
+    pl.col("reason")
+    .replace(
+        {
+            reasons.UNDEFINED: "the metric has no value there, as when all rows have one outcome",
+            f"too few {Clusters.observations}": "there are too few independent groups of rows",
+        }
+    )
+    .str.replace(r"\d+ of \d+ rows unscored.*", "too many rows unscored")
+)
 _CHECK_DATA = "Have the inputs checked before you act on this report."
 _RETRAIN = "Find out what changed, and consider retraining."
 
@@ -443,20 +451,20 @@ def time_table(time: str | None, tables: Mapping[Name, object]) -> Name | None:
 
 
 def as_periods(name: Name, table: pl.DataFrame) -> pl.DataFrame:
-    """Any of those tables with `key`, `reference`, `verdict`, `doubt` and `is_tested`."""
+    """Any of those tables with `key`, `reference`, `verdict`, `reason` and `is_tested`."""
     if name[0] != "monitor":
         return table.with_columns(
-            is_tested=pl.col("p_value").is_finite() & pl.col("key").is_not_null()
+            is_tested=pl.col("reason").is_null() & pl.col("key").is_not_null()
         )
     status = pl.col("status")
     return table.with_columns(
         key="period",
         reference="expected",
         verdict=status,
-        doubt=pl.when(status == "untested").then("reason"),
+        reason=pl.when(status == "untested").then("reason"),
         is_tested=status.is_in(["ok", "worse", "better"]) & pl.col("value").is_not_null(),
     )
 
 
 def _is_tested(row: Row) -> bool:
-    return row["p_value"] is not None and math.isfinite(row["p_value"])
+    return row["reason"] is None

@@ -12,11 +12,12 @@ from polars_metrics._core.inputs import Inputs, is_number
 from polars_metrics._core.metric import Better, Call
 from polars_metrics._core.roles import Role
 from polars_metrics._core.scope import record
-from polars_metrics._engine.directions import best_value, of_metric
-from polars_metrics._engine.verdicts import with_verdicts
+from polars_metrics._engine.directions import Directions, best_value, of_metric
+from polars_metrics._engine.table import REASON, Pairs
 from polars_metrics._report.subject import Subject
 from polars_metrics._stats.holm import holm
 from polars_metrics._tables import compare
+from polars_metrics._tables.verdicts import verdict
 
 # Above or below any threshold.
 _FAR = 1e300
@@ -49,7 +50,9 @@ def _table(
             alike.setdefault(found[0], (found[1], {}))[1][name] = metric
     for words, (guess, own) in alike.items():
         request = subject.request_of(own, baseline=guess)
-        table = compare.comparison(request, best, None, (*compare.OUTPUTS, "doubt"))
+        table = compare.with_verdicts(Pairs(request, Directions(best), subject.max_missing)).table(
+            compare.COLUMNS
+        )
         # Always saying no has a perfect specificity and a recall of 0. Neither is news.
         ends = [
             of_metric({k: x.metric.bounds[i] for k, x in request.choices.items()}) for i in (0, 1)
@@ -60,14 +63,15 @@ def _table(
         )
     if not sum(map(len, tables)):
         return None
-    rows = (
-        pl.concat(tables)
-        .lazy()
-        .sort(
-            pl.col("metric").replace_strict(list(metrics), range(len(metrics))), maintain_order=True
-        )
-    )
-    return with_verdicts(rows, best, holm(pl.col("p_value")), subject.level).collect()
+    order = pl.col("metric").replace_strict(list(metrics), range(len(metrics)))
+    rows = pl.concat(tables).sort(order, maintain_order=True)
+    return corrected(rows, holm(pl.col("p_value")), Directions(best), subject.level)
+
+
+def corrected(table: pl.DataFrame, p: pl.Expr, best: Directions, level: float) -> pl.DataFrame:
+    """A table of tests, with the verdicts of p-values that are adjusted for other tables too."""
+    again = pl.when(REASON.is_null()).then(verdict(best, level)).otherwise("verdict")
+    return table.with_columns(p_adjusted=p).with_columns(verdict=again)
 
 
 def _guess(rows: pl.LazyFrame, call: Call[Column]) -> tuple[str, pl.Expr] | None:

@@ -16,6 +16,7 @@ from polars_metrics._core.metric import Better
 from polars_metrics._engine.arguments import Keys, Metrics, Models, ScoringOptions
 from polars_metrics._engine.frames import MetricsWarning, warn
 from polars_metrics._engine.models import Model
+from polars_metrics._engine.table import MAX_MISSING, checked_share
 from polars_metrics._report.page import Page, template
 from polars_metrics._report.review import review_of
 from polars_metrics._report.subject import subject_of
@@ -38,15 +39,11 @@ class Report:
     """
 
     def __init__(
-        self,
-        page: str,
-        tables: Mapping[str, pl.DataFrame],
-        findings: pl.DataFrame | None = None,
-        markdown: str = "",
+        self, page: str, tables: Mapping[str, pl.DataFrame], findings: pl.DataFrame, markdown: str
     ) -> None:
         self._page, self._markdown = page, markdown
         self.tables: Mapping[str, pl.DataFrame] = dict(tables)
-        self.findings = pl.DataFrame(schema=_FINDINGS) if findings is None else findings
+        self.findings = findings
 
     def to_markdown(self) -> str:
         """The findings and the overall table, for a pull request or a chat."""
@@ -79,6 +76,7 @@ def report(
     features: Keys | None = None,
     title: str | None = None,
     better: Better | Mapping[str, Better] | None = None,
+    max_missing: float = MAX_MISSING,
     level: float = 0.95,
     progress: bool = False,
     **options: Unpack[ScoringOptions],
@@ -140,6 +138,7 @@ def report(
             reference=reference,
             features=features,
             better=better,
+            max_missing=checked_share("report", max_missing),
             level=level,
             options=options,
         )

@@ -1,18 +1,15 @@
 """The tables of a report, in full. A table's segment or period is in its column `key`."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 import polars as pl
 
 from polars_metrics._engine.frames import plain_errors, warn
-from polars_metrics._engine.input_checks import check_inputs
-from polars_metrics._engine.observe import observe
 from polars_metrics._engine.request import Request
-from polars_metrics._engine.summarise import Summariser, in_order
-from polars_metrics._engine.verdicts import with_verdicts
+from polars_metrics._engine.table import Pairs, Summaries
 from polars_metrics._report import curves, naive, over_time
 from polars_metrics._report.subject import FEWEST_ROWS, Subject
 from polars_metrics._report.wording import listing, shortened
@@ -29,7 +26,8 @@ from polars_metrics._tables.slices.worst_segments import MIN_ROWS, check_search,
 Name: TypeAlias = tuple[str, str | None]
 Step: TypeAlias = tuple[Name, Callable[[], pl.DataFrame | None]]
 
-_FIELDS = (*compare_groups.FIELDS, "n_missing", "size")
+# With the count of observations, by which small segments are hidden.
+_SCORES, _PAIRS, _GROUPS = ((*x.COLUMNS, "size") for x in (evaluate, compare, compare_groups))
 _MOST_SEARCHED, _MOST_EXPLAINED = 5, 3
 # The share of the chance of a false alarm that each search gets.
 _OF_SEARCH = 1 / 3
@@ -58,9 +56,6 @@ class Review:
 
 def review_of(subject: Subject, bar: Bar) -> Review:
     review = Review(subject)
-    check_inputs(subject.request)
-    if subject.before is not None and subject.is_reference is None:
-        check_inputs(subject.before)
     for (kind, key), step in bar(list(_Steps(review).all())):
         with plain_errors():
             table = step()
@@ -96,14 +91,13 @@ def _corrected_together(
     adjusted, start, judged = p_values.select(holm(pl.col("p_value"))).to_series(), 0, {}
     for name, table in tested.items():
         own, start = pl.lit(adjusted.slice(start, len(table))), start + len(table)
-        judged[name] = with_verdicts(table.lazy(), subject.best, own, subject.level).collect()
+        judged[name] = naive.corrected(table, own, subject.best, subject.level)
     return judged
 
 
 class _Steps:
     def __init__(self, review: Review) -> None:
         self._review, self._subject = review, review.subject
-        self._summarisers: dict[object, Summariser] = {}
         self._scores: dict[str | None, pl.DataFrame] = {}
 
     def all(self) -> Iterator[Step]:
@@ -142,21 +136,22 @@ class _Steps:
             self._note_what_units_rule_out()
         yield from (((name, None), table) for name, table in curves.steps(subject))
 
-    def _summaries(self, request: Request, key: str | None, fields: Sequence[str]) -> pl.DataFrame:
-        """The arithmetic is built once for all the keys."""
-        stored = [] if key is None or key not in request.keys else [request.keys[key]]
-        found = observe(
-            replace(request, keys=dict(zip(["key"], stored, strict=False))), request.bound()
-        )
-        alike = id(request.binding), request.baseline is None
-        if alike not in self._summarisers:
-            self._summarisers[alike] = Summariser(found, fields, self._subject.best)
-        rows = self._summarisers[alike].of(found.frame, stored).with_columns(is_total=False)
-        return in_order(rows, stored).rename(dict.fromkeys(stored, "key")).collect()
+    def _of(self, request: Request, key: str | None) -> Summaries:
+        """With the key, if the request has it, under the name "key"."""
+        keys = {"key": request.keys[key]} if key is not None and key in request.keys else {}
+        return Summaries(replace(request, keys=keys), self._subject.best)
+
+    def _computed(self, request: Request, key: str | None) -> pl.DataFrame:
+        """Once for both the scores and the tests between segments."""
+        summaries = self._of(request, key)
+        compare_groups.with_verdicts(summaries, has_reference=False).finishing(_GROUPS)
+        summaries.finishing(_SCORES)
+        return summaries.computed().collect()
 
     def _scored(self, key: str | None) -> pl.DataFrame:
-        self._scores[key] = self._summaries(self._subject.request, key, _FIELDS)
-        return self._scores[key].select(*_keyed(key), *evaluate.OUTPUTS, "size")
+        request = self._subject.request
+        self._scores[key] = self._computed(request, key)
+        return self._of(request, key).finishing(_SCORES)(self._scores[key].lazy()).collect()
 
     def _against_a_guess(self) -> pl.DataFrame | None:
         if (table := naive.compared(self._subject)) is None:
@@ -168,43 +163,48 @@ class _Steps:
         subject = self._subject
         assert subject.baseline is not None
         request = replace(subject.request, baseline=subject.request.models[subject.baseline[0]])
+        request = replace(request, keys={} if key is None else {"key": request.keys[key]})
         request = request.narrowed(request.keys, subject.best, subject.models)
-        request = request.counting_rows()
-        summaries = self._summaries(request, key, (*compare.FIELDS, "size")).lazy()
-        table = compare.tested(request, summaries, subject.best, holm(pl.col("p_value")))
-        return table.select(*_keyed(key), *compare.OUTPUTS, "size", "doubt").collect()
+        pairs = Pairs(request, subject.best, subject.max_missing)
+        table: pl.DataFrame = compare.with_verdicts(pairs).table(_PAIRS)
+        return table
 
     def _against_others(self, key: str) -> pl.DataFrame:
         return self._unpaired(self._scores[key], key, [])
 
     def _against_reference(self, before: Request, key: str | None) -> pl.DataFrame:
         """The two sides meet as summaries, so each keeps its own dtypes."""
-        sides = [
-            self._summaries(request, key, _FIELDS).with_columns(is_reference=request is before)
-            for request in (self._subject.now, before)
-        ]
-        within = ["key"] * (key in self._subject.keys)
-        if not within:  # The reference's periods are pooled, and may be in another time zone.
-            sides[1] = sides[1].drop("key", strict=False)
-        elif sides[0]["key"].dtype.is_integer() and sides[1]["key"].dtype.is_float():
-            # pandas holds whole numbers as floats once one is missing.
-            whole = sides[1].filter(pl.col("key").fill_null(0) % 1 == 0)
-            sides[1] = whole.cast({"key": sides[0]["key"].dtype})
-        return self._unpaired(pl.concat(sides, how="diagonal_relaxed"), key, within)
+        now = self._subject.now
+        later = self._computed(now, key).with_columns(is_reference=False)
+        # The reference's periods are pooled, and may be in another time zone.
+        within = [now.keys[key]] if key is not None and key in self._subject.keys else []
+        earlier = self._computed(before, key).with_columns(is_reference=True)
+        if key is not None and key in before.keys:
+            theirs, earlier = earlier[before.keys[key]], earlier.drop(before.keys[key])
+            earlier = earlier.with_columns(theirs.alias(name) for name in within)
+        for name in within:
+            if later[name].dtype.is_integer() and earlier[name].dtype.is_float():
+                # pandas holds whole numbers as floats once one is missing.
+                whole = earlier.filter(pl.col(name).fill_null(0) % 1 == 0)
+                earlier = whole.cast({name: later[name].dtype})
+        return self._unpaired(pl.concat([later, earlier], how="diagonal_relaxed"), key, within)
 
     def _unpaired(
         self, summaries: pl.DataFrame, key: str | None, within: list[str]
     ) -> pl.DataFrame:
         subject = self._subject
-        is_tested = pl.col("model").is_in(list(subject.models)) & pl.col("metric").is_in(
-            subject.rates
+        rows = summaries.filter(
+            pl.col("model").is_in(list(subject.models)), pl.col("metric").is_in(subject.rates)
         )
-        rows, adjusted = summaries.filter(is_tested).lazy(), holm(pl.col("p_value"))
-        table = compare_groups.tested(subject.request, rows, subject.best, within, adjusted)
-        return table.select(*_keyed(key), *compare_groups.OUTPUTS, "size", "doubt").collect()
+        groups = compare_groups.with_verdicts(
+            self._of(subject.request, key), "is_reference" in rows, within
+        )
+        return groups.finishing(_GROUPS)(rows.lazy()).collect()
 
     def _explained(self, key: str) -> pl.DataFrame | None:
-        changed = self._review.tables["changes", None].filter(pl.col("verdict") != "unclear")
+        changed = self._review.tables["changes", None].filter(
+            pl.col("verdict").is_in(["better", "worse"])
+        )
         if changed.is_empty():
             return None
         first = changed.sort(pl.col("verdict") != "worse", maintain_order=True)
@@ -270,7 +270,3 @@ class _Steps:
         if subject.task is not None and subject.task.output == "probabilities":
             lost["calibration"] = "Whether its probabilities can be trusted"
         self._review.skipped.extend(Untested(topic, what, why) for topic, what in lost.items())
-
-
-def _keyed(key: str | None) -> list[str]:
-    return [] if key is None else ["key"]

@@ -27,7 +27,7 @@ def shown_tables(review: Review) -> dict[Name, pl.DataFrame]:
 
 def published(name: Name, table: pl.DataFrame) -> pl.DataFrame:
     """Without the columns that only the report reads, and with the key under its own name."""
-    table = table.drop("size", "doubt", strict=False)
+    table = table.drop("size", strict=False)
     if name[1] is None:
         return table
     key = table["key"].alias(name[1] if name[1] not in table.columns[1:] else "key")

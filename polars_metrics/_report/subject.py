@@ -8,8 +8,8 @@ from typing import Any
 
 import polars as pl
 
+from polars_metrics._blocks.orderings.times import sorts_as_time
 from polars_metrics._core.columns import Column, Input, column, to_expr
-from polars_metrics._core.metric import Better
 from polars_metrics._core.traits import OF_OTHER_ROWS, Trait
 from polars_metrics._engine.arguments import (
     FOR_METRICS,
@@ -21,11 +21,8 @@ from polars_metrics._engine.arguments import (
     choices_by_name,
 )
 from polars_metrics._engine.choices import MetricChoice
-from polars_metrics._engine.directions import (
-    known_directions,
-)
+from polars_metrics._engine.directions import Directions
 from polars_metrics._engine.frames import converted, lazy
-from polars_metrics._engine.input_checks import sorts_as_time
 from polars_metrics._engine.models import Model
 from polars_metrics._engine.parse import parse
 from polars_metrics._engine.request import Request
@@ -54,7 +51,8 @@ class Subject:
     # As the tables take them.
     metrics: Mapping[str, Any]
     # The direction of each metric that has one.
-    best: Mapping[str, Better]
+    best: Directions
+    max_missing: float
     task: Task | None
     is_task_assumed: bool
     keys: Mapping[str, pl.Expr]
@@ -183,13 +181,14 @@ def subject_of(
     reference: object,
     features: Keys | None,
     better: object,
+    max_missing: float,
     level: float,
     options: Mapping[str, Any],
 ) -> Subject:
     reads = y_true, y_pred, metrics, by, time, baseline, reference, features, options
     frame, schema = converted("report", frame, *reads)
     source, arguments = lazy("report", frame), Arguments("report", schema)
-    outputs = {*evaluate.OUTPUTS, *compare.OUTPUTS, *compare_groups.OUTPUTS}
+    outputs = {*evaluate.COLUMNS, *compare.COLUMNS, *compare_groups.COLUMNS}
     keys, times = arguments.keys(by, outputs), arguments.keys(time, outputs, "time")
     watched = {} if features is None else arguments.columns("features", features, times)
     rival = {} if baseline is None else arguments.models(baseline)
@@ -289,7 +288,8 @@ def subject_of(
         models={name: scored[name] for name in models},
         baseline=next(((name, scored[name]) for name in rival), None),
         metrics=dict(zip(choices, _listed(chosen), strict=True)),
-        best=known_directions("report", choices, better),
+        max_missing=max_missing,
+        best=Directions.known("report", choices, better),
         task=task,
         is_task_assumed=metrics is None,
         keys={name: x for name, x in splits.items() if name not in times},

@@ -95,7 +95,7 @@ class Words:
         return f" of {name}{first}" if first == last else f" from {name}{first} to {last}"
 
     def count(self, count: int) -> str:
-        return counted(count, "row" if self._subject.request.unit is None else "unit")
+        return counted(count, "row" if self._subject.request.units is None else "unit")
 
     def names(self, key: str, values: pl.Series, *, is_short: bool = False) -> list[str]:
         """Segments or periods, as in a table's column."""

@@ -26,7 +26,9 @@ def delta_variance(sample: Sample, gradient: list[Slope]) -> tuple[pl.Expr, pl.E
     # A staged formula has a fixed number of sums, 36 at most in a pair, and always streams.
     is_staged = isinstance(sample.estimate.calls[0].formula, Staged)
     is_wide = len(slopes) > MAX_STREAMING_SUMS and not is_staged
-    if sample.cluster is not None or is_tallied or is_wide:
+    if sample.cluster is not None and not is_tallied:
+        return _from_cells(sample, slopes)
+    if is_tallied or is_wide:
         return _from_rows(sample, slopes)
     if sample.has_repeats or all(_is_count(sample, slope) for slope in slopes):
         return _from_products(sample, slopes)
@@ -90,9 +92,19 @@ def _from_rows(sample: Sample, slopes: list[Slope]) -> tuple[pl.Expr, pl.Expr]:
             by_class[slope.to_rows].append(slope.term * slope.value)
     terms += [to_rows(rows.scope.bind(add_up(parts))) for to_rows, parts in by_class.items()]
     influence = rows.scope.bind(add_up(terms))
+    return sample.variance_of_total((rows.counted, influence)), _noise_of_sums(sample, slopes)
+
+
+def _from_cells(sample: Sample, slopes: list[Slope]) -> tuple[pl.Expr, pl.Expr]:
+    """A cluster's influence is that of its sums, so its rows need not be held."""
+    parts = [sample.rows.cell_sums(_number(slope)) * slope.value for slope in slopes]
+    influence = sample.rows.scope.bind(add_up(parts))
+    return sample.variance_of_cells(influence), _noise_of_sums(sample, slopes)
+
+
+def _noise_of_sums(sample: Sample, slopes: list[Slope]) -> pl.Expr:
     magnitude = add_up([(s.value * s.sum).abs() for s in slopes])
-    noise = (_ROUNDING * magnitude) ** 2 / sample.units
-    return sample.variance_of_total((rows.counted, influence)), noise
+    return (_ROUNDING * magnitude) ** 2 / sample.units
 
 
 def _is_count(sample: Sample, slope: Slope) -> bool:

@@ -20,8 +20,8 @@ from polars_metrics._core.scope import Scope
 from polars_metrics._core.staged import STATISTICS
 from polars_metrics._core.stat import ONE, ZERO, Slope, Stat
 from polars_metrics._stats.delta import delta_variance
+from polars_metrics._stats.design import Design
 from polars_metrics._stats.sample import Sample
-from polars_metrics._stats.settings import Settings
 from polars_metrics._stats.skewness import losses_of
 
 # Two more inputs of a call whose label, or whose score if it has no truth, is the judge's.
@@ -48,10 +48,10 @@ class Assisted(Estimate):
         self,
         judged: Sequence[Call[Column]],
         scope: Scope,
-        settings: Settings,
-        dependence: Column | None,
+        design: Design,
+        caller: str,
     ) -> None:
-        self._caller, given = settings.caller, judged[0].inputs
+        self._caller, given = caller, judged[0].inputs
         inputs = Inputs(self._caller, given)
         self._chance = inputs.bounded(CHANCE) if CHANCE in given else None
         weight = inputs.bounded("weights") if "weights" in given else None
@@ -69,7 +69,7 @@ class Assisted(Estimate):
         everyone = copy.copy(whole)
         counted = whole.complete if weight is None else whole.complete & (weight != 0)
         everyone.rows = Rows(scope, counted, weight)
-        self.everyone = Sample(everyone, settings, dependence)
+        self.everyone = Sample(everyone, design)
         own = [self._over_all(self, stat, "truth") for stat in self.stats]
         gaps = [
             (
@@ -77,7 +77,7 @@ class Assisted(Estimate):
             ).or_zero()
             for a, b in zip(whole.stats, seen.stats, strict=True)
         ]
-        self._tune(_difference(own), _difference(gaps), Sample(self, settings, dependence))
+        self._tune(_difference(own), _difference(gaps), Sample(self, design))
         self._correct(own, gaps, whole, seen)
         failures = [*self._refusals(judged, is_labelled), self.failure, whole.failure]
         self.failure = pl.coalesce(x for x in failures if x is not None)

@@ -4,14 +4,13 @@ import functools
 
 import polars as pl
 
-from polars_metrics._core.columns import Column
+from polars_metrics._blocks.orderings.times import UNSORTED_TEXT, sorts_as_time
 from polars_metrics._core.estimate import Estimate
 from polars_metrics._core.evidence import Stratum
 from polars_metrics._core.metric import Bounds
-from polars_metrics._core.rows import Rows
 from polars_metrics._core.scope import item, listed, record
 from polars_metrics._core.stat import ONE, Stat, add_up, nonzero
-from polars_metrics._stats.settings import Settings
+from polars_metrics._stats.design import Clusters, Design, Folds, Times
 
 
 class Sample:
@@ -21,28 +20,33 @@ class Sample:
     """
 
     def __init__(
-        self,
-        estimate: Estimate,
-        settings: Settings | None = None,
-        dependence: Column | None = None,
-        centre: float | None = None,
+        self, estimate: Estimate, design: Design | None = None, centre: float | None = None
     ) -> None:
         self.estimate, self.rows, self.centre = estimate, estimate.rows, centre
         self.is_paired = len(estimate.calls) == 2
         # The range of each model's metric.
         ranges = {stat.evidence.bounds or estimate.metric.bounds for stat in estimate.stats}
         self.bounds: Bounds = ranges.pop() if len(ranges) == 1 else estimate.metric.bounds
-        self.is_ordered = settings is not None and settings.depends_by == "order_by"
-        self.cluster = None if dependence is None else dependence.expr
-        # For the folds of a cross-validation, the ratio of a fold's test rows to its training rows.
-        self.test_over_train: pl.Expr | None = None
-        if settings is not None and settings.depends_by == "folds":
-            self.test_over_train, self.cluster = self.cluster, None
-        if self.cluster is not None and self.is_ordered:
-            self.cluster = _batches(self.rows, self.cluster)
-        is_frequency = settings is not None and settings.weight_kind == "frequency"
-        self.has_repeats = self.rows.weight is not None and is_frequency
-        self.has_sampling_weights = self.rows.weight is not None and not self.has_repeats
+        self.design = design or Design()
+        dependence, is_weighted = self.design.dependence, self.rows.weight is not None
+        self.has_repeats = is_weighted and self.design.weight_kind == "frequency"
+        self.has_sampling_weights = is_weighted and not self.has_repeats
+        self.is_ordered = isinstance(dependence, Times)
+        self.test_over_train = (
+            dependence.test_over_train.expr if isinstance(dependence, Folds) else None
+        )
+        # Each row's cluster, which in time is its stretch.
+        self.cluster: pl.Expr | None = None
+        if isinstance(dependence, Clusters | Times):
+            self.cluster = dependence.cluster_of(self.rows.masked(dependence.key.expr))
+
+    def failures(self, caller: str) -> list[pl.Expr]:
+        """The messages of a group whose design cannot be read."""
+        key = self.design.key
+        if not self.is_ordered or key is None or key.dtype not in (pl.String, pl.Categorical):
+            return []
+        is_sorted = self.rows.cell_keys(key.expr).list.agg(sorts_as_time(pl.element()))
+        return [pl.when(~is_sorted).then(pl.lit(f"{caller}: `order_by` {UNSORTED_TEXT}"))]
 
     @functools.cached_property
     def stat(self) -> Stat:
@@ -100,8 +104,11 @@ class Sample:
         """The number of units that have a counted row which meets a condition."""
         if self.cluster is None:
             return (self.rows if self.has_repeats else self.rows.unweighted).count(condition).expr
-        mask = condition if condition is self.rows.counted else self.rows.counted & condition
-        keys = self.rows.column(self.cluster, mask)
+        keys = self._cell_clusters
+        if condition is not self.rows.counted:
+            counts = self.rows.unweighted.cell_sums(condition.cast(pl.Float64))
+            places = counts.list.eval((pl.element() > 0).arg_true())
+            keys = self.rows.scope.bind(keys.list.gather(places))
         named = keys.list.drop_nulls()
         count = keys.list.len() - named.list.len() + named.list.n_unique()
         return self.rows.scope.bind(count.cast(pl.Float64))
@@ -112,8 +119,7 @@ class Sample:
         rows = self.rows
         if self.cluster is None:
             return rows.scope.bind(rows.total.expr / self.typical_weight)
-        weights = rows.column(ONE if rows.weight is None else rows.weight)
-        shares = self._by_cluster(weights, rows.column(self.cluster)) / rows.total.expr
+        shares = self._by_cluster(rows.cell_sums(ONE), self._cell_clusters) / rows.total.expr
         return rows.scope.bind(1 / (shares * shares).list.sum())
 
     @property
@@ -170,6 +176,19 @@ class Sample:
         keys = pl.concat_list(self.rows.column(self.cluster, mask) for mask, _ in strata)
         return _variance_of_sum(self._by_cluster(values, keys))
 
+    def variance_of_cells(self, sums: pl.Expr) -> pl.Expr:
+        """The same under clusters, from a List such as `Rows.cell_sums` gives."""
+        return _variance_of_sum(self._by_cluster(sums, self._cell_clusters))
+
+    @functools.cached_property
+    def _cell_clusters(self) -> pl.Expr:
+        dependence = self.design.dependence
+        assert isinstance(dependence, Clusters | Times)
+        keys = self.rows.cell_keys(dependence.key.expr)
+        if isinstance(dependence, Clusters):
+            return keys
+        return self.rows.scope.bind(keys.list.eval(dependence.cluster_of(pl.element())))
+
     def _by_cluster(self, values: pl.Expr, keys: pl.Expr) -> pl.Expr:
         """From Lists of values and of their clusters, the List of each cluster's total."""
         value, key = item("value"), item("key")
@@ -190,16 +209,6 @@ class Sample:
         size = repeats.list.sum()
         centred = self.rows.scope.bind(values - (values * repeats).list.sum() / size)
         return (centred * centred * repeats).list.sum() * small_sample_factor(size)
-
-
-def _batches(rows: Rows, time: pl.Expr) -> pl.Expr:
-    """Each row's stretch of time. Long stretches hardly depend on each other, so they are clusters.
-
-    T distinct times are cut into about the cube root of T stretches. Null is the first time.
-    """
-    place = rows.masked(time).rank("dense").fill_null(1).cast(pl.Int64)
-    times = place.max()
-    return (place - 1) * times.cbrt().round().cast(pl.Int64).clip(2) // times
 
 
 def small_sample_factor(size: pl.Expr) -> pl.Expr:

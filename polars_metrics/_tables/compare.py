@@ -1,32 +1,24 @@
 """Is a model better than a baseline, and in which segments?"""
 
-import functools
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal, Unpack, cast
-
-import polars as pl
+from collections.abc import Mapping
+from typing import Literal, Unpack, cast
 
 from polars_metrics._core.columns import Input
 from polars_metrics._core.keywords import spelled_out
 from polars_metrics._core.metric import Better
-from polars_metrics._engine import paired, reasons as doubts
 from polars_metrics._engine.arguments import EstimateOptions, Keys, Metrics, Models
-from polars_metrics._engine.directions import (
-    directions,
-)
+from polars_metrics._engine.directions import Directions
 from polars_metrics._engine.models import Model
 from polars_metrics._engine.parse import parse
-from polars_metrics._engine.request import Request
-from polars_metrics._engine.run import tabulate
-from polars_metrics._engine.verdicts import IS_CLEAR, adjusted_p, with_verdicts
+from polars_metrics._engine.table import MAX_MISSING, Pairs
 from polars_metrics._frames.dask import AnyFrame
 from polars_metrics._stats.settings import DEFAULTS
+from polars_metrics._tables.verdicts import adjusted_p, verdict
 
-OUTPUTS = (
+COLUMNS = (
     *("model", "metric", "value", "baseline", "difference", "lower", "upper"),
     *("p_value", "p_adjusted", "verdict", "n"),
 )
-FIELDS = ("baseline", "lower", "upper", *paired.FIELDS, *doubts.FIELDS, *doubts.OF_PAIRS)
 
 
 @spelled_out(DEFAULTS)
@@ -41,16 +33,18 @@ def compare(
     total: bool = False,
     adjust: Literal["holm"] | None = "holm",
     better: Better | Mapping[str, Better] | None = None,
+    max_missing: float = MAX_MISSING,
     level: float = 0.95,
     **options: Unpack[EstimateOptions],
 ) -> AnyFrame:
     """Test whether a model beats a baseline in each segment, on the rows that both score.
 
     The table has `*by`, `model`, `metric`, `value`, `baseline`, `difference`, `lower`, `upper`,
-    `p_value`, `p_adjusted`, `verdict` and `n`. `difference` is `value` minus `baseline`, and the
-    test is paired. The verdict is "better" or "worse" where `p_adjusted < 1 - level`. Otherwise it
-    is "unclear", which does not show that the models are equal. The bounds are those of the
-    difference, and are not corrected for the number of tests.
+    `p_value`, `p_adjusted`, `verdict`, `n` and `reason`. `difference` is `value` minus `baseline`,
+    and the test is paired. The verdict is "better" or "worse" where `p_adjusted < 1 - level`, and
+    "untested" where `reason` says why. Otherwise it is "unclear", which does not show that the
+    models are equal. The bounds are those of the difference, and are not corrected for the number
+    of tests.
 
     Parameters
     ----------
@@ -87,32 +81,12 @@ def compare(
         by=by,
         baseline=baseline,
         total=total,
-        outputs=OUTPUTS,
     )
-    return cast(
-        AnyFrame, comparison(request, directions("compare", request.choices, better), adjust)
-    )
+    pairs = Pairs(request, Directions.of("compare", request.choices, better), max_missing)
+    return cast(AnyFrame, with_verdicts(pairs, adjust).table(COLUMNS))
 
 
-def comparison(
-    request: Request,
-    best: Mapping[str, Better],
-    adjust: str | None,
-    outputs: Sequence[str] = OUTPUTS,
-) -> Any:
-    decide = functools.partial(
-        tested, request.without_frame(), best=best, adjusted=adjusted_p(request.caller, adjust)
-    )
-    return tabulate(request, FIELDS, outputs, decide, best)
-
-
-def tested(
-    request: Request, summaries: pl.LazyFrame, best: Mapping[str, Better], adjusted: pl.Expr
-) -> pl.LazyFrame:
-    doubt = pl.coalesce(
-        doubts.of_test(request, IS_CLEAR),
-        doubts.of_lacking(pl.max_horizontal("n_of_model", "n_of_baseline")),
-        doubts.of_rare_class(request),
-    )
-    table = with_verdicts(paired.with_p_value(summaries), best, adjusted, request.settings.level)
-    return table.with_columns(doubt=doubt)
+def with_verdicts(pairs: Pairs, adjust: str | None = "holm") -> Pairs:
+    request = pairs.request
+    tested = pairs.tested().with_columns(p_adjusted=adjusted_p(request.caller, adjust))
+    return tested.decide(verdict=verdict(pairs.directions, request.settings.level))

@@ -10,7 +10,7 @@ from polars_metrics._core.columns import Input
 from polars_metrics._core.keywords import spelled_out
 from polars_metrics._core.metric import Better
 from polars_metrics._core.stat import nonzero
-from polars_metrics._engine import reasons as doubts
+from polars_metrics._engine import reasons
 from polars_metrics._engine.arguments import (
     Arguments,
     Keys,
@@ -20,31 +20,21 @@ from polars_metrics._engine.arguments import (
     as_list,
 )
 from polars_metrics._engine.checks import refuse
-from polars_metrics._engine.directions import (
-    amounts,
-    directions,
-    of_metric,
-)
+from polars_metrics._engine.directions import Directions, amounts, of_metric
 from polars_metrics._engine.frames import warn
 from polars_metrics._engine.parse import parse
 from polars_metrics._engine.request import MODEL, Request
-from polars_metrics._engine.run import tabulate
-from polars_metrics._engine.verdicts import (
-    IS_CLEAR,
-    adjusted_p,
-    check_comparable,
-    with_verdicts,
-)
+from polars_metrics._engine.table import REASON, Step, Summaries
 from polars_metrics._frames.dask import AnyFrame
 from polars_metrics._stats.settings import DEFAULTS
 from polars_metrics._tables import unpaired
+from polars_metrics._tables.verdicts import adjusted_p, check_comparable, verdict
 
 _CALLER = "compare_groups"
-OUTPUTS = (
+COLUMNS = (
     *("model", "metric", "value", "reference", "difference", "ratio", "lower", "upper"),
     *("p_value", "p_adjusted", "verdict", "n"),
 )
-FIELDS = (*unpaired.FIELDS, *doubts.FIELDS)
 _IS_REFERENCE = pl.col("is_reference")
 
 
@@ -68,9 +58,10 @@ def compare_groups(
     """Test each segment against a reference: a fairness audit, or each month against the first.
 
     The table has `*by`, `model`, `metric`, `value`, `reference`, `difference`, `ratio`, `lower`,
-    `upper`, `p_value`, `p_adjusted`, `verdict` and `n`. The test is unpaired, and the bounds are
-    those of the difference. The reference's value is the mean of its segments' own values, weighted
-    by the rows that bear on the metric. The segments in the reference get no row in the table.
+    `upper`, `p_value`, `p_adjusted`, `verdict`, `n` and `reason`. The test is unpaired, and the
+    bounds are those of the difference. The reference's value is the mean of its segments' own
+    values, weighted by the rows that bear on the metric. The segments in the reference get no row
+    in the table.
 
     Parameters
     ----------
@@ -94,7 +85,6 @@ def compare_groups(
     >>> table.select("month", "value", "reference", "verdict").row(1)
     (3, 6.0, 2.0, 'worse')
     """
-    adjusted = adjusted_p(_CALLER, adjust)
     request = parse(
         _CALLER,
         frame,
@@ -105,37 +95,29 @@ def compare_groups(
         level=level,
         by=by,
         approximate=approximate,
-        outputs=OUTPUTS,
     )
-    best = directions(_CALLER, request.choices, better)
+    best = Directions.of(_CALLER, request.choices, better)
     least = amounts(_CALLER, "tolerance", tolerance, best, default=0)
     if not request.keys:
         raise ValueError("compare_groups: `by` names no column, so there are no groups to compare.")
-    for choice in request.choices.values():
-        check_comparable(choice, of_units=request.unit is not None)
-    peers = _stored(request, within)
-
-    def decide(summaries: pl.LazyFrame) -> pl.LazyFrame:
-        if reference is not None:
-            summaries = _with_reference(
-                request, summaries, reference, is_pooling_meant=within is not None
-            )
-        return tested(request, summaries, best, peers, adjusted, least)
-
-    return cast(AnyFrame, tabulate(request, FIELDS, OUTPUTS, decide))
+    check_comparable(request)
+    groups = Summaries(request, best)
+    if reference is not None:
+        groups = groups.pipe(_marking(request, reference, is_pooling_meant=within is not None))
+    groups = with_verdicts(groups, reference is not None, _stored(request, within), adjust, least)
+    return cast(AnyFrame, groups.table(COLUMNS))
 
 
-def tested(
-    request: Request,
-    summaries: pl.LazyFrame,
-    best: Mapping[str, Better],
+def with_verdicts(
+    groups: Summaries,
+    has_reference: bool,
     within: Sequence[str] = (),
-    adjusted: pl.Expr | None = None,
+    adjust: str | None = "holm",
     tolerances: Mapping[str, float] | None = None,
-) -> pl.LazyFrame:
-    """Each segment against those marked `is_reference`, or with no such column against the rest."""
-    peers, level = [MODEL, "place", *within], request.settings.level
-    has_reference = "is_reference" in summaries.collect_schema()
+) -> Summaries:
+    """Each segment against those marked `is_reference`, or else against the rest."""
+    request, peers = groups.request, [MODEL, "place", *within]
+    level, design = request.settings.level, request.design
 
     def over_reference(term: pl.Expr) -> pl.Expr:
         if has_reference:
@@ -146,14 +128,28 @@ def tested(
 
     reach = {name: _reach(*choice.metric.bounds) for name, choice in request.choices.items()}
     farthest = of_metric(reach)
-    table = unpaired.against_reference(summaries, over_reference, best, level).with_columns(
-        pl.col("lower", "upper").clip(-farthest, farthest),
-        ratio=pl.col("value") / nonzero(pl.col("reference")),
+    p, units = pl.col("p_value"), pl.min_horizontal(groups.units, "their_units")
+    reason = pl.coalesce(
+        REASON,
+        reasons.of_difference(pl.col("difference")),
+        reasons.of_interval(design, units, p, pl.col("lower"), pl.col("upper")),
+        reasons.first_of(((units <= 2) & (p >= 1 - level), reasons.too_few(design))),
     )
-    table = table.remove(_IS_REFERENCE) if has_reference else table
-    adjusted = pl.col("p_value") if adjusted is None else adjusted
-    doubt = doubts.of_test(request, IS_CLEAR, pl.min_horizontal("units", "their_units"))
-    return with_verdicts(table, best, adjusted, level, tolerances).with_columns(doubt=doubt)
+
+    def tested(rows: pl.LazyFrame) -> pl.LazyFrame:
+        rows = unpaired.against_reference(rows, groups, over_reference)
+        rows = rows.with_columns(pl.col("lower", "upper").clip(-farthest, farthest))
+        return rows.remove(_IS_REFERENCE) if has_reference else rows
+
+    return (
+        groups.pipe(tested, adds=["difference"])
+        .with_columns(
+            ratio=groups.value / nonzero(pl.col("reference")),
+            p_adjusted=adjusted_p(request.caller, adjust),
+            reason=reason,
+        )
+        .decide(verdict=verdict(groups.directions, level, tolerances))
+    )
 
 
 def _reach(low: float | None, high: float | None) -> float:
@@ -170,9 +166,8 @@ def _stored(request: Request, within: object) -> list[str]:
     return [request.keys[str(name)] for name in names]
 
 
-def _with_reference(
-    request: Request, summaries: pl.LazyFrame, reference: object, *, is_pooling_meant: bool
-) -> pl.LazyFrame:
+def _marking(request: Request, reference: object, *, is_pooling_meant: bool) -> Step:
+    """The step that adds `is_reference`."""
     keys, example = list(request.keys), "such as pl.col('month') <= 3"
     if not isinstance(reference, pl.Expr):
         raise TypeError(
@@ -185,9 +180,9 @@ def _with_reference(
             f"compare_groups: `reference` reads {others[0]!r}, which is not among the keys, "
             f"{keys}. Add it to `by`."
         )
-    summaries = summaries.cache()
-    named = summaries.select(pl.col(stored).alias(name) for name, stored in request.keys.items())
-    if Arguments(_CALLER, named.collect_schema()).one("reference", reference).dtype != pl.Boolean:
+    named = [pl.col(stored).alias(name) for name, stored in request.keys.items()]
+    dtypes = pl.Schema({name: request.key_dtype(stored) for name, stored in request.keys.items()})
+    if Arguments(_CALLER, dtypes).one("reference", reference).dtype != pl.Boolean:
         raise TypeError(f"compare_groups: `reference` must be Boolean, {example}.")
     if read and not is_pooling_meant and (pooled := [name for name in keys if name not in read]):
         warn(
@@ -195,10 +190,14 @@ def _with_reference(
             f"badly is worse throughout. Pass within={pooled!r} to compare each with its own "
             "reference segments, or within=[] to pool them."
         )
-    flags = named.with_columns(is_reference=reference.fill_null(False)).select(_IS_REFERENCE)
-    flagged = pl.concat([summaries, flags], how="horizontal")
-    problem = "compare_groups: `reference` matches"
-    flagged = refuse(flagged, ~_IS_REFERENCE.any(), f"{problem} no segment. Check its values.")
-    return refuse(
-        flagged, _IS_REFERENCE.all(), f"{problem} every segment, so none is left to test."
-    )
+
+    def marked(rows: pl.LazyFrame) -> pl.LazyFrame:
+        rows, problem = rows.cache(), "compare_groups: `reference` matches"
+        flags = rows.select(named).with_columns(is_reference=reference.fill_null(False))
+        rows = pl.concat([rows, flags.select(_IS_REFERENCE)], how="horizontal")
+        rows = refuse(rows, ~_IS_REFERENCE.any(), f"{problem} no segment. Check its values.")
+        return refuse(
+            rows, _IS_REFERENCE.all(), f"{problem} every segment, so none is left to test."
+        )
+
+    return marked

@@ -1,7 +1,6 @@
 """Models by metrics by segments, as one tidy table."""
 
-from collections.abc import Sequence
-from typing import Any, Unpack, cast
+from typing import Unpack, cast
 
 from polars_metrics._core import options as check
 from polars_metrics._core.columns import Input
@@ -13,12 +12,11 @@ from polars_metrics._engine.arguments import (
     Models,
 )
 from polars_metrics._engine.parse import parse
-from polars_metrics._engine.request import Request
-from polars_metrics._engine.run import tabulate
+from polars_metrics._engine.table import Summaries
 from polars_metrics._frames.dask import AnyFrame
 from polars_metrics._stats.settings import DEFAULTS
 
-OUTPUTS = ("model", "metric", "value", "n", "n_missing", "lower", "upper")
+COLUMNS = ("model", "metric", "value", "n", "n_missing", "lower", "upper")
 
 
 @spelled_out(DEFAULTS)
@@ -38,7 +36,8 @@ def evaluate(
 
     `n` counts the rows that were scored, and `n_missing` those with a null in some input. With
     `per`, they count the units with and without a value. Rows are sorted by the keys in `by`, with
-    nulls last, and then in the order of the models and metrics.
+    nulls last, and then in the order of the models and metrics. The last column, `reason`, says why
+    a value or a bound is null, and is itself null where all is well.
 
     Parameters
     ----------
@@ -54,10 +53,9 @@ def evaluate(
     --------
     >>> df = pl.DataFrame({"os": ["ios", "ios", "web"], "y": [1, 2, 3], "p": [2, None, 6]})
     >>> pm.evaluate(df, "y", "p", ["mae"], by="os").rows()
-    [('ios', 'p', 'mae', 1.0, 1, 1), ('web', 'p', 'mae', 3.0, 1, 0)]
+    [('ios', 'p', 'mae', 1.0, 1, 1, None), ('web', 'p', 'mae', 3.0, 1, 0, None)]
     """
     level = None if ci is None else check.real("evaluate", "ci", ci, 0, 1)
-    outputs = OUTPUTS[:-2] if ci is None else OUTPUTS
     request = parse(
         "evaluate",
         frame,
@@ -69,10 +67,5 @@ def evaluate(
         by=by,
         total=total,
         approximate=approximate,
-        outputs=outputs,
     )
-    return cast(AnyFrame, scores(request, outputs))
-
-
-def scores(request: Request, outputs: Sequence[str] = OUTPUTS) -> Any:
-    return tabulate(request, [name for name in outputs if name not in ("model", "metric")], outputs)
+    return cast(AnyFrame, Summaries(request).table(COLUMNS[:-2] if ci is None else COLUMNS))

@@ -10,29 +10,25 @@ from polars_metrics._core import options as check
 from polars_metrics._core.columns import Input
 from polars_metrics._core.keywords import spelled_out
 from polars_metrics._core.metric import Better
-from polars_metrics._engine import reasons as doubts
+from polars_metrics._engine import reasons
 from polars_metrics._engine.arguments import EstimateOptions, Keys, Metrics, Models
-from polars_metrics._engine.directions import (
-    amounts,
-    best_value,
-    directions,
-    harm,
-    of_metric,
-    size,
-)
+from polars_metrics._engine.directions import Directions, amounts, best_value, of_metric
 from polars_metrics._engine.frames import warn
 from polars_metrics._engine.models import Model
 from polars_metrics._engine.parse import parse
-from polars_metrics._engine.request import Request
-from polars_metrics._engine.run import tabulate
-from polars_metrics._engine.summarise import with_every_model
+from polars_metrics._engine.request import MODEL, Request
+from polars_metrics._engine.summarise import in_order
+from polars_metrics._engine.table import MAX_MISSING, REASON, Pairs, Step
 from polars_metrics._frames.dask import AnyFrame
+from polars_metrics._stats.design import Folds
 from polars_metrics._stats.holm import holm
 from polars_metrics._stats.settings import DEFAULTS
 from polars_metrics._tables import margins
 
 _CALLER, _POWER = "gate", 0.8
-_OUTPUTS = (
+# A variance that is only rounding error gives a bound about this share of the values away.
+_ROOT_OF_ROUNDING = 1e-4
+_COLUMNS = (
     *("model", "metric", "value", "baseline", "difference", "bound", "margin"),
     *("status", "reason", "n", "n_needed"),
 )
@@ -66,8 +62,7 @@ def gate(
 
     For an unclear row, `n_needed` is the number of observations at which it would pass four times
     in five, if the models were equal. It includes the `n` that you have, and is null with fewer
-    than ten independent observations. Where the baseline lacks over a twentieth of the model's
-    rows, a table over a DataFrame warns.
+    than ten independent observations.
 
     Parameters
     ----------
@@ -87,7 +82,8 @@ def gate(
         With no baseline, the worst value that may pass: one number, or a mapping from metric names.
     max_missing
         The share of the baseline's rows that the model may leave unscored. With a target, it is a
-        share of the rows that have a truth. A segment that lacks more is untested.
+        share of the rows that have a truth. A segment that lacks more is untested. So is one where
+        the baseline lacks more than this, or than 0.05 if that is larger, of the model's rows.
     level
         The confidence of the one-sided bound, above 0.5.
 
@@ -99,7 +95,6 @@ def gate(
     """
     check.flag(_CALLER, "relative", relative)
     level = check.real(_CALLER, "level", level, 0.5, 1)
-    max_missing = check.real(_CALLER, "max_missing", max_missing, 0, 1, "[]")
     _check_standard(baseline, margin, target)
     request = parse(
         _CALLER,
@@ -112,89 +107,104 @@ def gate(
         by=by,
         baseline=baseline,
         total=total,
-        outputs=_OUTPUTS,
     )
-    best = directions(_CALLER, request.choices, better)
+    best = Directions.of(_CALLER, request.choices, better)
     shares = amounts(_CALLER, "margin", 0 if margin is None else margin, best)
-    given, more_variance = of_metric(shares), pl.lit(0.0)
-    allowed = given * size(pl.col("baseline"), best).abs() if relative else given
-    fields = [*margins.FIELDS, *doubts.FIELDS, *doubts.OF_PAIRS]
-    goals = {}
-    if target is not None:
-        goals = amounts(_CALLER, "target", target, best, low=-math.inf, ends="()")
-        # With judgments, a query with no answer scores 0, so no model leaves one unscored.
-        max_missing = max_missing if options.get("judgments") is None else 1
-    else:
-        fields += ["baseline", "difference"]
-        noises = [margins.noise_of_share(given, best)] * relative
-        if any(best_value(x) is not None for x in best.values()):
-            noises.append(margins.noise_of_sides(best, level))
-        fields += ["variance_of_model", "variance_of_baseline"] * bool(noises)
-        more_variance = sum(noises, more_variance)
+    goals = (
+        {} if target is None else amounts(_CALLER, "target", target, best, low=-math.inf, ends="()")
+    )
     _warn_of_foregone_results(request, best, shares, relative, goals)
     if target is not None and not isinstance(target, Mapping) and len({*best.values()}) > 1:
         warn(
             "gate: one `target` is given for metrics that are better in different directions. "
             "Pass a mapping from metric names."
         )
+    # With judgments, a query with no answer scores 0, so no model leaves one unscored.
+    pairs: Pairs = _Checks(
+        request, best, 1 if goals and options["judgments"] is not None else max_missing
+    )
+    given, more_variance = of_metric(shares), pl.lit(0.0)
+    if goals:
+        pairs = margins.against_target(pairs, of_metric(goals))
+    else:
+        if relative:
+            more_variance += margins.noise_of_share(pairs, given)
+        if any(best_value(x) is not None for x in best.values()):
+            more_variance += margins.noise_of_sides(pairs, level)
+    pairs = pairs.with_columns(
+        margin=given * best.distance(pl.col("baseline")).abs() if relative else given
+    )
+    pairs = margins.against_margin(pairs, level, more_variance, _unseen_skew(request))
+    return cast(AnyFrame, _with_status(pairs, level).table(_COLUMNS))
 
-    def decide(summaries: pl.LazyFrame) -> pl.LazyFrame:
-        pairs = with_every_model(request, summaries)
-        pairs = margins.against_target(pairs, of_metric(goals), best) if goals else pairs
-        tested = margins.against_margin(
-            pairs.with_columns(margin=allowed), best, level, more_variance, _unseen_skew(request)
-        )
-        return _with_status(request, tested, best, level, max_missing)
 
-    return cast(AnyFrame, tabulate(request, fields, _OUTPUTS, decide, best))
+class _Checks(Pairs):
+    """A model that was never run on a segment must not pass there by having no row."""
+
+    _lists_absent_models = True
+
+    @property
+    def _max_missing_of_baseline(self) -> float:
+        return max(self.max_missing, MAX_MISSING)
+
+    def _safeguards(self) -> list[Step]:
+        keys, entry = self.request.stored_keys, [MODEL, "model", "metric", "place"]
+
+        def with_every_model(rows: pl.LazyFrame) -> pl.LazyFrame:
+            rows, segment = rows.cache(), ["is_total", *keys]
+            grid = rows.select(segment).unique().join(rows.select(entry).unique(), how="cross")
+            full = grid.join(rows, on=[*segment, *entry], how="left", nulls_equal=True)
+            return in_order(full.with_columns(pl.col("n").fill_null(0)), keys)
+
+        return [*[with_every_model] * self.request.is_long, *super()._safeguards()]
 
 
 def _unseen_skew(request: Request) -> pl.Expr:
     """Only a metric with no limit can have a long tail, and a fold's score is a mean already."""
-    applies = request.settings.method == "auto" and request.settings.depends_by != "folds"
+    applies = request.settings.method == "auto" and not isinstance(request.design.dependence, Folds)
     has_tail = {name: applies and None in x.metric.bounds for name, x in request.choices.items()}
     return of_metric({name: margins.UNSEEN_SKEW * x for name, x in has_tail.items()})
 
 
-def _with_status(
-    request: Request,
-    tested: pl.LazyFrame,
-    best: Mapping[str, Better],
-    level: float,
-    max_missing: float,
-) -> pl.LazyFrame:
-    status, untested, margin = pl.col("status"), pl.col("untested"), pl.col("margin")
-    p = pl.when(untested.is_null()).then(pl.col("p_value").clip(pl.col("least_p_of_classes") / 2))
-    slack = margin
+def _why_no_bound(pairs: Pairs, alpha: float) -> pl.Expr:
+    """Why a bound is missing or not to be trusted, though the summaries are sound."""
+    bound, design = pl.col("bound"), pairs.request.design
+    # A few observations may all agree by chance, and then show no spread.
+    is_few, magnitude = 2**-pairs.units > alpha, pairs.value.abs() + pl.col("baseline").abs()
+    is_flat = (bound - pairs.difference).abs() <= _ROOT_OF_ROUNDING * magnitude
+    return reasons.first_of(
+        (bound.is_null(), reasons.of_interval(design, pairs.units, bound)),
+        (is_few & (is_flat | (pairs.least_p_of_classes > 0)), reasons.too_few(design)),
+        (pairs.least_p_of_classes / 2 > alpha, reasons.RARE_CLASS),
+    )
+
+
+def _with_status(pairs: Pairs, level: float) -> Pairs:
+    request, margin, bound, status = pairs.request, *map(pl.col, ("margin", "bound", "status"))
+    p = pl.when(REASON.is_null()).then(pl.col("p_value").clip(pairs.least_p_of_classes / 2))
+    slack, too_few = margin, margins.too_few_to_size(pairs)
     if request.baseline is None:  # A model that is equal to its target would never pass.
-        slack = pl.when(margin > 0).then(margin).otherwise(-harm(pl.col("difference"), best))
-    too_few = doubts.of_sizing(request)
+        slack = pl.when(margin > 0).then(margin).otherwise(-pairs.harm)
     # More folds of the same rows would not help.
-    can_size = too_few.is_null() & (request.settings.depends_by != "folds")
-    needed = pl.when(can_size).then(margins.observations_needed(slack, level, _POWER))
+    can_size = too_few.is_null() & (not isinstance(request.design.dependence, Folds))
+    needed = margins.observations_needed(pairs, slack, level, _POWER)
+    decided = reasons.first_of(
+        (pairs.directions.harm(bound) <= margin, "pass"), (holm(p) < 1 - level, "fail")
+    )
     return (
-        tested.with_columns(untested=doubts.why_no_bound(request, 1 - level, max_missing))
+        pairs.with_columns(reason=pl.coalesce(REASON, _why_no_bound(pairs, 1 - level)))
+        .decide(status=decided.fill_null("unclear"), bound=bound)
         .with_columns(
-            status=pl.when(untested.is_not_null())
-            .then(pl.lit("untested"))
-            .when(harm(pl.col("bound"), best) <= margin)
-            .then(pl.lit("pass"))
-            .when(holm(p) < 1 - level)
-            .then(pl.lit("fail"))
-            .otherwise(pl.lit("unclear"))
-        )
-        .with_columns(
-            bound=pl.when(untested.is_null()).then("bound"),
-            # The baseline's own gaps leave a row tested, but on fewer rows than the user thinks.
-            doubt=pl.when(untested.is_null()).then(doubts.of_lacking(pl.col("n_of_model"))),
-            n_needed=pl.when(status == "unclear").then(needed),
-            reason=pl.when(status == "fail")
-            .then(pl.lit("shown to be worse than is allowed"))
-            .when(status != "unclear")
-            .then(untested)
-            .when(harm(pl.col("difference"), best) > margin)
-            .then(pl.lit("looks worse than is allowed, but that may be chance"))
-            .otherwise(too_few.fill_null("looks good enough, but that may be chance")),
+            n_needed=pl.when((status == "unclear") & can_size).then(needed),
+            reason=reasons.first_of(
+                (status == "fail", "shown to be worse than is allowed"),
+                (status != "unclear", REASON),
+                (pairs.harm > margin, "looks worse than is allowed, but that may be chance"),
+            ).fill_null(
+                pl.when(status == "unclear").then(
+                    too_few.fill_null("looks good enough, but that may be chance")
+                )
+            ),
         )
     )
 

@@ -1,16 +1,15 @@
 """One-sided tests against a margin, and the observations that they would need."""
 
-from collections.abc import Mapping
 from statistics import NormalDist
 
 import polars as pl
 
-from polars_metrics._core.metric import Better
-from polars_metrics._engine.directions import best_values, harm, size
+from polars_metrics._engine import reasons
+from polars_metrics._engine.table import Pairs
 from polars_metrics._stats.student import t_quantile, t_tails
 
-# The summaries must be at the level `two_sided`, so that each bound is one-sided.
-FIELDS = ("floor", "ceiling", "variance", "df", "size", "least_p_of_classes")
+# From fewer independent observations, a variance is often off by a factor of three or more.
+_FEWEST_TO_SIZE = 10
 _LARGEST_T = 1e9
 # A value within this many standard errors of the best one may lie on either side of it.
 _NEAR = 2.5
@@ -19,93 +18,94 @@ UNSEEN_SKEW = 2.5
 
 
 def two_sided(level: float) -> float:
+    """The level of an interval whose bounds are each one-sided at this level."""
     return 2 * level - 1
 
 
-def against_target(
-    summaries: pl.LazyFrame, target: pl.Expr, best: Mapping[str, Better]
-) -> pl.LazyFrame:
+def against_target(pairs: Pairs, target: pl.Expr) -> Pairs:
     """One model's summaries as those of a pair, whose baseline is a number."""
-    ends, centre = [size(pl.col(x), best) for x in ("floor", "ceiling")], best_values(best)
+    best = pairs.directions
+    ends, centre = [best.distance(x) for x in (pairs.floor, pairs.ceiling)], best.best_value
     holds_best = centre.is_between("floor", "ceiling")
     nearest = pl.when(holds_best).then(0.0).otherwise(pl.min_horizontal(ends))
-    goal = size(target, best)
-    return summaries.with_columns(
+    goal = best.distance(target)
+    return pairs.with_columns(
         baseline=target,
-        difference=size(pl.col("value"), best) - goal,
+        difference=best.distance(pairs.value) - goal,
         floor=nearest - goal,
         ceiling=pl.max_horizontal(ends) - goal,
     )
 
 
-def noise_of_share(share: pl.Expr, best: Mapping[str, Better]) -> pl.Expr:
+def noise_of_share(pairs: Pairs, share: pl.Expr) -> pl.Expr:
     """What a margin that is a share of the baseline's value adds to the variance.
 
     The test is then of a - k b, whose variance follows from those of a, b and a - b.
     """
-    k = 1 + harm(share, best) * size(pl.col("baseline"), best).sign()
-    a, b = pl.col("variance_of_model"), pl.col("variance_of_baseline")
-    return ((k - 1) * (pl.col("variance") - a + k * b)).clip(0).fill_null(0.0)
+    k = 1 + pairs.directions.harm(share) * pairs.directions.distance(pairs.baseline).sign()
+    a, b = pairs.variance_of_model, pairs.variance_of_baseline
+    return ((k - 1) * (pairs.variance - a + k * b)).clip(0).fill_null(0.0)
 
 
-def noise_of_sides(best: Mapping[str, Better], level: float) -> pl.Expr:
+def noise_of_sides(pairs: Pairs, level: float) -> pl.Expr:
     """What it adds to the variance that a model may lie on the other side of the best value.
 
     The noise that the two models share then adds up, where it seemed to cancel.
     """
-    a, b = (pl.col(x) - best_values(best) for x in ("value", "baseline"))
-    of_a, of_b, seen = map(pl.col, ("variance_of_model", "variance_of_baseline", "variance"))
+    a, b = (x - pairs.directions.best_value for x in (pairs.value, pairs.baseline))
+    of_a, of_b, seen = pairs.variance_of_model, pairs.variance_of_baseline, pairs.variance
     is_near = (a**2 < _NEAR**2 * of_a) | (b**2 < _NEAR**2 * of_b)
     flipped = (2 * (of_a + of_b) - seen).clip(0)
     # Two distances from one point differ by no more than the values do, so like models stay close.
     of_gap = pl.when(a * b < 0).then(flipped).otherwise(seen)
-    furthest = (a - b).abs() + pl.col("difference").abs()
+    furthest = (a - b).abs() + pairs.difference.abs()
     most = (furthest / NormalDist().inv_cdf(level) + of_gap.sqrt()) ** 2
     return pl.when(is_near).then(pl.min_horizontal(flipped, most) - seen).clip(0).fill_null(0.0)
 
 
 def against_margin(
-    pairs: pl.LazyFrame,
-    best: Mapping[str, Better],
-    level: float,
-    more_variance: pl.Expr,
-    unseen_skew: pl.Expr,
-) -> pl.LazyFrame:
+    pairs: Pairs, level: float, more_variance: pl.Expr, unseen_skew: pl.Expr
+) -> Pairs:
     """With `bound`, the worst difference that the data allows, and `p_value`.
 
     The p-value is one-sided, for a difference that is worse than `margin`.
     """
-    difference, t, df = pl.col("difference"), pl.col("t"), pl.col("df")
-    below, above = difference - pl.col("floor"), pl.col("ceiling") - difference
-    is_rise_bad, quantile = harm(pl.lit(1.0), best) > 0, pl.col("quantile")
+    best, difference, t, df = pairs.directions, pairs.difference, pl.col("t"), pairs.df
+    below, above = difference - pairs.floor, pairs.ceiling - difference
+    is_rise_bad, quantile = best.harm(pl.lit(1.0)) > 0, pl.col("quantile")
 
     def reach(if_rise_is_bad: pl.Expr, otherwise: pl.Expr) -> pl.Expr:
         own = pl.when(is_rise_bad).then(if_rise_is_bad).otherwise(otherwise)
         return (own**2 + quantile**2 * pl.col("more_variance")).sqrt()
 
     # The bound on the good side stands for the standard error, so the test has its caution.
-    excess = harm(difference, best) - pl.col("margin")
+    excess = best.harm(difference) - pl.col("margin")
     statistic = (excess * quantile / reach(below, above)).clip(-_LARGEST_T, _LARGEST_T)
     # A sample that lacks the baseline's worst rows makes the model look steadily worse. As in
     # Bernstein's inequality, the variance is taken to grow with the excess.
-    statistic /= (1 + unseen_skew * statistic.clip(0) / pl.col("size").sqrt()).sqrt()
+    statistic /= (1 + unseen_skew * statistic.clip(0) / pairs.size.sqrt()).sqrt()
     tail = t_tails(t, df) / 2
     return (
         pairs.with_columns(quantile=t_quantile(two_sided(level), df), more_variance=more_variance)
         .with_columns(
-            bound=(difference + harm(reach(above, below), best)).fill_nan(None),
+            bound=(difference + best.harm(reach(above, below))).fill_nan(None),
             t=pl.when(excess == 0).then(0.0).otherwise(statistic.fill_nan(None)),
-            variance=pl.col("variance") + pl.col("more_variance"),
+            variance=pairs.variance + pl.col("more_variance"),
         )
         .with_columns(p_value=pl.when(t > 0).then(tail).otherwise(1 - tail))
     )
 
 
-def observations_needed(effect: pl.Expr, level: float, power: float) -> pl.Expr:
+def too_few_to_size(pairs: Pairs) -> pl.Expr:
+    """The reason where the variance is too rough to say how much data is needed."""
+    return reasons.first_of((pairs.units < _FEWEST_TO_SIZE, reasons.too_few(pairs.request.design)))
+
+
+def observations_needed(pairs: Pairs, effect: pl.Expr, level: float, power: float) -> pl.Expr:
     """For a one-sided test at `level` to find an effect, if the variance falls as 1 / n."""
     of_level, of_power = map(NormalDist().inv_cdf, (level, power))
-    growth = pl.col("variance") * ((of_level + of_power) / effect) ** 2
+    growth = pairs.variance * ((of_level + of_power) / effect) ** 2
     # Student's t takes about z^2 / 2 more independent observations than the normal does.
-    needed = pl.col("size") * (growth + of_level**2 / 2 / pl.col("units"))
-    is_known = (effect > 0) & (pl.col("variance") > 0)
+    needed = pairs.size * (growth + of_level**2 / 2 / pairs.units)
+    is_known = (effect > 0) & (pairs.variance > 0)
     return pl.when(is_known).then(needed.ceil()).cast(pl.Int64, strict=False)

@@ -9,20 +9,19 @@ from polars_metrics._core import options as check
 from polars_metrics._core.columns import Input
 from polars_metrics._core.keywords import spelled_out
 from polars_metrics._core.metric import Better
-from polars_metrics._engine import reasons as doubts
+from polars_metrics._engine import reasons
 from polars_metrics._engine.arguments import Keys, ManyModelOptions, Metrics, Models
-from polars_metrics._engine.directions import amounts, known_directions, of_metric
+from polars_metrics._engine.directions import Directions, amounts, of_metric
 from polars_metrics._engine.models import Model
 from polars_metrics._engine.parse import parse
-from polars_metrics._engine.run import tabulate
+from polars_metrics._engine.table import MAX_MISSING, REASON, Pairs
 from polars_metrics._frames.dask import AnyFrame
 from polars_metrics._stats.settings import DEFAULTS
 from polars_metrics._stats.student import t_quantile
 from polars_metrics._tables import margins
 
 _CALLER = "sample_size"
-_OUTPUTS = ("model", "metric", "n", "n_needed", "detectable")
-_FIELDS = ("difference", "variance", "df", "size", *doubts.FIELDS, *doubts.OF_PAIRS)
+_COLUMNS = ("model", "metric", "n", "n_needed", "detectable")
 
 
 @spelled_out(DEFAULTS)
@@ -37,17 +36,18 @@ def sample_size(
     power: float = 0.8,
     by: Keys | None = None,
     better: Better | Mapping[str, Better] | None = None,
+    max_missing: float = MAX_MISSING,
     level: float = 0.95,
     **options: Unpack[ManyModelOptions],
 ) -> AnyFrame:
     """Estimate from a pilot how many observations `pm.compare` needs to find a difference.
 
-    The table has `*by`, `model`, `metric`, `n`, `n_needed` and `detectable`. With `n_needed`
-    observations like the pilot's, the unadjusted test finds `difference` with probability `power`.
-    `detectable` is the difference that it finds as often with the pilot's `n`. Both are null where
-    the pilot has no variance, or fewer than ten independent observations, and a table over a
-    DataFrame then warns. With `cluster` or `order_by`, `n_needed` counts rows, and with frequency
-    weights it is a sum of weights.
+    The table has `*by`, `model`, `metric`, `n`, `n_needed`, `detectable` and `reason`. With
+    `n_needed` observations like the pilot's, the unadjusted test finds `difference` with
+    probability `power`. `detectable` is the difference that it finds as often with the pilot's `n`.
+    Both are null where `reason` says why, as when the pilot has no variance or fewer than ten
+    independent observations. With `cluster` or `order_by`, `n_needed` counts rows, and with
+    frequency weights it is a sum of weights.
 
     Parameters
     ----------
@@ -67,7 +67,7 @@ def sample_size(
     --------
     >>> df = pl.DataFrame({"y": 0, "new": [1, 2, 4, 2] * 25, "old": [2, 1, 3, 3] * 25})
     >>> pm.sample_size(df, "y", "new", "old", "mae", difference=0.1).row(0)
-    ('new', 'mae', 100, 795, 0.284)
+    ('new', 'mae', 100, 795, 0.284, None)
     """
     power = check.real(_CALLER, "power", power, 0.5, 1)
     if baseline is None:
@@ -82,28 +82,16 @@ def sample_size(
         level=level,
         by=by,
         baseline=baseline,
-        outputs=_OUTPUTS,
     )
     effect = of_metric(amounts(_CALLER, "difference", difference, request.choices, ends="()"))
-    variance, df = pl.col("variance"), pl.col("df")
-    errors = t_quantile(level, df) + t_quantile(margins.two_sided(power), df)
-    has_variance = ((variance > 0) & pl.col("difference").is_finite()).fill_null(False)
-    too_few = doubts.of_sizing(request)
-    is_known = has_variance & too_few.is_null()
-    lacking = doubts.of_lacking(pl.max_horizontal("n_of_model", "n_of_baseline"))
-    doubt = (
-        pl.when(has_variance)
-        .then(pl.coalesce(too_few, lacking))
-        .otherwise(doubts.why_untested(request, pl.col("difference")))
+    pilot = Pairs(request, Directions.known(_CALLER, request.choices, better), max_missing)
+    errors = t_quantile(level, pilot.df) + t_quantile(margins.two_sided(power), pilot.df)
+    no_variance = reasons.first_of((pilot.variance <= 0, reasons.NO_VARIANCE))
+    pilot = pilot.with_columns(
+        reason=pl.coalesce(REASON, no_variance, margins.too_few_to_size(pilot))
     )
-
-    def decide(summaries: pl.LazyFrame) -> pl.LazyFrame:
-        needed = margins.observations_needed(effect, (1 + level) / 2, power)
-        return summaries.with_columns(
-            n_needed=pl.when(is_known).then(needed),
-            detectable=pl.when(is_known).then(errors * variance.sqrt()),
-            doubt=doubt,
-        )
-
-    best = known_directions(_CALLER, request.choices, better)
-    return cast(AnyFrame, tabulate(request, _FIELDS, _OUTPUTS, decide, best))
+    pilot = pilot.decide(
+        n_needed=margins.observations_needed(pilot, effect, (1 + level) / 2, power),
+        detectable=errors * pilot.variance.sqrt(),
+    )
+    return cast(AnyFrame, pilot.table(_COLUMNS))

@@ -1,15 +1,13 @@
 """The test of one segment against others, from each one's own summary."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 import polars as pl
 
-from polars_metrics._core.metric import Better
-from polars_metrics._engine.directions import best_values, size
+from polars_metrics._engine.fields import Columns
+from polars_metrics._engine.table import Summaries
 from polars_metrics._stats.student import t_quantile, t_tails
 
-# What `against_reference` needs to know of a segment.
-FIELDS = ("value", "lower", "upper", "variance", "inflation", "weight", "relevant", "units")
 # A gap below this share of the value is rounding error.
 _ROUNDING = 1e-12
 # Keeps t finite where there is no variance.
@@ -50,25 +48,23 @@ def squares(variance_of_mean: pl.Expr, size: pl.Expr) -> pl.Expr:
 
 
 def against_reference(
-    summaries: pl.LazyFrame,
-    add_up: Callable[[pl.Expr], pl.Expr],
-    best: Mapping[str, Better],
-    level: float,
+    summaries: pl.LazyFrame, of: Summaries, add_up: Callable[[pl.Expr], pl.Expr]
 ) -> pl.LazyFrame:
     """With `reference`, `difference`, `lower`, `upper` and `p_value`.
 
     `add_up` gives each row the sum of a term over the segments of its reference.
     """
-    value, reference, difference = pl.col("value"), pl.col("reference"), pl.col("difference")
+    best, level = of.directions, of.request.settings.level
+    value, reference, difference = of.value, pl.col("reference"), pl.col("difference")
 
     def gaps(x: pl.Expr, lower: pl.Expr, upper: pl.Expr) -> list[pl.Expr]:
         """How far the size of a value may be below it, and above it."""
-        is_turned = x < best_values(best)
+        is_turned = x < best.best_value
         return [
             pl.when(is_turned).then(b).otherwise(a) for a, b in ((lower, upper), (upper, lower))
         ]
 
-    own = gaps(value, value - pl.col("lower"), pl.col("upper") - value)
+    own = gaps(value, value - of.lower, of.upper - value)
     theirs = gaps(reference, pl.col("their_below"), pl.col("their_above"))
     # Towards 0 the bound agrees with the test. Away from it, each side's own bounds add up.
     inward = pl.col("bias") + t_quantile(level, pl.col("df")) * pl.col("error")
@@ -76,25 +72,29 @@ def against_reference(
     is_higher, has_test = difference > 0, pl.col("error").is_not_null()
     reaches = {"their_below": value - pl.col("lower"), "their_above": pl.col("upper") - value}
     sides = summaries.with_columns(
-        **mean_of(add_up),
+        **mean_of(of, add_up),
         **{k: _of_mean(add_up, x**2).sqrt().fill_null(float("inf")) for k, x in reaches.items()},
     )
     return with_test(
-        sides.with_columns(difference=size(value, best) - size(reference, best))
+        sides.with_columns(difference=best.distance(value) - best.distance(reference))
     ).with_columns(
         lower=pl.when(has_test).then(difference - pl.when(is_higher).then(inward).otherwise(down)),
         upper=pl.when(has_test).then(difference + pl.when(is_higher).then(up).otherwise(inward)),
     )
 
 
-def mean_of(add_up: Callable[[pl.Expr], pl.Expr]) -> dict[str, pl.Expr]:
+def mean_of(of: Columns, add_up: Callable[[pl.Expr], pl.Expr]) -> dict[str, pl.Expr]:
     """The summary of the weighted mean of some segments, without those that are undefined."""
-    whole = add_up(_WEIGHT).replace(0, None)
+    whole, has_weight = (
+        add_up(_WEIGHT).replace(0, None),
+        pl.when(of.value.is_not_null() & (of.weight > 0)),
+    )
     return {
-        "reference": add_up(_WEIGHT * pl.col("value")) / whole,
-        "their_variance": _of_mean(add_up, pl.col("variance")),
-        "their_inflation": add_up(_WEIGHT * pl.col("inflation")) / whole,
-        **{f"their_{x}": add_up(pl.when(_WEIGHT > 0).then(x)) for x in ("relevant", "units")},
+        "reference": add_up(_WEIGHT * of.value) / whole,
+        "their_variance": _of_mean(add_up, of.variance),
+        "their_inflation": add_up(_WEIGHT * of.inflation) / whole,
+        "their_relevant": add_up(has_weight.then(of.relevant)),
+        "their_units": add_up(has_weight.then(of.units)),
     }
 
 

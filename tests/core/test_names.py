@@ -2,6 +2,7 @@
 
 import ast
 import re
+from graphlib import TopologicalSorter
 from importlib.metadata import version
 from pathlib import Path
 
@@ -56,7 +57,10 @@ def test_every_metric_is_listed_everywhere():
 def _imports(path):
     nodes = list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
     whole = {name.name for node in nodes if isinstance(node, ast.Import) for name in node.names}
-    return whole | {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
+    froms = [node for node in nodes if isinstance(node, ast.ImportFrom)]
+    # What is imported from a package may be a module.
+    named = {f"{node.module}.{name.name}" for node in froms for name in node.names}
+    return whole | named | {node.module for node in froms}
 
 
 def test_twins_share_no_code_with_the_expressions():
@@ -85,6 +89,18 @@ def test_imports_point_down_the_layers():
         for path in (PACKAGE / layer).rglob("*.py"):
             own = {module for module in _imports(path) if module.startswith("polars_metrics")}
             assert {module for module in own if not module.startswith(allowed)} == set(), path
+
+
+def test_no_two_modules_import_each_other_however_far_round():
+    def name(path):
+        return ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
+
+    paths = {name(x): x for x in PACKAGE.glob("_*/**/*.py") if x.stem != "__init__"}
+    graph = {module: _imports(path) & paths.keys() for module, path in paths.items()}
+    order = list(TopologicalSorter(graph).static_order())  # It raises on a cycle.
+    stages = ["request", "observations", "units", "observe", "routes", "dask", "table"]
+    places = [order.index(f"polars_metrics._engine.{stage}") for stage in stages]
+    assert places == sorted(places)
 
 
 def test_no_other_layer_asks_for_a_metrics_name_or_family():

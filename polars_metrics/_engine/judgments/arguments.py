@@ -1,6 +1,6 @@
 """The arguments of a search, in which a key or an attribute may come from either frame."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -46,11 +46,11 @@ class JudgedArguments:
             binding.key(name, replace(given, expr=given.expr.cast(dtype), dtype=dtype))
             self._columns[name] = judged.expr.cast(dtype)
 
-    def keys(self, by: Sequence[object], outputs: Collection[str]) -> dict[str, str]:
+    def keys(self, by: Sequence[object]) -> dict[str, str]:
         stored: dict[str, str] = {}
         for key in by:
             for side in self._holding("by", key):
-                for name, given in side.keys([key], outputs).items():
+                for name, given in side.keys([key]).items():
                     self._bind(side, stored.setdefault(name, f"key{len(stored)}"), name, given)
         return stored
 

@@ -16,24 +16,34 @@ from polars_metrics._core.columns import Column
 from polars_metrics._core.estimate import overflow
 from polars_metrics._core.inputs import Inputs
 from polars_metrics._core.metric import Call
-from polars_metrics._engine.arguments import by_model
-from polars_metrics._engine.checks import refuse
+from polars_metrics._engine.aggregation import Source, stacked
+from polars_metrics._engine.checks import checked_whole, refuse
 from polars_metrics._engine.judgments.adjacent import group_rows
 from polars_metrics._engine.judgments.run_scores import RunScores
-from polars_metrics._engine.request import ITEM, MODEL, Judgments, Request, Unit
+from polars_metrics._engine.request import ITEM, MODEL, Judgments, Request, Units, by_model
 from polars_metrics._engine.roster import checked_constants, constants, for_every_model
-from polars_metrics._engine.sums import stacked
 from polars_metrics._engine.units import SIDES
 
 _REPEATED = "{}: an item is repeated in a query of {}. Keep one row for each `per` and `item`{}."
 _HAS_REPEATS = pl.col("items").list.n_unique() < pl.col("items").list.len()
 
 
-def judged_units(
-    request: Request, unit: Unit, run: pl.LazyFrame, keys: Sequence[str], models: pl.LazyFrame
-) -> pl.LazyFrame:
-    """The frame of units. `keys` are those that the run holds."""
-    assert unit.judgments is not None
+def judged_units(request: Request, source: Source) -> list[pl.LazyFrame]:
+    """The frame of the segments' units, and then that of the total's if there is one."""
+    keys = [key for key in request.stored_keys if key in request.binding.of_frame]
+    if not (request.has_total and request.keys):
+        return [_units(request, source.frame, keys)]
+    run = source.frame.cache()
+    return [
+        _units(request, run, keys),
+        _units(request, run if source.whole is None else source.whole, []),
+    ]
+
+
+def _units(request: Request, run: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
+    """`keys` are those that the run holds."""
+    unit = request.units
+    assert unit is not None and unit.judgments is not None
     calls = [call for entry in request.entries for call in entry.calls]
     for call in calls:
         if call.unit() != "query" or "weights" in call.inputs:
@@ -53,12 +63,11 @@ def judged_units(
     queries = _queries(request.caller, unit, unit.judgments, run, groups, systems)
     judged, ids = _judged_queries(request.caller, unit, unit.judgments), request.grouping
     if request.is_long:
-        queries = for_every_model(queries, [*keys, *unit.keys], unit.attributes, models)
-        judged = judged.join(models, how="cross")
+        queries = for_every_model(queries, [*keys, *unit.keys], unit.attributes).cache()
+        judged = judged.join(queries.select(MODEL).unique(), how="cross")
     queries = queries.with_columns(is_run=True).join(judged, on=ids, how="full", coalesce=True)
-    queries = _completed(
-        request.caller, unit.judgments, queries, [*keys, *unit.attributes], systems
-    )
+    queries = checked_whole(queries, _Mismatches(request, keys, run, systems).first)
+    queries = _completed(unit.judgments, queries, [*keys, *unit.attributes], systems)
     queries = queries.with_row_index("query").cache()
 
     units = queries
@@ -70,15 +79,17 @@ def judged_units(
     for number, entries in enumerate(by_model(request.entries)):
         fields = [f"{side}{i}" for i, x in enumerate(entries) for side in SIDES[: len(x.calls)]]
         model = {} if request.is_long else {MODEL: pl.lit(number, pl.UInt32)}
-        rows.append(model | {field: next(results) for field in fields})
+        shared = {f"cleared{i}": pl.lit(0, pl.Int64) for i in range(len(entries))}
+        rows.append(model | shared | {field: next(results) for field in fields})
     kept = dict.fromkeys([*groups, *unit.attributes, *unit.judgments.attributes, "is_finite"])
     too_large = pl.col("is_finite") & pl.any_horizontal(~pl.col(fields).is_finite())
-    return refuse(stacked(units, list(kept), rows), too_large, overflow(request.caller))
+    found = stacked(units, list(kept), rows).with_columns(is_present=True)
+    return refuse(found, too_large, overflow(request.caller))
 
 
 def _queries(
     caller: str,
-    unit: Unit,
+    unit: Units,
     judgments: Judgments,
     run: pl.LazyFrame,
     groups: Sequence[str],
@@ -102,7 +113,7 @@ def _queries(
     )
 
 
-def _hits(unit: Unit, judgments: Judgments, run: pl.LazyFrame) -> pl.LazyFrame:
+def _hits(unit: Units, judgments: Judgments, run: pl.LazyFrame) -> pl.LazyFrame:
     """The run's relevant rows, each with its relevance."""
     ids = {f"judged {name}": name for name in [*unit.keys, ITEM]}
     relevant = judgments.rows.filter(pl.col("relevance") > 0)
@@ -114,13 +125,13 @@ def _hits(unit: Unit, judgments: Judgments, run: pl.LazyFrame) -> pl.LazyFrame:
     return likely.filter(~differ.fill_null(True))
 
 
-def _hashed(unit: Unit) -> pl.Expr:
+def _hashed(unit: Units) -> pl.Expr:
     """One number for a query and an item. Both frames hold their ids in the same dtypes."""
     ids = enumerate([ITEM, *unit.keys])
     return functools.reduce(operator.xor, (pl.col(name).hash(seed) for seed, name in ids))
 
 
-def _judged_queries(caller: str, unit: Unit, judgments: Judgments) -> pl.LazyFrame:
+def _judged_queries(caller: str, unit: Units, judgments: Judgments) -> pl.LazyFrame:
     """Each judged query's attributes, and the relevances of its relevant items."""
     relevance = pl.col("relevance")
     attributes = {f"judged {name}": option for name, option in judgments.attributes.items()}
@@ -131,19 +142,60 @@ def _judged_queries(caller: str, unit: Unit, judgments: Judgments) -> pl.LazyFra
     return checked_constants(caller, judged.drop("items"), attributes, "query")
 
 
+class _Mismatches:
+    """Ways in which a run and its judgments do not fit, from the queries of both."""
+
+    def __init__(
+        self, request: Request, keys: Sequence[str], run: pl.LazyFrame, systems: Sequence[RunScores]
+    ) -> None:
+        assert request.units is not None and request.units.judgments is not None
+        self._caller, self._units, self._ids = request.caller, request.units, request.grouping
+        self._judgments, self._run = request.units.judgments, run
+        self._splits = [key for key in keys if key not in self._judgments.attributes]
+        self._has_hit = pl.any_horizontal(pl.col(f"{x.name} hits").is_not_null() for x in systems)
+
+    def first(self, queries: pl.DataFrame) -> str | None:
+        run, problem = queries.select("is_run", "relevances", *self._ids).drop_nulls("is_run"), None
+        if run.is_empty():
+            return None
+        if not run["relevances"].count():
+            problem = "`judgments` match no query of the frame. Check the ids in `per`."
+        elif not queries.select(self._has_hit.any()).item() and not self._shares_an_item():
+            problem = (
+                "no `item` of the frame is in `judgments` for its query, so every query would "
+                "score 0. Spell the ids alike in both. If the frame's items are all irrelevant, "
+                "add one of them to `judgments` with a relevance of 0."
+            )
+        elif len(run) < len(queries) and self._weighs_by_run:
+            problem = (
+                "the judged queries that the frame lacks have no `per_weights`, so they would be "
+                "left out and not score 0. Put the weights in `judgments`."
+            )
+        elif self._splits and run.group_by(self._ids).len()["len"].n_unique() > 1:
+            problem = (
+                "`by` splits the queries, so a segment would be scored only on those in which it "
+                "has rows. If its values are systems, pass it as model_column=. If each part is a "
+                "query of its own, add that key to `per`."
+            )
+        return problem and f"{self._caller}: {problem}"
+
+    @property
+    def _weighs_by_run(self) -> bool:
+        return self._units.weights is not None and "per_weights" not in self._judgments.attributes
+
+    def _shares_an_item(self) -> bool:
+        """It reads the run again, but only where no relevant item was retrieved at all."""
+        shared = self._judgments.rows.join(self._run, on=[*self._units.keys, ITEM], how="semi")
+        return not shared.head(1).collect().is_empty()
+
+
 def _completed(
-    caller: str,
     judgments: Judgments,
     queries: pl.LazyFrame,
     of_run: Sequence[str],
     systems: Sequence[RunScores],
 ) -> pl.LazyFrame:
     """The queries of both frames, with each attribute from whichever of them has it."""
-    queries = refuse(
-        queries,
-        ~(pl.col("is_run") & pl.col("relevances").is_not_null()).any() & pl.col("is_run").any(),
-        f"{caller}: `judgments` match no query of the frame. Check the ids in `per`.",
-    )
     schema, relevances = queries.collect_schema(), pl.col("relevances").fill_null([])
     return queries.with_columns(
         *(

@@ -9,29 +9,31 @@ from polars_metrics._core import options as check
 from polars_metrics._core.columns import Input
 from polars_metrics._core.keywords import spelled_out
 from polars_metrics._core.traits import OF_OTHER_ROWS
-from polars_metrics._engine import reasons as doubts
-from polars_metrics._engine.arguments import Arguments, Keys, Models, as_list
+from polars_metrics._engine import reasons
+from polars_metrics._engine.arguments import Arguments, Keys, Models, as_list, check_free
 from polars_metrics._engine.checks import refuse
 from polars_metrics._engine.choices import MetricLike
-from polars_metrics._engine.frames import Frame, converted, lazy
-from polars_metrics._engine.input_checks import check_inputs
-from polars_metrics._engine.observations import Observations
+from polars_metrics._engine.frames import Frame, converted, lazy, like
 from polars_metrics._engine.observe import observe
 from polars_metrics._engine.parse import parse
 from polars_metrics._engine.request import MODEL, Request
-from polars_metrics._engine.run import deliver
-from polars_metrics._stats.settings import DEFAULTS, WeightKind
+from polars_metrics._engine.table import outputs
+from polars_metrics._stats.design import WeightKind
+from polars_metrics._stats.settings import DEFAULTS
 from polars_metrics._tables.changes import periods
 from polars_metrics._tables.changes.linearised import linearised
 from polars_metrics._tables.changes.mix_and_within import split
 
 _CALLER = "explain_change"
-_OUTPUTS = (
+_COLUMNS = (
     *("share_before", "share", "value_before", "value", "mix", "within", "lower", "upper"),
     *("n_before", "n"),
 )
 # The name of the key that an expression as `reference` becomes.
 _PERIOD = "the reference of explain_change"
+_ALL_MIX = "most rows are in segments that only one period has, and count as mix"
+_ONE_PERIOD = "only one period has this segment"
+_JUMP = "the metric jumps or turns sharply between the periods, so the split is rough"
 _EXAMPLE = "such as pl.col('month') <= 3"
 
 
@@ -67,10 +69,10 @@ def explain_change(
     """Split a metric's change into what the mix of segments did, and what happened within them.
 
     The table has `*by`, `share_before`, `share`, `value_before`, `value`, `mix`, `within`, `lower`,
-    `upper`, `n_before` and `n`, and `model` after the keys if there are several. `mix` is the part
-    of the change that came from a segment's share growing or shrinking. `within` is the part that
-    came from the model doing better or worse there, and `lower` and `upper` are its bounds. Over
-    all the segments, the two add up to the change of the whole.
+    `upper`, `n_before`, `n` and `reason`, and `model` after the keys if there are several. `mix` is
+    the part of the change that came from a segment's share growing or shrinking. `within` is the
+    part that came from the model doing better or worse there, and `lower` and `upper` are its
+    bounds. Over all the segments, the two add up to the change of the whole.
 
     The segments with the largest `mix + within`, of either sign, come first. A segment that only
     one period has is all `mix`. If the metric of a whole period is null or NaN, so are the parts.
@@ -102,13 +104,10 @@ def explain_change(
         raise ValueError("explain_change: `by` names no column, so there is no mix to explain.")
     # As lists, since an iterator can be read only once.
     given["per"] = as_list(given["per"]) or None
-    taken = [*_OUTPUTS, "model", "is_total"]
 
     def request_of(rows: object, *more: pl.Expr) -> Request:
         by = cast(Keys, [*keys, *more])
-        return parse(
-            _CALLER, rows, y_true, y_pred, metric, given, level=level, by=by, outputs=taken
-        )
+        return parse(_CALLER, rows, y_true, y_pred, metric, given, level=level, by=by)
 
     earlier: Request | None = None
     if isinstance(reference, pl.Expr):
@@ -124,22 +123,24 @@ def explain_change(
     if len(request.choices) > 1:
         raise ValueError("explain_change: `metric` must be one metric. Call it once for each.")
 
-    def table(rows: pl.LazyFrame) -> pl.LazyFrame:
-        found = observe(request, rows)
-        if earlier is None:
-            explained = _explained(request, periods.of_one_frame(found))
-            return explained.with_columns(pl.lit(None).alias(request.keys[_PERIOD]))
-        before = observe(earlier, earlier.bound())
-        return _explained(request, periods.of_two_frames(before, found, list(request.keys)))
-
+    lazy(_CALLER, request.frame)
+    if earlier is None:
+        parts = periods.of_one_frame(observe(request))
+    else:
+        parts = periods.of_two_frames(observe(earlier), observe(request))
+    table = _explained(request, parts)
     named: list[str] = ["model"] * (request.is_long or len(request.models) > 1)
-    result = deliver(request, [*named, *_OUTPUTS, "is_total"], table).drop(_PERIOD, strict=False)
-    if earlier is not None and isinstance(earlier.frame, pl.DataFrame):
-        check_inputs(earlier)
-    return cast(Frame, result if total else result.remove("is_total").drop("is_total"))
+    check_free(_CALLER, request.keys, ["model", "is_total"])
+    shown = outputs(
+        request.narrowed([x for x in request.keys if x != _PERIOD]),
+        [*named, *_COLUMNS, *["is_total"] * total],
+    )
+    return cast(
+        Frame, like(request.frame, (table if total else table.remove("is_total")).select(shown))
+    )
 
 
-def _explained(request: Request, parts: Sequence[Observations]) -> pl.LazyFrame:
+def _explained(request: Request, parts: Sequence[periods.Part]) -> pl.LazyFrame:
     keys, cells = parts[0].keys, linearised(parts)
     segments, wholes = periods.values_of(parts)
     problems = ["`reference` has no rows.", "the frame has no rows."]
@@ -157,18 +158,32 @@ def _explained(request: Request, parts: Sequence[Observations]) -> pl.LazyFrame:
     table = seen.select(one=pl.col("is_seen")).join(
         table.with_columns(one=True), on="one", how="left"
     )
-    is_in_both = (pl.col("n_before") > 0) & (pl.col("n") > 0) & ~pl.col("is_total")
-    doubt = (
-        pl.when(pl.col("change").is_finite() & ~is_in_both.any().over(MODEL))
-        .then(pl.lit(doubts.ALL_MIX))
-        .when(pl.col("lower").fill_nan(None).is_null())
-        .then(doubts.why_untested(request, pl.col("change")))
-        .when("is_rough")
-        .then(pl.lit(doubts.JUMP))
-    )
     size = -(pl.col("mix") + pl.col("within")).abs()
-    return table.with_columns(doubt=pl.when("is_total").then(doubt)).sort(
+    return table.with_columns(reason=_reason(request)).sort(
         "is_total", MODEL, size, *keys, nulls_last=True
+    )
+
+
+def _reason(request: Request) -> pl.Expr:
+    """A doubt about the whole split is given in each row, since the total may not be shown."""
+    n, n_before, before = pl.col("n"), pl.col("n_before"), pl.col("value_before")
+    is_in_both = (n_before > 0) & (n > 0)
+    shares = (
+        pl.when(is_in_both & ~pl.col("is_total")).then(x).sum().over(MODEL)
+        for x in ("share_before", "share")
+    )
+    return pl.coalesce(
+        reasons.first_of(
+            (pl.col("change").is_finite() & (pl.min_horizontal(shares) < 0.5), _ALL_MIX)
+        ),
+        reasons.first_of(
+            ((n > 0) != (n_before > 0), pl.when(~pl.col("is_total")).then(pl.lit(_ONE_PERIOD)))
+        ),
+        reasons.of_value(pl.col("value"), n),
+        reasons.of_value(before, n_before),
+        reasons.of_value(pl.col("change"), n),
+        reasons.of_interval(request.design, pl.col("units"), pl.col("lower"), pl.col("upper")),
+        reasons.first_of((pl.col("is_rough"), _JUMP)),
     )
 
 

@@ -10,21 +10,20 @@ import numpy as np
 import polars as pl
 
 from polars_metrics._core.estimate import Estimate
-from polars_metrics._core.scope import ColumnScope, Stage
+from polars_metrics._core.scope import ColumnScope
 from polars_metrics._core.stat import ONE, ZERO, add_up
-from polars_metrics._engine.arguments import Entry
-from polars_metrics._engine.merging import merged
+from polars_metrics._engine.aggregation import Aggregation, stacked
 from polars_metrics._engine.observations import Observations
-from polars_metrics._engine.request import MODEL
-from polars_metrics._engine.sums import Aggregation, stacked
+from polars_metrics._engine.request import MODEL, Entry
+from polars_metrics._engine.sums import Sums
 from polars_metrics._stats.sample import Sample
-from polars_metrics._tables.changes.periods import CLUSTER, IS_BEFORE
+from polars_metrics._tables.changes.periods import CLUSTER, IS_BEFORE, Part
 
 _NODES = 16
 _ROUNDING = 1e-12
 
 
-def linearised(parts: Sequence[Observations]) -> pl.LazyFrame:
+def linearised(parts: Sequence[Part]) -> pl.LazyFrame:
     """Sums of the scores, for each model, segment, period and cluster.
 
     `weight`, `score` and `magnitude` (of the score's terms) are weighted sums. `count` is the
@@ -32,12 +31,14 @@ def linearised(parts: Sequence[Observations]) -> pl.LazyFrame:
     needs. `growth` is what the change in the total weight adds to a metric that is a total.
     """
     cells = []
-    for number, entries in enumerate(zip(*(part.entries for part in parts), strict=True)):
+    for number, entries in enumerate(
+        zip(*(part.observations.entries for part in parts), strict=True)
+    ):
         sides = [_Terms(x, entry, number) for x, entry in zip(parts, entries, strict=True)]
         if sides[0].shape != sides[-1].shape:
             before, after = ([x.dtype for x in entry.columns] for entry in entries)
             raise TypeError(
-                f"{parts[0].settings.caller}: `{entries[0].metric}` is another formula for the "
+                f"explain_change: `{entries[0].metric}` is another formula for the "
                 f"inputs of the frame, {after}, than for those of `reference`, {before}. Give both "
                 "the same dtypes, or name the classes with labels=."
             )
@@ -49,14 +50,20 @@ def linearised(parts: Sequence[Observations]) -> pl.LazyFrame:
 class _Terms:
     """One model's metric in one frame: the terms that it sums, and its slope on each."""
 
-    def __init__(self, found: Observations, entry: Entry, number: int) -> None:
-        scope, self._found, self._query = ColumnScope(), found, Aggregation()
+    def __init__(self, part: Part, entry: Entry, number: int) -> None:
+        found, scope, self._keys, self._query = (
+            part.observations,
+            ColumnScope(),
+            part.keys,
+            Aggregation(),
+        )
         model = pl.col(MODEL) if found.is_stacked else pl.lit(number, pl.UInt32)
-        self._frame = found.frame.with_columns(model.alias(MODEL))
+        self._frame = part.frame.with_columns(model.alias(MODEL))
         estimate = Estimate(entry.calls, scope)
-        self._sample = Sample(estimate, found.settings, found.dependence)
+        self._sample = Sample(estimate, found.design)
         gradient, rows = estimate.stats[0].gradient, estimate.rows
-        found.settings.check_fits(entry.calls[0])
+        found.request.settings.check_fits(entry.calls[0])
+        found.design.check_weights(found.request.caller, entry.calls[0])
         self._slopes = [] if gradient is None else gradient()
         if not self._slopes or any(slope.to_rows is not None for slope in self._slopes):
             raise _no_function_of_sums(found, entry)
@@ -69,13 +76,9 @@ class _Terms:
         results["scaling"] = pl.when(is_total).then(add_up(scaled)).otherwise(0.0)
         self._query.add(0, scope, results, [])
         self._weight = pl.col(self._query.column_of(rows.weighted(ONE).sum()))
-        self._ways: Stage = {}
-        while new := [name for name in self._query.reductions if name not in self._ways]:
-            for name in new:
-                way = merged(self._query.reductions[name], self._query.column_of, pl.col("times"))
-                if way is None:
-                    raise _no_function_of_sums(found, entry)
-                self._ways[name] = way
+        if (sums := Sums.of(self._query.reductions, {}, times=pl.col("times"))) is None:
+            raise _no_function_of_sums(found, entry)
+        self._reductions, self._ways = sums.from_rows, sums.from_parts
         # Two frames' sums can be merged only if they mean the same, class for class.
         arithmetic = [x for stage in scope.stages(results)[1] for x in stage.values()]
         self.shape = (
@@ -84,7 +87,7 @@ class _Terms:
         )
 
     def sums(self) -> pl.LazyFrame:
-        reductions = {name: x.cast(pl.Float64) for name, x in self._query.reductions.items()}
+        reductions = {name: x.cast(pl.Float64) for name, x in self._reductions.items()}
         return self._frame.group_by(MODEL, IS_BEFORE).agg(**reductions)
 
     def mean_slopes(self, sums: pl.LazyFrame) -> pl.LazyFrame:
@@ -122,7 +125,7 @@ class _Terms:
             pl.col(f"slope{i}") * slope.term.cast(pl.Float64).fill_null(ZERO)
             for i, slope in enumerate(self._slopes)
         ]
-        keys = [MODEL, *self._found.keys, IS_BEFORE, CLUSTER]
+        keys = [MODEL, *self._keys, IS_BEFORE, CLUSTER]
         scored = (
             frame.with_columns(cluster.alias(CLUSTER))
             .filter(rows.counted)
@@ -153,6 +156,6 @@ def _no_function_of_sums(found: Observations, entry: Entry) -> ValueError:
     if entry.calls[0].metric.takes("labels") and entry.calls[0].metric.variance == "sums":
         cure = "Name its classes, 32 at most, with labels="
     return ValueError(
-        f"{found.settings.caller}: `{entry.metric}` is no function of a fixed set of sums here, so "
+        f"{found.request.caller}: `{entry.metric}` is no function of a fixed set of sums here, so "
         f"its change has no parts. {cure}, or pass per= to explain its mean over units."
     )

@@ -1,16 +1,18 @@
 """The observations of two periods, from one frame or from two, with keys that match."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from polars_metrics._blocks.labels.declared import is_text
+from polars_metrics._engine.aggregation import Source
 from polars_metrics._engine.checks import refuse
 from polars_metrics._engine.observations import Observations
 from polars_metrics._engine.request import MODEL
 from polars_metrics._engine.summarise import Summariser
-from polars_metrics._engine.units import UnitObservations
+from polars_metrics._engine.table import checked
+from polars_metrics._stats.design import Clusters
 
 # True in the reference period, and False in the later one.
 IS_BEFORE = "is_before"
@@ -18,22 +20,30 @@ IS_BEFORE = "is_before"
 CLUSTER = "cluster_id"
 
 
-def of_one_frame(found: Observations) -> list[Observations]:
+@dataclass(frozen=True, eq=False)
+class Part:
+    """The observations of one frame, with IS_BEFORE and CLUSTER."""
+
+    observations: Observations
+    frame: pl.LazyFrame
+    keys: Sequence[str]
+
+
+def of_one_frame(found: Observations) -> list[Part]:
     """The last key is the reference. Where it is null, a row is in neither period."""
-    *keys, flag = found.keys
-    frame = found.frame.with_columns(pl.col(flag).alias(IS_BEFORE)).drop_nulls(IS_BEFORE)
-    return [_with_cluster(replace(found, frame=frame, keys=keys))]
+    *keys, flag = found.request.stored_keys
+    frame = found.source.frame.with_columns(pl.col(flag).alias(IS_BEFORE)).drop_nulls(IS_BEFORE)
+    return [_with_cluster(found, frame, keys)]
 
 
-def of_two_frames(
-    before: Observations, after: Observations, names: Sequence[str]
-) -> list[Observations]:
-    """Their keys, which the user knows by `names`, get one dtype. Their inputs keep their own."""
-    parts = [_with_cluster(before), _with_cluster(after)]
-    shared = {key: f"`by` column {name!r}" for key, name in zip(after.keys, names, strict=True)}
+def of_two_frames(before: Observations, after: Observations) -> list[Part]:
+    """Their keys get one dtype. Their inputs keep their own."""
+    request = after.request
+    parts = [_with_cluster(x, x.source.frame, request.stored_keys) for x in (before, after)]
+    shared = {key: f"`by` column {name!r}" for name, key in request.keys.items()}
     shared |= {CLUSTER: "`cluster`"} | ({MODEL: "`model_column`"} if after.is_stacked else {})
     a, b = (part.frame.collect_schema() for part in parts)
-    dtypes = {x: _common(after.settings.caller, shared[x], a[x], b[x]) for x in shared}
+    dtypes = {x: _common(request.caller, shared[x], a[x], b[x]) for x in shared}
     casts = [pl.col(name).cast(dtype) for name, dtype in dtypes.items()]
     return [
         replace(part, frame=part.frame.with_columns(*casts, pl.lit(flag).alias(IS_BEFORE)))
@@ -41,36 +51,41 @@ def of_two_frames(
     ]
 
 
-def values_of(parts: Sequence[Observations]) -> tuple[pl.LazyFrame, pl.LazyFrame]:
+def values_of(parts: Sequence[Part]) -> tuple[pl.LazyFrame, pl.LazyFrame]:
     """`value` and `n`, and both `_before`: of each model in each segment, and in the whole."""
-    summarisers = [(Summariser(part, ["value", "n"]), part.frame) for part in parts]
     is_before, sides = pl.col(IS_BEFORE), {}
     for suffix, side in (("_before", is_before), ("", ~is_before)):
         sides[f"value{suffix}"] = pl.col("value").filter(side).first()
         sides[f"n{suffix}"] = pl.col("n").filter(side).sum()
         sides[f"is_seen{suffix}"] = side.any()
 
+    def of_part(part: Part, keys: Sequence[str]) -> pl.LazyFrame:
+        request = part.observations.request
+        summariser = Summariser.of(part.observations, ["value", "n", "cleared"])
+        found = summariser.summaries(Source(part.frame), [*keys, IS_BEFORE])
+        return found if keys else checked(request, found)
+
     def by(keys: Sequence[str]) -> pl.LazyFrame:
-        summaries = pl.concat(x.of(frame, [*keys, IS_BEFORE]) for x, frame in summarisers)
+        summaries = pl.concat(of_part(part, keys) for part in parts)
         return summaries.group_by(*keys, MODEL, "model").agg(**sides)
 
     return by(parts[0].keys), by([])
 
 
-def _with_cluster(found: Observations) -> Observations:
-    frame, cluster = found.frame, pl.lit(None, pl.Boolean)
-    if isinstance(found, UnitObservations):
+def _with_cluster(found: Observations, frame: pl.LazyFrame, keys: Sequence[str]) -> Part:
+    request, cluster = found.request, pl.lit(None, pl.Boolean)
+    if request.units is not None:
         problem = (
             "a unit of `per` lies in several segments, so the segments do not add up to the whole. "
             "Add the columns of `by` to `per`."
         )
         period = [IS_BEFORE] * (IS_BEFORE in frame.collect_schema())
-        is_split = pl.len().over(*found.unit_keys, MODEL, *period) > 1
-        frame = refuse(frame, is_split, f"{found.settings.caller}: {problem}").cache()
-        cluster = pl.struct(found.unit_keys).hash()  # A unit may be in both periods.
-    if found.dependence is not None and found.settings.depends_by == "cluster":
-        cluster = found.dependence.expr
-    return replace(found, frame=frame.with_columns(cluster.alias(CLUSTER)))
+        is_split = pl.len().over(*request.units.keys, MODEL, *period) > 1
+        frame = refuse(frame, is_split, f"{request.caller}: {problem}").cache()
+        cluster = pl.struct(request.units.keys).hash()  # A unit may be in both periods.
+    if isinstance(found.design.dependence, Clusters):
+        cluster = found.design.dependence.key.expr
+    return Part(found, frame.with_columns(cluster.alias(CLUSTER)), keys)
 
 
 def _common(caller: str, what: str, before: pl.DataType, after: pl.DataType) -> pl.DataType:

@@ -3,17 +3,14 @@
 A period's value varies by sampling, and because real periods differ. The reference shows both.
 """
 
-from collections.abc import Mapping
-
 import polars as pl
 
-from polars_metrics._core.metric import Better
-from polars_metrics._engine.directions import harm, size
+from polars_metrics._engine.directions import Directions
+from polars_metrics._engine.fields import Columns
 from polars_metrics._stats.student import t_quantile
 
 # A number for each segment, model and metric. The rows of one are in order of time.
 SERIES = "series"
-FIELDS = ("value", "variance", "relevant", "inflation")
 # How much a period counts in the running mean, against the one after it.
 _DECAY = 0.8
 # In standard deviations. One bad period must not pass for a lasting shift.
@@ -27,7 +24,7 @@ _ROUNDING = 1e-9
 _VALUE, _ROWS, _EXPECTED = pl.col("value"), pl.col("relevant"), pl.col("expected")
 
 
-def fitted(reference: pl.LazyFrame, level: float) -> pl.LazyFrame:
+def fitted(reference: pl.LazyFrame, of: Columns, level: float) -> pl.LazyFrame:
     """What each series' reference periods show. `expected` is null if they have no variance."""
     w, sampling, between = pl.col("w"), pl.col("per_row") / _ROWS, pl.col("between")
 
@@ -35,7 +32,7 @@ def fitted(reference: pl.LazyFrame, level: float) -> pl.LazyFrame:
         return term.sum().over(SERIES)
 
     mean = total(w * _VALUE) / total(w)
-    rows = reference.select(SERIES, *FIELDS).with_columns(
+    rows = reference.select(SERIES, of.value, of.variance, of.relevant, of.inflation).with_columns(
         per_row=total(_ROWS**2 * pl.col("variance")) / total(_ROWS), w=_ROWS
     )
     # DerSimonian and Laird's variance between periods, and then again with the weights it gives.
@@ -73,7 +70,7 @@ def fitted(reference: pl.LazyFrame, level: float) -> pl.LazyFrame:
 
 
 def with_alerts(
-    rows: pl.LazyFrame, is_tested: pl.Expr, best: Mapping[str, Better], tolerance: pl.Expr
+    rows: pl.LazyFrame, is_tested: pl.Expr, best: Directions, tolerance: pl.Expr
 ) -> pl.LazyFrame:
     """Periods beside their fit, with `lower`, `upper`, and each rule's verdict or null.
 
@@ -96,7 +93,7 @@ def with_alerts(
 
     def verdict(shift: pl.Expr, limit: pl.Expr) -> pl.Expr:
         # A move may cross the best value, and end no nearer to it.
-        worse_by = harm(size(_EXPECTED + shift, best) - size(_EXPECTED, best), best)
+        worse_by = best.harm(best.distance(_EXPECTED + shift) - best.distance(_EXPECTED))
         is_worse = (shift.abs() > limit) & (worse_by > tolerance)
         return (
             pl.when(is_worse).then(pl.lit("worse")).when(-worse_by > limit).then(pl.lit("better"))

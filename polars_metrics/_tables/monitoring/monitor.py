@@ -10,15 +10,22 @@ from polars_metrics._core import options as check
 from polars_metrics._core.columns import Input
 from polars_metrics._core.keywords import spelled_out
 from polars_metrics._core.metric import Better
-from polars_metrics._engine import reasons as doubts
-from polars_metrics._engine.arguments import Arguments, Keys, ManyModelOptions, Metrics, Models
+from polars_metrics._engine import reasons
+from polars_metrics._engine.arguments import (
+    Arguments,
+    Keys,
+    ManyModelOptions,
+    Metrics,
+    Models,
+    as_list,
+)
 from polars_metrics._engine.checks import refuse
-from polars_metrics._engine.directions import amounts, directions, of_metric
+from polars_metrics._engine.directions import Directions, amounts, of_metric
+from polars_metrics._engine.frames import converted
 from polars_metrics._engine.parse import parse
 from polars_metrics._engine.request import MODEL, Request
-from polars_metrics._engine.run import tabulate
 from polars_metrics._engine.summarise import in_order
-from polars_metrics._engine.verdicts import check_comparable
+from polars_metrics._engine.table import REASON, Summaries
 from polars_metrics._frames.dask import AnyFrame
 from polars_metrics._stats.settings import DEFAULTS
 from polars_metrics._tables.monitoring import control
@@ -29,9 +36,10 @@ from polars_metrics._tables.monitoring.periods import (
     Periods,
     with_empty_periods,
 )
+from polars_metrics._tables.verdicts import check_comparable
 
 _CALLER, _LEAST_REFERENCE = "monitor", 5
-_OUTPUTS = (
+_COLUMNS = (
     *("model", "metric", "value", "expected", "lower", "upper"),
     *("status", "reason", "n", "n_missing"),
 )
@@ -40,7 +48,7 @@ _LEAST_SCORED = 0.9
 _IS_REFERENCE, _IS_LATER, _FLAW = pl.col("is_reference"), pl.col("is_later"), pl.col("flaw")
 _N, _ROWS = pl.col("n"), pl.col("n") + pl.col("n_missing")
 # These count a frequency weight as so many rows.
-_SCORED, _ALL = pl.col("size"), pl.col("size") + pl.col("size_missing")
+_SCORED, _ALL = pl.col("size"), pl.col("size_with_missing")
 
 
 @spelled_out(DEFAULTS)
@@ -98,6 +106,9 @@ def monitor(
     >>> table.select("period", "value", "status", "reason").rows()[-2:]
     [(5, 2.5, 'ok', None), (6, 8.5, 'worse', 'sudden')]
     """
+    periods = Periods.of(
+        _CALLER, Arguments(_CALLER, converted(_CALLER, frame, time)[1]), time, every
+    )
     request = parse(
         _CALLER,
         frame,
@@ -106,26 +117,23 @@ def monitor(
         metrics,
         options,
         level=level,
-        by=by,
-        period=(time, every),
+        by=cast(Keys, [*as_list(by), periods.key]),
+        no_models=[periods.name],
         approximate=approximate,
-        outputs=_OUTPUTS,
     )
-    periods = Periods.of(_CALLER, Arguments(_CALLER, request.schema), time, every)
     _check_reference(periods, reference)
     if periods.name in request.keys.keys() - {PERIOD}:
         raise ValueError(f"monitor: {periods.name!r} is the `time`, so leave it out of `by`.")
-    best = directions(_CALLER, request.choices, better)
+    best = Directions.of(_CALLER, request.choices, better)
     least = of_metric(amounts(_CALLER, "tolerance", tolerance, best, default=0))
-    for choice in request.choices.values():
-        check_comparable(choice, of_units=request.unit is not None)
-    fields = [*control.FIELDS, "n", "n_missing", "size", "size_missing"]
-    fields += ["variance_if_independent"] * (request.dependence is not None)
+    check_comparable(request)
+    summaries = Summaries(replace(request, frame=periods.guarded(request.frame)), best)
+    request = summaries.request
 
-    def decide(summaries: pl.LazyFrame) -> pl.LazyFrame:
-        rows = _with_flaws(request, _in_series(request, summaries, periods, reference)).cache()
+    def with_alerts(rows: pl.LazyFrame) -> pl.LazyFrame:
+        rows = _with_flaws(summaries, _in_series(request, rows, periods, reference)).cache()
         usable = rows.filter(_IS_REFERENCE & _FLAW.is_null())
-        fits = control.fitted(usable, level).join(
+        fits = control.fitted(usable, summaries, level).join(
             usable.group_by(SERIES).agg(usual_share=_SCORED.sum() / _ALL.sum()), on=SERIES
         )
         rows = rows.join(fits, on=SERIES, how="left", maintain_order="left")
@@ -133,8 +141,7 @@ def monitor(
         is_tested = _IS_LATER & pl.col("untested").is_null()
         return _with_status(request, control.with_alerts(rows, is_tested, best, least))
 
-    guarded = replace(request, frame=periods.guarded(request.frame))
-    return cast(AnyFrame, tabulate(guarded, fields, _OUTPUTS, decide))
+    return cast(AnyFrame, summaries.pipe(with_alerts, adds=["lower", "upper"]).table(_COLUMNS))
 
 
 def _check_reference(periods: Periods, reference: object) -> None:
@@ -183,22 +190,25 @@ def _in_series(
     return refuse(rows, _IS_REFERENCE.any() & ~_IS_LATER.any(), problem)
 
 
-def _with_flaws(request: Request, rows: pl.LazyFrame) -> pl.LazyFrame:
+def _with_flaws(of: Summaries, rows: pl.LazyFrame) -> pl.LazyFrame:
     """With `flaw`: why a period can neither be tested nor serve in the reference."""
-    if request.dependence is not None:
+    request = of.request
+    if request.design.key is not None:
         # What a period's one cluster shares is part of how periods differ, which is fitted.
-        rows = rows.with_columns(pl.coalesce("variance", "variance_if_independent"))
+        rows = rows.with_columns(pl.coalesce(of.variance, of.variance_if_independent))
     return rows.with_columns(
-        flaw=doubts.first_of(
+        size_with_missing=of.size + of.size_missing,
+        flaw=reasons.first_of(
             (pl.col(request.keys[PERIOD]).is_null(), "these rows have no time"),
             (_ROWS == 0, "no rows in this period"),
             (_N == 0, "no row has both a label and a prediction yet"),
             (pl.col("size") <= 1, "only one observation in this period: use a longer `every`"),
             (
-                ~(pl.col("value") + pl.col("variance")).is_finite().fill_null(False),
-                doubts.why_no_variance(),
+                ~(of.value + of.variance).is_finite().fill_null(False),
+                REASON.fill_null(reasons.NO_VARIANCE),
             ),
-        )
+            (REASON == reasons.ROUNDED, REASON),
+        ),
     )
 
 
@@ -210,7 +220,7 @@ def _why_untested() -> pl.Expr:
     is_incomplete = (_LEAST_SCORED * due > _SCORED) & (due - _SCORED > 3 * noise)
     lacking = "{} of {} lack a label or a prediction, far more than in the reference"
     too_few = f"too few reference periods: {{}} of the {_LEAST_REFERENCE} needed"
-    return doubts.first_of(
+    return reasons.first_of(
         (_FLAW.is_not_null() | _IS_REFERENCE, _FLAW),
         (~_IS_LATER, "before the end of the reference"),
         (count < _LEAST_REFERENCE, pl.format(too_few, count)),
@@ -228,15 +238,13 @@ def _with_status(request: Request, rows: pl.LazyFrame) -> pl.LazyFrame:
     has_fit = _IS_LATER & (pl.col("n_reference") >= _LEAST_REFERENCE)
     return rows.with_columns(
         pl.col("lower", "upper").clip(low, high),
-        # Only an empty frame is warned of, since each row gives its own reason.
-        pl.lit(None, pl.String).alias(doubts.DOUBT),
         expected=pl.when(has_fit).then("expected"),
-        status=doubts.first_of(
+        status=reasons.first_of(
             (untested.is_not_null(), "untested"),
             (_IS_REFERENCE, "reference"),
             (_IS_LATER, pl.coalesce(sudden, sustained, pl.lit("ok"))),
         ),
-        reason=doubts.first_of(
+        reason=reasons.first_of(
             (untested.is_not_null(), untested),
             (sudden.is_not_null(), "sudden"),
             (sustained.is_not_null(), "sustained"),

@@ -6,6 +6,7 @@ from itertools import combinations
 
 import polars as pl
 
+from polars_metrics._stats.design import Times
 from polars_metrics._stats.holm import holm
 from polars_metrics._tables.progress import Bar
 from polars_metrics._tables.slices.causes import Causes
@@ -69,13 +70,13 @@ def search(
 
 def _following_time(tests: SliceTests, frame: pl.DataFrame) -> list[str]:
     """The keys whose values come one after another in `order_by`, as months do."""
-    request = tests.summaries.request
-    if request.dependence is None or request.settings.depends_by != "order_by":
+    times = tests.summaries.request.design.dependence
+    if not isinstance(times, Times):
         return []
-    if not set(request.dependence.expr.meta.root_names()) <= set(frame.columns):
+    if not set(times.key.expr.meta.root_names()) <= set(frame.columns):
         return []
     codes = pl.col(list(tests.keys))
-    runs = codes.sort_by(request.dependence.expr, maintain_order=True).rle_id().max()
+    runs = codes.sort_by(times.key.expr, maintain_order=True).rle_id().max()
     follows = frame.select(runs.is_between(1, _MOST_CYCLES * codes.n_unique())).row(0, named=True)
     return [key.name for stored, key in tests.keys.items() if follows[stored]]
 

@@ -7,8 +7,9 @@ import polars as pl
 
 from polars_metrics._core.metric import Better
 from polars_metrics._engine.directions import badness
+from polars_metrics._engine.fields import Columns
 from polars_metrics._tables.slices.keys import Labels, Ranges, Slice, as_column, as_slice, slices_of
-from polars_metrics._tables.slices.summaries import SIDE, Summaries
+from polars_metrics._tables.slices.summaries import SIDE, SliceSummaries
 from polars_metrics._tables.unpaired import mean_of, squares, with_test
 
 _LARGE_SHARE = 0.1
@@ -26,7 +27,7 @@ _OWN = pl.Schema(
 class SliceTests:
     """Results are frames of `slice`, `n`, `value`, `rest`, `strength`, `p` and `is_large`."""
 
-    summaries: Summaries
+    summaries: SliceSummaries
     keys: Mapping[str, Labels]
     better: Better
     min_rows: int
@@ -117,7 +118,7 @@ class SliceTests:
             counted = pl.when(counts).then(term).fill_null(0.0)
             return pl.when(counts.sum() > 1).then(counted.sum() - counted)
 
-        mean = mean_of(of_others)
+        mean = mean_of(Columns(), of_others)
         return {f"siblings_{x}": mean.get(f"their_{x}", mean["reference"]) for x in _OF_SIBLINGS}
 
     def _nearer_side(self) -> dict[str, pl.Expr]:

@@ -5,10 +5,13 @@ from collections.abc import Sequence
 import polars as pl
 
 from polars_metrics._core.columns import Column
+from polars_metrics._engine.aggregation import Source
 from polars_metrics._engine.checks import refuse
 from polars_metrics._engine.observe import observe
 from polars_metrics._engine.request import Request
 from polars_metrics._engine.summarise import Summariser
+from polars_metrics._engine.table import checked
+from polars_metrics._stats.design import DEPENDENCES
 
 # What a test needs to know of one side.
 SIDE = ("value", "variance", "inflation", "relevant", "units", "size", "weight")
@@ -20,21 +23,22 @@ _SPLIT_UNIT = (
 
 def inputs_by_slice(request: Request) -> list[Column]:
     """Inputs such as `y.mean()`, which differ between a slice, its rest and the whole."""
-    found = request.binding.of_segment.values() if request.unit is None else ()
-    return [x for x in found if x.argument != request.settings.depends_by]
+    found = request.binding.of_segment.values() if request.units is None else ()
+    return [x for x in found if x.argument not in DEPENDENCES]
 
 
-class Summaries:
+class SliceSummaries:
     def __init__(self, request: Request) -> None:
         # Rows are observed as one segment, and a unit in the segment that holds it.
-        whole = request.narrowed([]) if request.unit is None else request
-        self.request, self._observations = request, observe(whole, request.bound())
-        frame = self._observations.frame
-        if request.unit is not None:
-            frame = refuse(frame, pl.struct(request.unit.keys).is_duplicated(), _SPLIT_UNIT)
+        whole = request.narrowed([]) if request.units is None else request
+        self.request, self._observations = request, observe(whole)
+        frame = self._observations.source.frame
+        if request.units is not None:
+            frame = refuse(frame, pl.struct(request.units.keys).is_duplicated(), _SPLIT_UNIT)
         self.rows = frame.collect()
         self.has_aggregates = bool(inputs_by_slice(request))
-        self._summarisers: dict[Sequence[str], Summariser] = {}
+        whole_frame = Summariser.of(self._observations, ["cleared"]).summaries
+        checked(whole, whole_frame(Source(self._inputs(self.rows, ())), ())).collect()
 
     def of(
         self,
@@ -43,17 +47,22 @@ class Summaries:
         fields: Sequence[str] = (*SIDE, "n", "n_missing"),
     ) -> pl.DataFrame:
         """A row for each value of the keys. With no keys there is one, even of no rows."""
-        if fields not in self._summarisers:
-            self._summarisers[fields] = Summariser(self._observations, fields)
-        inputs = rows.lazy()
-        if self.has_aggregates:
-            inputs = self.request.binding.within(inputs, keys)
-        found = self._summarisers[fields].of(inputs, keys).select(*keys, *fields).collect()
+        summariser = Summariser.of(self._observations, fields)
+        found = (
+            summariser.summaries(Source(self._inputs(rows, keys)), keys)
+            .select(*keys, *fields)
+            .collect()
+        )
         return found if keys or len(found) else found.clear(1)
+
+    def _inputs(self, rows: pl.DataFrame, keys: Sequence[str]) -> pl.LazyFrame:
+        return (
+            self.request.binding.within(rows.lazy(), keys) if self.has_aggregates else rows.lazy()
+        )
 
     def sizes(self) -> pl.Series:
         """How many observations each row stands for."""
         weights = self._observations.entries[0].calls[0].inputs.get("weights")
-        if weights is None or self._observations.settings.weight_kind != "frequency":
+        if weights is None or self._observations.design.weight_kind != "frequency":
             return pl.repeat(1.0, len(self.rows), eager=True)
         return self.rows.with_columns(size=weights.expr.cast(pl.Float64))["size"]

@@ -15,21 +15,18 @@ from polars_metrics._core.traits import Trait
 from polars_metrics._engine.arguments import Keys, TableOptions, as_list
 from polars_metrics._engine.bind import refuse_bare
 from polars_metrics._engine.choices import MetricLike
-from polars_metrics._engine.directions import (
-    direction,
-)
+from polars_metrics._engine.directions import direction
 from polars_metrics._engine.frames import Frame, lazy, plain_errors, warn
-from polars_metrics._engine.input_checks import check_inputs
 from polars_metrics._engine.models import Model
 from polars_metrics._engine.parse import parse
 from polars_metrics._engine.request import DETAILS, Request
-from polars_metrics._engine.verdicts import check_comparable
 from polars_metrics._stats.settings import DEFAULTS
 from polars_metrics._tables.progress import Bar, progress_bar
 from polars_metrics._tables.slices.keys import has_order, read_key, slices_of
 from polars_metrics._tables.slices.search import search
 from polars_metrics._tables.slices.slice_tests import SliceTests
-from polars_metrics._tables.slices.summaries import Summaries, inputs_by_slice
+from polars_metrics._tables.slices.summaries import SliceSummaries, inputs_by_slice
+from polars_metrics._tables.verdicts import check_comparable
 
 _CALLER = "worst_segments"
 # Begins the name of a key from `ranges`, which may be in `by` too. No user's name does.
@@ -107,8 +104,7 @@ def worst_segments(
     def table() -> pl.DataFrame:
         held = request.in_memory()
         found, untested = searched(held, best, ranged, depth, min_rows, top, bar)
-        # Mistyped labels leave nothing to test, and their own warning says more.
-        if check_inputs(held) and untested:
+        if untested:
             warn(f"{_CALLER}: {untested}")
         return found
 
@@ -127,7 +123,7 @@ def searched(
 ) -> tuple[pl.DataFrame, str]:
     """The table of a request of one model and metric, and what could not be tested, in words."""
     with plain_errors():
-        summaries = Summaries(request)
+        summaries = SliceSummaries(request)
         rows, sizes, keys = summaries.rows, summaries.sizes(), {}
         whole = summaries.of(rows, (), ("value", "variance", "size", "method")).row(0, named=True)
         if not rows.is_empty():
@@ -195,7 +191,7 @@ def check_search(request: Request, depth: int = 2) -> None:
             f"worst_segments: `by` and `depth` give more than the limit of {MAX_GROUPINGS:,} sets "
             "of columns to search. Pass fewer columns, or a smaller depth."
         )
-    check_comparable(choice, of_units=request.unit is not None)
+    check_comparable(request)
     refuse_bare(_CALLER, inputs_by_slice(request), "a row is in many slices", Trait.NONE)
     if choice.metric.variance == "bins":
         warn(

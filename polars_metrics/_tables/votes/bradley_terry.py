@@ -14,7 +14,7 @@ from polars_metrics._core.columns import Input
 from polars_metrics._core.parameters import documented
 from polars_metrics._engine.arguments import Arguments, Keys, as_list
 from polars_metrics._engine.frames import Frame, converted, lazy, like
-from polars_metrics._stats.settings import one_key
+from polars_metrics._stats.design import one_key
 from polars_metrics._stats.student import t_quantile
 from polars_metrics._tables.votes.counts import CALLER, counted
 from polars_metrics._tables.votes.fit import (
