@@ -91,6 +91,8 @@ class Metric:
     nan_record: pl.Expr | None = None
     # The best value of a metric that is better neither way, as 1 is for a calibration slope.
     best_at: float | None = None
+    # Whether it is any function of a user's, of which nothing more is known.
+    is_opaque: bool = False
 
     @functools.cached_property
     def signature(self) -> inspect.Signature:
