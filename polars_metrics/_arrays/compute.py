@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from polars_metrics._core.columns import Column, column, resolve
-from polars_metrics._core.estimate import Estimate, asserted
+from polars_metrics._core.estimate import Estimate
 from polars_metrics._core.metric import Call, Metric
 from polars_metrics._core.parameters import documented
 from polars_metrics._core.registry import METRICS
@@ -138,9 +138,7 @@ def _stages(call: Call[Column]) -> list[Stage]:
     estimate = Estimate([call], scope)
     if call.metric.shape == "rows":
         return [{"result": estimate.stats[0].expr}]
-    value, failure = estimate.values[0], estimate.failure
-    result = value if failure is None else pl.when(asserted(failure)).then(value)
-    reductions, stages, _ = scope.stages({"result": result})
+    reductions, stages, _ = scope.stages({"result": estimate.guarded(estimate.values[0])})
     return [reductions, *stages]
 
 

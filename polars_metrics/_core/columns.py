@@ -70,14 +70,26 @@ def to_expr(caller: str, argument: str, value: object) -> pl.Expr:
         return pl.lit(value.item())
     if isinstance(value, int | float | Decimal):
         return pl.lit(value)
-    if isinstance(value, list | tuple):
-        raise TypeError(
-            f"{caller}: `{argument}` cannot be a Python list. Write pl.col('a', 'b') for a result "
-            "for each column, or pl.struct('a', 'b') for one input made of several columns."
-        )
     raise TypeError(
         f"{caller}: `{argument}` must be a column name, an expression or a number, not "
-        f"{type(value).__name__}. Put the data in a frame, or see polars_metrics.reference."
+        f"{'a Python list' if isinstance(value, list) else type(value).__name__}. "
+        + _cure(argument, value)
+    )
+
+
+def _cure(argument: str, value: object) -> str:
+    if argument == "threshold":
+        return (
+            "For several thresholds, write an expression for each, or give a table a metric for "
+            "each, as in {str(t): functools.partial(pm.recall, threshold=t) for t in thresholds}."
+        )
+    if not isinstance(value, list | tuple) or not all(isinstance(x, str | pl.Expr) for x in value):
+        return "To score arrays, use pm.compute('mae', y_true, y_pred), or put them in a frame."
+    if argument == "weights":
+        return "For several sets of weights, make a call for each."
+    return (
+        "Write pl.col('a', 'b') for a result for each column, or pl.struct('a', 'b') for one input "
+        "made of several columns. If the list holds the data itself, use pm.compute."
     )
 
 

@@ -58,6 +58,11 @@ class Estimate:
     @functools.cached_property
     def failure(self) -> pl.Expr | None:
         """The message of a group with bad data, or null. None if the metric refuses nothing."""
+        messages = [pl.when(x.condition).then(pl.lit(x.message)) for x in self._refusals_in_order]
+        return pl.coalesce(messages) if messages else None
+
+    @functools.cached_property
+    def _refusals_in_order(self) -> list[Refusal]:
         refusals = []
         if self.rows.weight is not None:
             message = self._inputs[0].message("weights", _BAD_WEIGHT)
@@ -68,8 +73,7 @@ class Estimate:
         if self._can_overflow:
             too_large = any_of(~stat.expr.is_finite() for stat in self.stats)
             refusals.append(Refusal(too_large & (self._worst == 0), overflow(self.metric.name)))
-        messages = [pl.when(each.condition).then(pl.lit(each.message)) for each in refusals]
-        return pl.coalesce(messages) if messages else None
+        return refusals
 
     def of_side(self, side: int) -> "Estimate":
         """One of the calls alone, on the rows that all of them count."""
@@ -80,9 +84,17 @@ class Estimate:
 
     def close(self, result: pl.Expr, *failures: pl.Expr) -> pl.Expr:
         """The aggregate that gives `result`, or fails on bad data, or with one of the messages."""
-        if messages := [*failures, *([] if self.failure is None else [self.failure])]:
-            result = pl.when(asserted(pl.coalesce(messages))).then(result)
-        return self.rows.scope.close(result)
+        if failures:
+            result = pl.when(asserted(pl.coalesce(failures))).then(result)
+        return self.rows.scope.close(self.guarded(result))
+
+    def guarded(self, result: pl.Expr) -> pl.Expr:
+        """`result`, or a failure with the first refusal that holds."""
+        checks, is_sound = [], pl.lit(True)
+        for each in self._refusals_in_order:
+            checks.append(_asserted_by_name(is_sound & each.condition, each.message))
+            is_sound &= ~each.condition.fill_null(False)
+        return pl.when(all_of(checks)).then(result) if checks else result
 
     def _checked(self, stat: Stat) -> pl.Expr:
         value = self.rows.as_count(stat.expr) if self.metric.shape == "count" else stat.expr
@@ -165,6 +177,12 @@ def complete_rows(formula: Formula, inputs: Inputs) -> pl.Expr:
 def asserted(failure: pl.Expr) -> pl.Expr:
     """True where there is no message. Polars has no assert, but a failed cast quotes its text."""
     return failure.cast(pl.Float64).is_null()
+
+
+def _asserted_by_name(is_bad: pl.Expr, message: str) -> pl.Expr:
+    """A failed cast also names its column, which unlike its text no display setting can hide."""
+    named = pl.struct(pl.when(is_bad).then(pl.lit("")).alias(message)).struct.field(message)
+    return asserted(named)
 
 
 def overflow(metric: str) -> str:

@@ -3,7 +3,7 @@
 import functools
 import inspect
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from typing import ParamSpec, TypeVar
 
 from polars_metrics._core.parameters import documented
@@ -36,7 +36,7 @@ def spelled_out(defaults: Mapping[str, object]) -> Callable[[Callable[P, R]], Ca
                 name = min(unknown)
                 raise TypeError(
                     f"{function.__name__}() got an unexpected keyword argument {name!r}. "
-                    + _cure(function.__name__, name)
+                    + _cure(function.__name__, name, signature.parameters)
                 )
             kwargs.update(unset | kwargs)
             return function(*args, **kwargs)
@@ -47,7 +47,11 @@ def spelled_out(defaults: Mapping[str, object]) -> Callable[[Callable[P, R]], Ca
     return decorate
 
 
-def _cure(caller: str, option: str) -> str:
+def _cure(caller: str, option: str, known: Container[str]) -> str:
+    if option == "level" and "ci" in known:
+        return "For intervals, pass their level as in ci=0.95."
+    if option == "ci" and "level" in known:
+        return "It needs no asking for intervals or tests. Set their level as in level=0.95."
     takers = [name for name, metric in METRICS.items() if metric.takes(option)]
     if not takers:
         return f"help(pm.{caller}) lists its options."

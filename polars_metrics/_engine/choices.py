@@ -61,6 +61,7 @@ class MetricChoice:
             given |= self._from_model(model, name)
         else:
             given = {metric.predictions[0]: model, **self.defaults, **self.options}
+        self._check_options()
         if metric.truth is not None and metric.truth not in given:
             if y_true is None:
                 raise ValueError(
@@ -89,6 +90,16 @@ class MetricChoice:
                 f"{mismatch}. {cure}"
             ) from None
         return metric.call(**given)
+
+    def _check_options(self) -> None:
+        metric, parameters = self.metric, self.metric.signature.parameters
+        unknown = [name for name in self.options if not metric.takes(name)]
+        if unknown and not any(x.kind == x.VAR_KEYWORD for x in parameters.values()):
+            known = [name for name in parameters if name not in (metric.truth, *metric.predictions)]
+            raise ValueError(
+                f"{self.caller}: `{metric.name}` has no option {unknown[0]!r}, so take it out of "
+                f"the partial. Its options are: {', '.join(known) or 'none'}."
+            )
 
     def _from_model(self, model: Model, name: str) -> dict[str, object]:
         found: dict[str, object] = {}

@@ -19,6 +19,7 @@ Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 
 # How Polars quotes the message in the failed cast that stands for bad data.
 _QUOTED = re.compile(r'conversion from `str` to `f64` failed[^\n]*?: \["([^\n]*?: [^\n]*?\.)"[,\]]')
+_NAMED = re.compile(r"conversion from `str` to `f64` failed in column '([^\n]*?: [^\n]*?\.)' for ")
 
 
 class MetricsWarning(UserWarning):
@@ -90,7 +91,7 @@ def plain_errors() -> Iterator[None]:
     try:
         yield
     except pl.exceptions.InvalidOperationError as error:
-        if (quoted := _QUOTED.search(str(error))) is None:
+        if (quoted := _NAMED.search(str(error)) or _QUOTED.search(str(error))) is None:
             raise
         raise pl.exceptions.InvalidOperationError(quoted[1]) from None
 

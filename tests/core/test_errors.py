@@ -144,6 +144,6 @@ def test_rows_that_are_not_counted_are_not_checked():
     assert value(frame, pm.brier("y", "p", weights="w")) == 0.25
 
 
-def test_an_array_is_pointed_to_the_reference():
-    with pytest.raises(TypeError, match=r"polars_metrics\.reference"):
+def test_an_array_is_pointed_to_compute():
+    with pytest.raises(TypeError, match=r"pm\.compute"):
         pm.mae(FRAME["p"], FRAME["p"])
