@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import colorsys
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import polars as pl
@@ -24,10 +24,10 @@ MAX_MARKS = 50_000
 # Sorts an axis, a legend or panels as the table is sorted.
 TABLE_ORDER = {"field": "order", "op": "min"}
 BLUE, GREY, RED, INK = "#0072b2", "#999999", "#d55e00", "#444444"
-VERDICTS = {"domain": ["better", "unclear", "worse"], "range": [BLUE, GREY, RED]}
+PURPLE, UNTESTED = "#7a5195", "untested"
 _PALETTE = [
     *(BLUE, "#e69f00", "#009e73", "#cc79a7", "#56b4e9"),
-    *("#7a5195", "#8c564b", "#9a9a00", INK, "#e45756"),
+    *(PURPLE, "#8c564b", "#9a9a00", INK, "#e45756"),
 ]
 # What would end, or hide the end of, the <script> in which a saved page holds its chart.
 _MARKUP = ["</", "<!"]
@@ -89,6 +89,17 @@ def coloured(field: str, marks: pl.DataFrame, title: str | None, **legend: objec
         scale={"range": colours(marks[field].n_unique())},
         legend=None if title is None else shown,
     )
+
+
+def states(colours: Mapping[str, str], shown: pl.Series, untested: str = PURPLE) -> dict[str, Any]:
+    """A scale of colours, whose legend has "untested" only if some row is."""
+    every = {**colours, UNTESTED: untested} if UNTESTED in shown else colours
+    return {"domain": list(every), "range": list(every.values())}
+
+
+def reasons(rows: pl.DataFrame) -> list[pl.Series]:
+    """The table's `reason`, if some row has one."""
+    return [rows["reason"]] if "reason" in rows.columns and rows["reason"].count() else []
 
 
 def with_reach(marks: pl.DataFrame, field: str, panel: str) -> pl.DataFrame:

@@ -10,6 +10,7 @@ from polars_metrics._charts.common import (
     BLUE,
     GREY,
     INK,
+    PURPLE,
     RED,
     Table,
     altair,
@@ -20,12 +21,13 @@ from polars_metrics._charts.common import (
     with_reach,
 )
 from polars_metrics._charts.labels import labels
-from polars_metrics._charts.tables import dots, keys_of, segment_axis, segments_of
+from polars_metrics._charts.tables import dots, segment_axis, segments_of
+from polars_metrics._tables.outputs import keys_of
 
 if TYPE_CHECKING:
     from polars_metrics._charts.common import Chart
 
-_STATUSES = {"pass": BLUE, "unclear": GREY, "fail": RED, "untested": "#7a5195"}
+_STATUSES = {"pass": BLUE, "unclear": GREY, "fail": RED, "untested": PURPLE}
 _SHOWN = ("metric", "value", "difference", "bound", "margin", "status", "reason", "n", "n_needed")
 # An interval that is cut short still reaches this many margins from 0, to show that it crosses.
 _PAST_MARGIN = 1.5
@@ -46,7 +48,7 @@ def gate(table: Table, *, baseline: str | None = None) -> Chart:
     """
     rows, alt = collected("gate", table, "the result of pm.gate", ("model", *_SHOWN)), altair()
     models = labels(rows, ["model"]).unique()
-    keys = keys_of(rows) + ["model"] * (len(models) > 1)
+    keys = keys_of(rows, "gate") + ["model"] * (len(models) > 1)
     title = f"{models[0] if len(models) == 1 else 'model'} minus {baseline or 'baseline'}"
     marks = _placed(rows.select(_SHOWN).with_columns(segment=segments_of(rows, keys)))
     chart = chart_of("gate", marks)
@@ -56,7 +58,7 @@ def gate(table: Table, *, baseline: str | None = None) -> Chart:
     zero = chart.transform_aggregate(marks="count()").mark_rule(color="#cccccc")
     # A relative margin differs from row to row, so each row has its own piece of the line.
     margins = lines.mark_tick(color=INK, opacity=1, thickness=2, size=17).encode(x="limit:Q")
-    found = dots(base, "difference", marks, heading(title), missing="reason")
+    found = dots(base, "difference", marks, heading(title))
     layers = zero.encode(x=alt.datum(0)) + margins + found
     return panels(layers.properties(width=260, height={"step": 17}), "x", column="metric")
 

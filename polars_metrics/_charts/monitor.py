@@ -21,7 +21,7 @@ from polars_metrics._charts.common import (
 )
 from polars_metrics._charts.labels import labels
 from polars_metrics._charts.over_time import time_axis
-from polars_metrics._charts.tables import keys_of
+from polars_metrics._tables.outputs import keys_of
 
 if TYPE_CHECKING:
     from polars_metrics._charts.common import Chart
@@ -52,7 +52,7 @@ def monitor(table: Table) -> Chart:
     """
     needs = ["period", "model", "metric", *_SHOWN]
     rows = collected("monitor", table, "the result of pm.monitor", needs).drop_nulls("period")
-    keys, alt = keys_of(rows, "period"), altair()
+    keys, alt = keys_of(rows, "monitor"), altair()
     keys += ["model"] * (rows["model"].n_unique() > 1)
     when, x = time_axis(rows["period"])
     status, is_alert = pl.col("status"), pl.col("status").is_in(["worse", "better"])

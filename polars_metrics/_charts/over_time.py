@@ -9,8 +9,10 @@ import polars as pl
 
 from polars_metrics._charts.common import (
     INK,
+    PURPLE,
     RED,
     TABLE_ORDER,
+    UNTESTED,
     Table,
     altair,
     chart_of,
@@ -18,15 +20,17 @@ from polars_metrics._charts.common import (
     coloured,
     heading,
     panels,
+    reasons,
     with_reach,
 )
 from polars_metrics._charts.labels import labels, repeats_an_hour
-from polars_metrics._charts.tables import EVALUATED, bounds_of, keys_of
+from polars_metrics._charts.tables import EVALUATED, bounds_of
 from polars_metrics._core import options
 from polars_metrics._core.columns import column
 from polars_metrics._engine.directions import (
     by_name,
 )
+from polars_metrics._tables.outputs import keys_of, table_of_values
 
 if TYPE_CHECKING:
     from polars_metrics._charts.common import Chart
@@ -44,7 +48,8 @@ def over_time(
 ) -> Chart:
     """Draw each model's metric over time, with a panel for each metric and each other segment.
 
-    An interval becomes a band. An alert is a red mark, and its reference a dashed line.
+    An interval becomes a band. An alert is a red mark, and its reference a dashed line. A time
+    that could not be tested has a dotted line.
 
     Parameters
     ----------
@@ -58,15 +63,15 @@ def over_time(
         Draws a red line at this value, or at a value for each metric by name.
     """
     rows = collected("over_time", table, *EVALUATED)
-    keys, alt = keys_of(rows), altair()
+    kind, alt = table_of_values(rows.columns), altair()
+    keys = keys_of(rows, kind)
     time = next(iter(keys), None) if time is None else time
     if time is None or time not in keys:
         raise ValueError(f"plot.over_time: `time` must be one of the table's keys, {keys}.")
     rows, others = rows.filter(column(time).is_not_null()), [key for key in keys if key != time]
-    is_tested = "verdict" in rows.columns[len(keys) :]  # Its bounds are those of a difference.
-    bounds = [] if is_tested else bounds_of(rows)
+    is_tested, bounds = kind != "evaluate", bounds_of(rows)
     when, x = time_axis(rows[time])
-    marks = rows.select("metric", "value", "n", *bounds).with_columns(
+    marks = rows.select("metric", "value", "n", *bounds, *reasons(rows)).with_columns(
         *_alerts(rows, keys, rows if is_tested and alerts is None else alerts),
         *_limits(rows, limit),
         time=when,
@@ -78,7 +83,8 @@ def over_time(
     base = chart.encode(x=x, color=coloured("model", marks, "model"))
     y = alt.Y("value:Q", title=None, scale={"zero": False}, axis={"tickCount": 5})
     dots = {"size": 24} if marks["time"].n_unique() <= 60 else False
-    layers = base.mark_line(point=dots).encode(y=y, tooltip=["model:N", "value:Q", "n:Q"])
+    tooltip = ["model:N", "value:Q", "n:Q", *["reason:N"] * ("reason" in marks.columns)]
+    layers = base.mark_line(point=dots).encode(y=y, tooltip=tooltip)
     if bounds:
         layers = base.mark_area(opacity=0.2).encode(y="from:Q", y2="to:Q") + layers
     if "limit" in marks.columns:
@@ -92,6 +98,13 @@ def over_time(
         flags = chart.transform_filter("datum.is_alert").transform_calculate(alert="'worse'")
         flags = flags.mark_point(color=RED, filled=True, opacity=1, size=110)
         layers += reference + flags.encode(x=x, y=y, shape=shape)
+    if "is_untested" in marks.columns:
+        # A line across the panel, since the row may have no value to put a mark at.
+        untested = chart.transform_filter("datum.is_untested").transform_calculate(
+            test="'untested'"
+        )
+        dashes = alt.StrokeDash("test:N", title=None, scale={"range": [[2, 2]]})
+        layers += untested.mark_rule(color=PURPLE).encode(x=x, strokeDash=dashes, tooltip=tooltip)
     if not others:
         return panels(layers.properties(width=520, height=170), "y", row="metric")
     layers = layers.properties(width=300, height=110)
@@ -104,19 +117,22 @@ def _alerts(rows: pl.DataFrame, keys: list[str], alerts: Table | None) -> list[p
         return []
     on = [*keys, "model", "metric"]
     source = "as `alerts` the result of pm.compare_groups with the same keys"
-    tested = collected("over_time", alerts, source, [*on, "verdict"])
-    if set(keys_of(tested)) != set(keys):
+    tested = collected("over_time", alerts, source, [*on, "difference", "verdict"])
+    kind = table_of_values(tested.columns)
+    if set(keys_of(tested, kind)) != set(keys):
         raise ValueError(f"plot.over_time: `alerts` must have the table's keys, {keys}, alone.")
-    other = "reference" if "reference" in tested.columns[len(keys) :] else "baseline"
+    other = "reference" if kind == "compare_groups" else "baseline"
     same = {f"key{i}": column(name) for i, name in enumerate(on)}
     found = rows.select(**same).join(
-        tested.select(**same, reference=other, is_alert=pl.col("verdict") == "worse"),
+        tested.select(**same, reference=other, verdict="verdict"),
         on=list(same),
         how="left",
         nulls_equal=True,
         maintain_order="left",
     )
-    return [found["reference"], found["is_alert"].fill_null(False)]
+    is_alert, is_untested = (found["verdict"].eq_missing(x) for x in ("worse", UNTESTED))
+    flags = [is_alert.alias("is_alert"), *[is_untested.alias("is_untested")] * is_untested.any()]
+    return [found["reference"], *flags]
 
 
 def _limits(rows: pl.DataFrame, limit: object) -> list[pl.Expr]:

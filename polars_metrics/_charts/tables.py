@@ -12,7 +12,7 @@ from polars_metrics._charts.common import (
     INK,
     RED,
     TABLE_ORDER,
-    VERDICTS,
+    UNTESTED,
     Table,
     altair,
     chart_of,
@@ -20,17 +20,21 @@ from polars_metrics._charts.common import (
     coloured,
     heading,
     panels,
+    reasons,
+    states,
     tooltip,
     with_reach,
 )
 from polars_metrics._charts.labels import TOTAL, labels
 from polars_metrics._core.columns import column
+from polars_metrics._tables.outputs import keys_of, optional_outputs, table_of_values
 
 if TYPE_CHECKING:
     from polars_metrics._charts.common import Chart
 
 EVALUATED = "the result of pm.evaluate", ("model", "metric", "value", "n")
-_STANDINGS = ["could be best", "behind the leader"]
+_VERDICTS = {"better": BLUE, "unclear": GREY, "worse": RED}
+_STANDINGS = {"could be best": BLUE, "behind the leader": GREY}
 
 
 def by_segment(table: Table) -> Chart:
@@ -42,8 +46,8 @@ def by_segment(table: Table) -> Chart:
         The result of `pm.evaluate`.
     """
     rows = collected("by_segment", table, *EVALUATED)
-    keys, alt = keys_of(rows), altair()
-    marks = rows.select("metric", "value", "n", *bounds_of(rows)).with_columns(
+    keys, alt = keys_of(rows, table_of_values(rows.columns)), altair()
+    marks = rows.select("metric", "value", "n", *bounds_of(rows), *reasons(rows)).with_columns(
         model=labels(rows, ["model"]), segment=_with_size(segments_of(rows, keys), rows["n"])
     )
     marks = with_reach(marks, "value", "metric")
@@ -73,13 +77,18 @@ def differences(table: Table, *, baseline: str | None = None) -> Chart:
     source = "the result of pm.compare or pm.compare_groups"
     rows = collected("differences", table, source, ("model", *shown))
     models = labels(rows, ["model"]).unique()
-    keys = keys_of(rows) + ["model"] * (len(models) > 1)
-    other = "reference" if "ratio" in rows.columns[len(keys_of(rows)) :] else "baseline"
+    kind = table_of_values(rows.columns)
+    keys = keys_of(rows, kind) + ["model"] * (len(models) > 1)
+    other = "reference" if kind == "compare_groups" else "baseline"
     title = f"{models[0] if len(models) == 1 else 'model'} minus {baseline or other}"
-    marks = rows.select(shown).with_columns(segment=segments_of(rows, keys))
+    # A dot would read as a finding, so an untested row shows its reason in place of one.
+    tested = pl.when(pl.col("verdict") != UNTESTED).then(pl.col("difference", "lower", "upper"))
+    marks = rows.select(*shown, *reasons(rows)).with_columns(
+        tested, segment=segments_of(rows, keys)
+    )
     marks = with_reach(marks, "difference", "metric")
     chart = chart_of("differences", marks)
-    color = altair().Color("verdict:N", scale=VERDICTS)
+    color = altair().Color("verdict:N", scale=states(_VERDICTS, marks["verdict"]))
     base = chart.encode(y=segment_axis(keys), color=color)
     zero = (
         chart.transform_aggregate(marks="count()").mark_rule(color=INK).encode(x=altair().datum(0))
@@ -102,22 +111,23 @@ def leaderboard(table: Table) -> Chart:
     shown = ["rank", value, "lower", "upper", "n"]
     shown += ["best_rank", "worst_rank"] if is_of_votes else ["p_adjusted"]
     rows = collected("leaderboard", table, source, (*shown, "model", test))
-    keys, alt = keys_of(rows, "rank"), altair()
-    standing = (pl.col(test) == 1).replace_strict({True: _STANDINGS[0], False: _STANDINGS[1]})
-    marks = rows.select(*shown, standing=standing).with_columns(
+    keys, alt = keys_of(rows, "bradley_terry" if is_of_votes else "leaderboard"), altair()
+    could_be_best = pl.col(test) == 1
+    if is_of_votes:  # Without bounds, a model was ranked against no other.
+        could_be_best = pl.when(pl.col("lower").is_not_null()).then(could_be_best)
+    standing = could_be_best.replace_strict([True, False], list(_STANDINGS), default=UNTESTED)
+    marks = rows.select(*shown, *reasons(rows), standing=standing).with_columns(
         model=labels(rows, ["model"]), segment=labels(rows, keys)
     )
     if rows.select(*map(column, keys), "model").is_duplicated().any():
         raise ValueError(
             "plot.leaderboard: a model has two rows in one segment. To draw several leaderboards, "
-            "put a column that tells them apart before `rank`."
+            "add a column that tells them apart."
         )
     marks = with_reach(marks, value, "segment")
     base = chart_of("leaderboard", marks).encode(
         y=alt.Y("model:N", sort=TABLE_ORDER, title=None),
-        color=alt.Color(
-            "standing:N", scale={"domain": _STANDINGS, "range": [BLUE, GREY]}, title=None
-        ),
+        color=alt.Color("standing:N", scale=states(_STANDINGS, marks["standing"]), title=None),
     )
     layers = dots(base, value, marks, value).properties(width=320, height={"step": 18})
     if keys:
@@ -130,6 +140,8 @@ def leaderboard(table: Table) -> Chart:
 def drift(table: Table) -> Chart:
     """Draw a cell for each column and segment, with its value. Those that drifted are red.
 
+    A cell that could not be tested shows "?", and its tooltip has the reason.
+
     Parameters
     ----------
     table
@@ -137,13 +149,19 @@ def drift(table: Table) -> Chart:
     """
     shown = ("metric", "value", "p_adjusted", "n")
     rows = collected("drift", table, "the result of pm.drift", ("column", "drifted", *shown))
-    keys, alt = keys_of(rows, "column"), altair()
-    states = {True: "drifted", False: "no clear drift", None: "undefined"}
-    marks = rows.select(shown).with_columns(
+    keys, alt = keys_of(rows, "drift"), altair()
+    names = {True: "drifted", False: "no clear drift", None: UNTESTED}
+    marks = rows.select(*shown, *reasons(rows)).with_columns(
         column=labels(rows, ["column"]),
         segment=labels(rows, keys),
-        state=pl.Series([states[x] for x in rows["drifted"]], dtype=pl.String),
-        text=pl.Series([_short(x) for x in rows["value"]], dtype=pl.String),
+        state=pl.Series([names[x] for x in rows["drifted"]], dtype=pl.String),
+        text=pl.Series(
+            [
+                "?" if drifted is None else _short(x)
+                for x, drifted in rows["value", "drifted"].rows()
+            ],
+            dtype=pl.String,
+        ),
     )
     is_long = max(map(len, marks["segment"]), default=0) > 5
     axis = {"labelAngle": -40 if is_long else 0, "orient": "top", "labelLimit": 140}
@@ -152,8 +170,7 @@ def drift(table: Table) -> Chart:
         y=alt.Y("column:N", sort=TABLE_ORDER, title=None),
         tooltip=tooltip(marks),
     )
-    seen = [x for x in states.values() if x != "undefined" or x in marks["state"]]
-    scale = {"domain": seen, "range": [RED, "#e4e9ee", "#fafafa"]}
+    scale = states({names[True]: RED, names[False]: "#e4e9ee"}, marks["state"], "#d9c9e6")
     cells = base.mark_rect(stroke="white").encode(
         color=alt.Color("state:N", scale=scale, title=None)
     )
@@ -162,17 +179,15 @@ def drift(table: Table) -> Chart:
     return panels(layers.properties(width={"step": 44}, height={"step": 20}), "x", row="metric")
 
 
-def keys_of(rows: pl.DataFrame, first_output: str = "model") -> list[str]:
-    return rows.columns[: rows.get_column_index(first_output)]
-
-
 def bounds_of(rows: pl.DataFrame) -> list[str]:
-    return [name for name in ("lower", "upper") if name in rows.columns[len(keys_of(rows)) :]]
+    """Those of the value. In a table of tests, the bounds are of the difference."""
+    has_bounds = table_of_values(rows.columns) == "evaluate" and "lower" in optional_outputs(rows)
+    return ["lower", "upper"] if has_bounds else []
 
 
 def totals_of(rows: pl.DataFrame) -> pl.Series:
     """Whether each row is one for the whole frame."""
-    has_totals = "is_total" in rows.columns[len(keys_of(rows)) :]
+    has_totals = "is_total" in optional_outputs(rows)
     return rows["is_total"] if has_totals else pl.repeat(False, len(rows), eager=True)
 
 
@@ -196,8 +211,8 @@ def segment_axis(keys: list[str]) -> Any:
     return altair().Y("segment:N", sort=TABLE_ORDER, title=heading(*keys), axis={"labelLimit": 260})
 
 
-def dots(base: Any, field: str, marks: pl.DataFrame, title: str | None, missing: str = "") -> Any:
-    """A dot for each row, between any bounds, or else a word or the text of the field `missing`."""
+def dots(base: Any, field: str, marks: pl.DataFrame, title: str | None) -> Any:
+    """A dot for each row, between any bounds, or else the reason why it has no value."""
     alt = altair()
     x = alt.X(f"{field}:Q", title=title, scale={"zero": False}, axis={"tickCount": 5})
     layers = base.mark_point(filled=True, opacity=1, size=40).encode(x=x, tooltip=tooltip(marks))
@@ -214,11 +229,9 @@ def dots(base: Any, field: str, marks: pl.DataFrame, title: str | None, missing:
     words = base.transform_filter(f"!isValid(datum.{field})").mark_text(
         align="left", fontSize=10, fontStyle="italic"
     )
-    text = f"{missing}:N" if missing else alt.value("undefined")
+    text = "reason:N" if "reason" in marks.columns else alt.value("undefined")
     return layers + words.encode(x=alt.value(4), text=text)
 
 
-def _short(value: float | None) -> str:
-    if value is None:
-        return ""
+def _short(value: float) -> str:
     return f"{value:.2f}" if value < 10 else f"{value:.0f}" if value < 1e5 else f"{value:.0e}"

@@ -16,10 +16,11 @@ from polars_metrics._charts.common import (
     collected,
     heading,
     panels,
+    reasons,
 )
 from polars_metrics._charts.labels import labels
-from polars_metrics._charts.tables import keys_of
 from polars_metrics._core import options
+from polars_metrics._tables.outputs import keys_of, optional_outputs
 
 if TYPE_CHECKING:
     from polars_metrics._charts.common import Chart
@@ -47,9 +48,9 @@ def explain_change(table: Table, *, top: int = 8) -> Chart:
     """
     top = options.whole("plot.explain_change", "top", top, 1, 1000)
     rows = collected("explain_change", table, "the result of pm.explain_change", _NEEDS)
-    keys = keys_of(rows, "share_before")
-    has_models, has_total = "model" in keys, "is_total" in rows.columns
-    keys = [key for key in keys if key != "model"]
+    keys = keys_of(rows, "explain_change")
+    has_models, has_total = "model" in rows.columns, "is_total" in optional_outputs(rows)
+    doubts = [heading(x) for found in reasons(rows) for x in found.drop_nulls().unique().sort()]
     rows = rows.select(*_NEEDS, is_total="is_total" if has_total else False).with_columns(
         segment=labels(rows, keys), model=labels(rows, ["model"] * has_models)
     )
@@ -59,7 +60,8 @@ def explain_change(table: Table, *, top: int = 8) -> Chart:
     layers = _layers(_with_room(marks), heading(*keys), "value" if has_total else "change")
     if has_models:
         layers = panels(layers, "y", row="model").resolve_scale(x="independent", y="independent")
-    chart: Chart = layers
+    note = {"text": doubts, "fontSize": 10, "fontStyle": "italic", "fontWeight": "normal"}
+    chart: Chart = layers.properties(title=note) if doubts else layers
     return chart
 
 

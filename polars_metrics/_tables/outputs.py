@@ -1,0 +1,73 @@
+"""Which columns of a finished table are its own. The others are its keys, in any order."""
+
+from collections.abc import Collection
+
+import polars as pl
+
+_OF_MODELS = ("model", "metric", "value", "n", "n_missing", "reason")
+_BOUNDS = ("lower", "upper")
+_TESTS = (*_OF_MODELS, *_BOUNDS, "difference", "p_value", "p_adjusted", "verdict")
+_OUTPUTS = {
+    "evaluate": _OF_MODELS,
+    "compare": (*_TESTS, "baseline"),
+    "compare_groups": (*_TESTS, "reference", "ratio"),
+    "gate": (*_OF_MODELS, "baseline", "difference", "bound", "margin", "status", "n_needed"),
+    "monitor": (*_OF_MODELS, *_BOUNDS, "period", "expected", "status", "since"),
+    "leaderboard": (
+        "rank",
+        "model",
+        "value",
+        *_BOUNDS,
+        "p_adjusted",
+        "could_be_best",
+        "n",
+        "reason",
+    ),
+    "bradley_terry": (
+        "rank",
+        "model",
+        "rating",
+        *_BOUNDS,
+        "best_rank",
+        "worst_rank",
+        "n",
+        "reason",
+    ),
+    "drift": (
+        *("column", "metric", "value", "p_value", "p_adjusted", "drifted"),
+        *("n", "n_reference", "reason"),
+    ),
+    "explain_change": (
+        *("model", "share_before", "share", "value_before", "value", "mix", "within", *_BOUNDS),
+        *("n_before", "n", "reason"),
+    ),
+}
+# Columns that an option adds. A key may have such a name, so each goes by its group and its dtype.
+_OPTIONAL: list[dict[str, type[pl.DataType]]] = [
+    {"lower": pl.Float64, "upper": pl.Float64},
+    {"n_units": pl.Int64, "n_positive": pl.Int64, "method": pl.String},
+    {"n_units": pl.Int64},
+    {"n_positive": pl.Int64},
+    {"error_bound": pl.Float64},
+    {"is_total": pl.Boolean},
+]
+
+
+def keys_of(rows: pl.DataFrame, table: str) -> list[str]:
+    """The keys of a result of the function named `table`."""
+    own = {*_OUTPUTS[table], *optional_outputs(rows)}
+    return [name for name in rows.columns if name not in own]
+
+
+def optional_outputs(rows: pl.DataFrame) -> list[str]:
+    schema = rows.schema
+    held = (x for x in _OPTIONAL if all(schema.get(name) == dtype for name, dtype in x.items()))
+    return [name for group in held for name in group]
+
+
+def table_of_values(columns: Collection[str]) -> str:
+    """Which of the three tables with a `model`, a `metric` and a `value` has these columns."""
+    if "difference" not in columns or "verdict" not in columns:
+        return "evaluate"
+    is_of_groups = "reference" in columns and ("ratio" in columns or "baseline" not in columns)
+    return "compare_groups" if is_of_groups else "compare"
