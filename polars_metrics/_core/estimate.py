@@ -41,7 +41,8 @@ class Estimate:
         kept += [] if weight is None else [weight != 0]
         self.rows = Rows(scope, all_of([self.complete, *kept]), weight)
         if for_interval:  # A variance takes a product for each pair of sums.
-            self.rows = replace(self.rows, most_streamed_classes=_MOST_WITH_VARIANCE // len(calls))
+            most = _MOST_WITH_VARIANCE // len(calls)
+            self.rows = replace(self.rows, most_streamed_classes=most, is_paired=len(calls) > 1)
         # Before the rules, which `values` adds.
         self.stats = [formula(inputs, self.rows) for formula, inputs in sides]
 

@@ -22,6 +22,8 @@ class Rows:
     weight: pl.Expr | None = None
     # Up to this many known classes are counted as sums, which stream. The query grows with them.
     most_streamed_classes: int = 32
+    # Whether a test will line up two models' values row by row.
+    is_paired: bool = False
 
     @property
     def unweighted(self) -> "Rows":

@@ -26,15 +26,6 @@ from polars_metrics._core.stat import ONE, Stat, nonzero
 ClassAverage = Literal["macro", "weighted", "micro"]
 
 
-def _negatives_beaten(cut: Cut) -> pl.Expr:
-    """The share of the negatives below a score, with ties as half."""
-    return 1 - (cut.fp_above + cut.fp) / nonzero(2 * cut.negatives)
-
-
-def _positives_ahead(cut: Cut) -> pl.Expr:
-    return (cut.tp_above + cut.tp) / nonzero(2 * cut.positives)
-
-
 def _partial_auc(ordering: Ordering, max_fpr: float) -> pl.Expr:
     def area(cut: Cut) -> pl.Expr:
         # A positive lifts the ROC curve along a ramp, which spans the negatives it ties with.
@@ -72,6 +63,8 @@ def _is_binary(inputs: Inputs, given: LabelOptions) -> bool:
 
 def _of_order(value: pl.Expr, ordering: RowOrdering, rows: Rows) -> Stat:
     def rarer_class() -> pl.Expr:
+        if rows.weight is None:  # The Lists' lengths save a pass over the rows.
+            return pl.min_horizontal(ordering.pos.total, ordering.neg.total)
         return pl.min_horizontal(rows.count(x).expr for x in (ordering.positive, ordering.negative))
 
     return Stat(rows.scope.bind(value), support=rarer_class)
@@ -91,19 +84,13 @@ def _whole_auc(ordering: RowOrdering, rows: Rows, low: float = 0) -> Stat:
 
     def placements(in_row_order: bool) -> list[Stratum]:
         """A row's placement is the share of the other class that it is on the right side of."""
-        strata = []
-        sides = [
-            (ordering.pos, ordering.positive, _negatives_beaten),
-            (ordering.neg, ordering.negative, _positives_ahead),
+        positives, negatives = nonzero(ordering.pos.total), nonzero(ordering.neg.total)
+        lost = ordering.rivals_ahead(ordering.pos, in_row_order=in_row_order) / negatives
+        won = ordering.rivals_ahead(ordering.neg, in_row_order=in_row_order) / positives
+        return [
+            (ordering.positive, (lost - (1 - auc)) * ((low - 1) / positives)),
+            (ordering.negative, (won - auc) * ((1 - low) / negatives)),
         ]
-        for side, mask, share in sides:
-            shares = (
-                ordering.at_each_row(mask, share)
-                if in_row_order
-                else ordering.at_each_of(side, share)
-            )
-            strata.append((mask, (shares - auc) * ((1 - low) / nonzero(rows.count(mask).expr))))
-        return strata
 
     def step(row_weight: pl.Expr) -> pl.Expr:
         # A row's placement is typically half way from its class's to the wrong end.
@@ -114,7 +101,8 @@ def _whole_auc(ordering: RowOrdering, rows: Rows, low: float = 0) -> Stat:
         return (1 - low) * row_weight * pl.sum_horizontal(0.5 / size for size in sizes)
 
     def midranks() -> list[Stratum]:
-        return [(mask, ordering.midranks(mask)) for mask in (ordering.positive, ordering.negative)]
+        sides = [(ordering.positive, ordering.pos), (ordering.negative, ordering.neg)]
+        return [(mask, ordering.midranks(side)) for mask, side in sides]
 
     stretched = _of_order(low + (1 - low) * auc, ordering, rows)
     return stretched.with_evidence(influence=placements, step=step, midranks=midranks)

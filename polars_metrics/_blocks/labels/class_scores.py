@@ -77,7 +77,7 @@ def order_scores(inputs: Inputs, rows: Rows, given: LabelOptions) -> RowOrdering
     inputs = of_positive_class(inputs, given)
     score, positive = read_score(inputs), is_positive(inputs, "y_true", given)
     sides = rows.counted & positive, rows.counted & ~positive
-    return RowOrdering.of(rows.scope, score, *sides, rows.weight)
+    return RowOrdering.of(rows.scope, score, *sides, rows.weight, is_paired=rows.is_paired)
 
 
 def read_score(inputs: Inputs) -> SortKey:

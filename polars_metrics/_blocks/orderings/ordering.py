@@ -117,6 +117,15 @@ class Side:
             return ahead.cast(pl.List(pl.Float64))
         return self._running.list.gather(ahead)
 
+    def weight_above(self, keys: pl.Expr) -> pl.Expr:
+        """For each of some keys, with a tie as half."""
+        if self.weights is not None:
+            both = self.weight_to(keys, "left") + self.weight_to(keys, "right")
+            return self.scope.bind(both * 0.5)
+        return self.scope.bind(
+            self.search(keys, lambda to: (to("left").cast(pl.Float64) + to("right")) * 0.5)
+        )
+
     @functools.cached_property
     def _running(self) -> pl.Expr:
         assert self.weights is not None
@@ -142,6 +151,8 @@ class Ordering:
         """The share of the pairs in which the positive is ahead, with a tie as half."""
         pos, neg, bind = self.pos, self.neg, self.pos.scope.bind
         if (is_small := pos.is_small) is None:
+            if pos.weights is None:
+                return 1 - neg.weight_above(pos.keys).list.mean() / nonzero(neg.total)
             lost = self.mean_over_positives(lambda cut: cut.fp_above + cut.fp)
             return 1 - lost / nonzero(2 * neg.total)
         few = pos.only(is_small).unsorted_scores
@@ -196,16 +207,24 @@ class RowOrdering(Ordering):
 
     @staticmethod
     def of(
-        scope: Scope, key: SortKey, positive: pl.Expr, negative: pl.Expr, weight: pl.Expr | None
+        scope: Scope,
+        key: SortKey,
+        positive: pl.Expr,
+        negative: pl.Expr,
+        weight: pl.Expr | None,
+        *,
+        is_paired: bool = False,
     ) -> "RowOrdering":
         def side(mask: pl.Expr) -> Side:
+            if weight is None and is_paired:  # The test needs the rows' order in any case.
+                return Side(scope, key, scope.hold(collected(key.expr, mask)))
             if weight is None:  # With no order to keep, Polars holds nothing but the keys.
                 keys = pl.when(mask).then(key.expr).drop_nulls().implode(maintain_order=False)
                 return Side(scope, key, scope.hold(keys))
             return Side(scope, key, *(scope.hold(collected(x, mask)) for x in (key.expr, weight)))
 
         pos, neg = side(positive), side(negative)
-        if weight is None and key.is_of_float:
+        if weight is None and key.is_of_float and not is_paired:
             pairs = pos.size.cast(pl.Float64) * neg.size
             is_small = scope.bind(pairs <= _FEW_PAIRS)
             pos, neg = (replace(x, is_small=is_small) for x in (pos, neg))
@@ -217,18 +236,29 @@ class RowOrdering(Ordering):
         rows = Side(scope, key, scope.hold(collected(key.expr, mask)))
         return self._table(rows.unsorted_keys, value).list.eval(value)
 
-    def midranks(self, mask: pl.Expr) -> pl.Expr:
-        """For each row of one class in turn, the weight above it plus half that of its tie."""
-        scope = self.pos.scope
-        own, other = (self.pos, self.neg) if mask is self.positive else (self.neg, self.pos)
-        keys = scope.hold(collected(own.key.expr, mask))
+    def rivals_ahead(self, side: Side, *, in_row_order: bool) -> pl.Expr:
+        """For each row of one side, the other's weight above it, with a tie as half."""
+        ahead = (self.neg if side is self.pos else self.pos).weight_above(side.keys)
+        return self._in_row_order(side, ahead) if in_row_order else ahead
 
-        def among(side: Side) -> pl.Expr:
-            return (side.weight_to(keys, "left") + side.weight_to(keys, "right")) * 0.5
+    def midranks(self, side: Side) -> pl.Expr:
+        """For each row of one side in turn, all the weight above it, with a tie as half."""
+        own = self._ranks(side)
+        if self.weight is not None:
+            own = self._in_row_order(side, side.weight_above(side.keys))
+        return own + self.rivals_ahead(side, in_row_order=True)
 
-        # The placements search the other class already. In its own, a rank is quicker.
-        ranks = keys.list.eval(pl.element().rank("average") - 0.5)
-        return scope.bind(among(other) + (scope.bind(ranks) if self.weight is None else among(own)))
+    def _in_row_order(self, side: Side, values: pl.Expr) -> pl.Expr:
+        """A search for sorted keys is many times as quick, so its results are put back by rank."""
+        # A midrank rounds down to a place within its own tie, all of which has one value.
+        places = side.scope.bind(self._ranks(side).cast(pl.List(pl.UInt32)))
+        return side.scope.bind(values.list.gather(places))
+
+    def _ranks(self, side: Side) -> pl.Expr:
+        """For each row of a side in turn, how many of them are above it, with a tie as half."""
+        mask = self.positive if side is self.pos else self.negative
+        keys = side.scope.hold(collected(side.key.expr, mask))
+        return side.scope.bind(keys.list.eval(pl.element().rank("average") - 0.5))
 
     def at_each_score(self, formula: Callable[[Cut], pl.Expr]) -> pl.Expr:
         """A List of a formula at each distinct score, from the highest down.
