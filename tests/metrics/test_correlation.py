@@ -200,7 +200,7 @@ def _with_weights(name, x, y, event, w):
 def test_a_rows_influence_is_the_derivative_by_its_weight(name, more, levels):
     frame, call = draw(40, levels), METRICS[name].call("x", "y", **more)
     columns = {k: Column(k, pl.col(v), frame.schema[v]) for k, v in call.inputs.items()}
-    estimate = Estimate([call.reading(columns)], Scope())
+    estimate = Estimate([call.with_inputs(columns)], Scope())
     [(_, influence)] = estimate.stats[0].evidence.influence(True)
     w = frame["w"].to_numpy() if "weights" in more else np.ones(40)
     at = partial(_with_weights, name, *arrays(frame))

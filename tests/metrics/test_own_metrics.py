@@ -52,7 +52,8 @@ def test_it_is_a_function_like_the_others_and_registers_nothing():
     assert math.isnan(value(frame, MAE("y", math.nan)))
     assert value(frame.clear(), MAE("y", "a")) is None
     assert "size" not in pm.catalog()["name"] and not hasattr(pl.col("y").metrics, "size")
-    assert pm.compare(FRAME, "real", "real_hat", "other_hat", MAE)["verdict"].item() == "better"
+    scored = FRAME.drop_nulls(["real_hat", "other_hat"])
+    assert pm.compare(scored, "real", "real_hat", "other_hat", MAE)["verdict"].item() == "better"
 
 
 def test_booleans_text_and_null_terms():
