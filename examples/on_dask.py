@@ -10,6 +10,7 @@ from flights import read_flights
 import polars_metrics as pm
 
 if __name__ == "__main__":
+    pl.Config(tbl_cols=11, tbl_width_chars=140, float_precision=3)
     local = {"n_workers": 2, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with tempfile.TemporaryDirectory() as folder, Client(**local):
         for (month,), flights in read_flights().group_by("month"):

@@ -1,6 +1,11 @@
-"""May the boosted model replace the logistic one, for every airport and carrier?"""
+"""May the boosted model replace the logistic one? The exit code is 1 unless every check passes.
 
-from functools import partial
+It checks each airport. To check by another column, name it: `python release_gate.py carrier`
+fails, since the small carriers have too few flights to tell.
+"""
+
+import sys
+import tempfile
 
 import polars as pl
 from late_arrivals import scored_flights
@@ -9,25 +14,26 @@ import polars_metrics as pm
 
 pl.Config(tbl_rows=16, tbl_cols=12, tbl_width_chars=140, float_precision=4, fmt_str_lengths=60)
 
-flights, margin = scored_flights(), {"brier": 0.005, "roc_auc": 0.01}
-pair = flights, "late", "boosted", "logistic", list(margin)
+keys, margin = sys.argv[1:] or ["origin"], {"brier": 0.005, "roc_auc": 0.01}
+models = "late", "boosted", "logistic", list(margin)
 
-# Flights of one day share its weather, so a day is one observation.
-gate = partial(pm.gate, *pair, margin=margin, cluster="date")
-airports = gate(by="origin", total=True)
-print(airports.select("origin", "metric", "difference", "bound", "margin", "status"))
-pm.testing.assert_passed(airports)
+with tempfile.TemporaryDirectory() as folder:
+    # This stands in for the files that a scoring job writes, with a folder for each month.
+    scored_flights().write_parquet(folder, partition_by="month")
+    flights = pl.scan_parquet(folder, hive_partitioning=True)
 
-# Small carriers have too few flights to tell. That is no pass, and the error says which they are.
-carriers = gate(by="carrier", total=True)
-try:
-    pm.testing.assert_passed(carriers)
-except AssertionError as error:
-    print(error)
+    # Flights of one day share its weather, so a day is one observation.
+    checks = pm.gate(flights, *models, margin=margin, by=keys, total=True, cluster="date").collect()
 
-# How many flights would a later test need, to find a change of a fifth of the margin?
-difference = {metric: amount / 5 for metric, amount in margin.items()}
-print(pm.sample_size(*pair, difference=difference, by="origin", cluster="date"))
+    # How many flights would a later test need, to find a change of a fifth of the margin?
+    difference = {metric: amount / 5 for metric, amount in margin.items()}
+    sizes = pm.sample_size(flights, *models, difference=difference, by=keys, cluster="date")
+    print(sizes.collect())
 
-pm.plot.gate(carriers, baseline="logistic").save("gate.html")
+print(checks.select(*keys, "metric", "difference", "bound", "margin", "status"))
+pm.plot.gate(checks, baseline="logistic").save("gate.html")
 print("The chart is in gate.html.")
+
+# Nothing catches its error, which lists the rows that did not pass, so a pipeline stops here.
+pm.testing.assert_passed(checks)
+print("Every check passed.")

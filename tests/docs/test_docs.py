@@ -21,6 +21,11 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
 
 
+def run_example(folder, name, *arguments):
+    command = [sys.executable, "-X", "utf8", ROOT / "examples" / f"{name}.py", *arguments]
+    return subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8")
+
+
 def test_the_catalogue_is_current():
     assert catalogue.PAGE.read_text(encoding="utf-8") == catalogue.page()
 
@@ -37,7 +42,7 @@ def test_every_picture_is_shown():
     assert {x.name for x in manual.PICTURES.iterdir()} == {*re.findall(r"pictures/(.*?)\)", text)}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\(([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
@@ -51,7 +56,7 @@ def test_links_lead_somewhere(page):
         pytest.param("backtest", "could_be_best", marks=pytest.mark.slow),
         pytest.param("recommend", "could_be_best", marks=pytest.mark.slow),
         pytest.param("compare_models", "< dep_delay <=", marks=pytest.mark.slow),
-        pytest.param("release_gate", "checks did not pass", marks=pytest.mark.slow),
+        pytest.param("release_gate", "Every check passed", marks=pytest.mark.slow),
         pytest.param("business_cost", "cost_per_flight", marks=pytest.mark.slow),
         pytest.param("monthly_review", "review.html", marks=pytest.mark.slow),
         pytest.param("daily_monitor", "sudden", marks=pytest.mark.slow),
@@ -61,10 +66,15 @@ def test_links_lead_somewhere(page):
     ],
 )
 def test_example(example, shows, tmp_path):
-    command = [sys.executable, "-X", "utf8", ROOT / "examples" / f"{example}.py"]
-    run = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8")
+    run = run_example(tmp_path, example)
     assert run.returncode == 0, run.stderr
     assert shows in run.stdout
+
+
+@pytest.mark.slow
+def test_the_release_gate_stops_a_pipeline(tmp_path):
+    run = run_example(tmp_path, "release_gate", "carrier")
+    assert run.returncode == 1 and "checks did not pass" in run.stderr
 
 
 def test_the_example_of_a_new_metric_is_right(monkeypatch):
