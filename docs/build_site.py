@@ -87,6 +87,7 @@ def relinked(path: Path) -> str:
     """A page whose links lead within the site."""
     text = path.read_text(encoding="utf-8").replace("](docs/", "](")
     text = re.sub(r"\]\((?:\.\./)?examples/(\w+)\.py\)", r"](examples/\1.md)", text)
+    text = re.sub(r"\]\((?:\.\./)?CHANGELOG\.md", "](changelog.md", text)
     return text.replace("](../README.md", "](index.md")
 
 
@@ -100,6 +101,7 @@ def write_manual() -> None:
                 )
         write(path.name, text)
     write("index.md", relinked(ROOT / "README.md"))
+    write("changelog.md", relinked(ROOT / "CHANGELOG.md"))
     code_and_pages = shutil.ignore_patterns("*.py", "__pycache__", "*.md")
     shutil.copytree(ROOT / "docs", PAGES, ignore=code_and_pages, dirs_exist_ok=True)
 
