@@ -164,6 +164,8 @@ class Case:
         """No model answers the first queries, and the last have no judgments."""
         described = ["region", "month", "user", "day", "traffic"]
         in_run, in_judgments = self.random.choice([(1, 0), (1, 0), (0, 1), (1, 1)])
+        # An unanswered query has no weight unless the judgments give it one, and that is refused.
+        in_judgments |= "per_weights" in self.options
         judged = self.frame.filter(pl.col("q") < UNITS - 2).drop_nulls("y")
         judged = judged.select("q", "doc", "y", *described * in_judgments)
         self.judgments = judged.rename(self._named)

@@ -276,6 +276,36 @@ def _named(found, method):
 # What is decided.
 
 
+class Reason:
+    """Equal to any text. Which reason a row gives is for tests/engine/test_reasons.py to check."""
+
+    def __eq__(self, other):
+        return isinstance(other, str)
+
+    def __repr__(self):
+        return "some reason"
+
+
+def _reason_unless(*numbers):
+    return Reason() if any(x is None for x in numbers) else None
+
+
+def _lacks_rows(study, rows, model, rivals, max_missing):
+    """Whether a model lacks too many of the rows that some rival scores."""
+    due = [x for x in rows if any(_complete(study, [x], [rival]) for rival in rivals)]
+    size = _how_many(study, due, [])
+    return size - _how_many(study, due, [model]) > max_missing * size
+
+
+def _is_listed(study, rows, model):
+    return not study.is_long or study.judgments is not None or _has_long_rows(study, rows, model)
+
+
+def _has_long_rows(study, rows, model):
+    """A model has a row where it has an output, or everywhere if it has none at all."""
+    return any(row[model] is not None for row in rows) or not study.frame[model].count()
+
+
 def direction(metric, better=None):
     given = better.get(metric) if isinstance(better, dict) else better
     return given or BETTER.get(metric, "higher")
@@ -290,11 +320,17 @@ def holm(p_values):
 
 
 def _with_verdicts(table, level, adjust, better, tolerance=0):
+    """Each row has `units`, the independent observations of its test."""
     p_values = [row["p_value"] for row in table]
     for row, p in zip(table, holm(p_values) if adjust else p_values, strict=True):
         least = tolerance.get(row["metric"], 0) if isinstance(tolerance, dict) else tolerance
         row["p_adjusted"], row["verdict"] = p, "unclear"
-        if p is not None and p < 1 - level and abs(row["difference"]) >= least:
+        row["reason"] = _reason_unless(p, row["lower"])
+        if row.pop("units") <= 2 and p is not None and row["p_value"] >= 1 - level:
+            row["reason"] = Reason()
+        if row["reason"]:
+            row["verdict"] = "untested"
+        elif p < 1 - level and abs(row["difference"]) >= least:
             wants_more = direction(row["metric"], better) == "higher"
             row["verdict"] = "better" if (row["difference"] > 0) == wants_more else "worse"
     return table
@@ -311,15 +347,16 @@ def evaluate(study, ci=None, total=False):
                 row |= {"n": found.n, "n_missing": missing}
                 if ci:
                     row |= found.wilson(ci) if study.method == "auto" else found.bounds(ci)
+                row["reason"] = _reason_unless(found.value, row.get("lower", 0))
                 row |= _named(found, ci and {"auto": "wilson"}.get(study.method, "normal"))
                 table.append({**row, "is_total": is_total} if total else row)
     return table
 
 
-def compare(study, baseline, total=False, level=0.95, adjust="holm", better=None):
+def compare(study, baseline, max_missing, total=False, level=0.95, adjust="holm", better=None):
     table = []
     for keys, rows, is_total in segments(study, total):
-        for model in (x for x in study.models if x != baseline):
+        for model in (x for x in study.models if x != baseline and _is_listed(study, rows, x)):
             for metric in study.metrics:
                 pair, absolute = [model, baseline], direction(metric, better) == "zero"
                 observed, _ = observations(study, rows, metric, pair)
@@ -327,6 +364,9 @@ def compare(study, baseline, total=False, level=0.95, adjust="holm", better=None
                 row = {**keys, "model": model, "metric": metric, "n": found.n}
                 row |= dict(zip(("value", "baseline"), found.values, strict=True))
                 row |= {"difference": found.value, **found.bounds(level), "p_value": found.p_value}
+                if any(_lacks_rows(study, rows, a, [b], max_missing) for a, b in (pair, pair[::-1])):
+                    row |= dict.fromkeys(["lower", "upper", "p_value"])
+                row["units"] = found.units
                 row |= _named(found, {"auto": "paired"}.get(study.method, "normal"))
                 table.append({**row, "is_total": is_total} if total else row)
     return _with_verdicts(table, level, adjust, better)
@@ -345,8 +385,9 @@ def gate(study, baseline, margin, max_missing, total=False, level=0.95, better=N
                 row |= {"difference": found.value, "bound": None, "status": "untested"}
                 row |= {"reason": ANY, "n_needed": None, **found.details}
                 p_values.append(None)
-                due, shared = (_how_many(study, rows, x) for x in ([baseline], pair))
-                if found.variance is not None and due - shared <= max_missing * due:
+                is_lacking = _lacks_rows(study, rows, model, [baseline], max_missing)
+                is_lacking |= _lacks_rows(study, rows, baseline, [model], max(max_missing, 0.05))
+                if found.variance is not None and not is_lacking:
                     half = found.half_width(2 * level - 1)
                     excess = worse * found.value - margin
                     row["status"] = "pass" if excess + half <= 0 else "unclear"
@@ -363,16 +404,17 @@ def gate(study, baseline, margin, max_missing, total=False, level=0.95, better=N
     return table
 
 
-def leaderboard(study, level=0.95, better=None):
+def leaderboard(study, max_missing, level=0.95, better=None):
     table, [metric] = [], study.metrics
     for keys, rows, _ in segments(study):
-        ranked = _ranked(study, rows, metric, level, direction(metric, better))
+        ranked = _ranked(study, rows, metric, level, direction(metric, better), max_missing)
         table += [{**keys, **row} for row in ranked]
     return table
 
 
-def _ranked(study, rows, metric, level, best):
-    alive = [x for x in study.models if observations(study, rows, metric, [x])[0]]
+def _ranked(study, rows, metric, level, best, max_missing):
+    scoring = [x for x in study.models if observations(study, rows, metric, [x])[0]]
+    alive = [x for x in scoring if not _lacks_rows(study, rows, x, {*study.models} - {x}, max_missing)]
 
     def on_common_rows(*models, absolute=False):
         observed, _ = observations(study, rows, metric, models, beside=alive)
@@ -382,19 +424,23 @@ def _ranked(study, rows, metric, level, best):
     badness = {
         model: round({"lower": x.value, "higher": -x.value, "zero": abs(x.value)}[best], 12)
         for model, x in found.items()
-        if x.value is not None
+        if x.value is not None and model in alive
     }
     order = sorted(study.models, key=lambda model: badness.get(model, math.inf))
-    for model in order:
-        own, rank, p = found[model], None, None
+    for model in (x for x in order if _is_listed(study, rows, x)):
+        own, rank, p, bounds = found[model], None, None, dict.fromkeys(["lower", "upper"])
         if model in badness:
+            bounds = own.bounds(level)
             rank = 1 + sum(other < badness[model] for other in badness.values())
             p = on_common_rows(model, order[0], absolute=best == "zero").p_value
+        reason = _reason_unless(p, bounds["lower"])
+        if not reason and rank > 1 and own.units <= 2 and p >= 1 - level:
+            reason = Reason()
         if p is not None and p < 1:
             p = min(p / 2 * (len(alive) - 1), 1)
         yield {
-            **{"rank": rank, "model": model, "value": own.value, **own.bounds(level)},
-            **{"p_adjusted": p, "could_be_best": p is None or p >= 1 - level, "n": own.n},
+            **{"rank": rank, "model": model, "value": own.value, **bounds, "reason": reason},
+            **{"p_adjusted": p, "could_be_best": None if reason else p >= 1 - level, "n": own.n},
             **own.details,
         }
 
@@ -427,7 +473,7 @@ def compare_groups(
         if others:
             reach = REACH.get(metric, 1)
             row |= _unpaired(own, others, level, direction(metric, better) == "zero", reach)
-        table.append(row | own.details)
+        table.append(row | own.details | {"units": min(own.units, sum(x.units for x in others))})
     return _with_verdicts(table, level, adjust, better, tolerance)
 
 

@@ -91,8 +91,6 @@ class Metric:
     nan_record: pl.Expr | None = None
     # The best value of a metric that is better neither way, as 1 is for a calibration slope.
     best_at: float | None = None
-    # Whether it is any function of a user's, of which nothing more is known.
-    is_opaque: bool = False
 
     @functools.cached_property
     def signature(self) -> inspect.Signature:
@@ -111,6 +109,11 @@ class Metric:
     @property
     def predictions(self) -> list[str]:
         return [name for name, role in self.roles.items() if role.is_prediction]
+
+    @property
+    def is_opaque(self) -> bool:
+        """Whether it is any function of a user's, of which nothing more is known."""
+        return self.variance == "unknown"
 
     @property
     def if_nan(self) -> pl.Expr:

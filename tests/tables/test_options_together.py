@@ -25,23 +25,28 @@ def evaluate(case):
     return case.call(pm.evaluate, case.metrics, **options), oracle.evaluate(case.study(), **options)
 
 
+def max_missing(case):
+    """The oracle counts unscored rows only where there are no units."""
+    is_wide = not {"per", "long"} & {*case.options}
+    return {"max_missing": case.random.choice([0.15, 1]) if is_wide else 1}
+
+
 def compare(case):
     baseline, options = case.name[case.random.choice("aab")], case.decision_arguments()
+    options |= max_missing(case)
     got = case.call(pm.compare, case.model(baseline), case.metrics, without=baseline, **options)
     return got, oracle.compare(case.study(), baseline, **options)
 
 
 def gate(case):
     baseline, options = case.name[case.random.choice("aab")], case.decision_arguments()
-    # The oracle counts unscored rows only where there are no units.
-    is_wide = not {"per", "long"} & {*case.options}
-    options |= {"margin": 0.1, "max_missing": case.random.choice([0.15, 1]) if is_wide else 1}
+    options |= {"margin": 0.1, **max_missing(case)}
     got = case.call(pm.gate, case.model(baseline), case.metrics, without=baseline, **options)
     return got, oracle.gate(case.study(), baseline, **options)
 
 
 def leaderboard(case):
-    options = case.decision_arguments()
+    options = case.decision_arguments() | max_missing(case)
     got = case.call(pm.leaderboard, *case.metrics, **options)
     return got, oracle.leaderboard(case.study(), **options)
 
@@ -56,7 +61,7 @@ def compare_groups(case):
         theirs["reference"] = lambda keys: keys[case.name[key]] == first
     if "tolerance" in case.options:  # One that takes away some of the verdicts.
         plain = oracle.compare_groups(case.study(), **options, **theirs)
-        gaps = [abs(row["difference"]) for row in plain if row["verdict"] != "unclear"]
+        gaps = [abs(row["difference"]) for row in plain if row["verdict"] in ("better", "worse")]
         least = 1.001 * float(np.median(gaps or 1))
         options["tolerance"] = least if case.sometimes() else {case.metrics[0]: least}
     got = case.call(pm.compare_groups, case.metrics, **options, **ours)
@@ -82,7 +87,7 @@ def cases(table):
 def agrees(column, got, want):
     if not (isinstance(got, float) and isinstance(want, int | float)):
         return want == got
-    # The tables approximate Student's distribution: tests/uncertainty says how closely.
+    # The tables approximate Student's distribution: tests/stats says how closely.
     close = {"p_value": 1e-4, "p_adjusted": 1e-4, "lower": 1e-6, "upper": 1e-6}.get(column, 1e-9)
     return math.isclose(got, want, rel_tol=close, abs_tol=close / 1000 if "p_" in column else close)
 

@@ -19,6 +19,7 @@ from polars_metrics._core.metric import Call
 from polars_metrics._engine.aggregation import Source, stacked
 from polars_metrics._engine.checks import checked_whole, refuse
 from polars_metrics._engine.judgments.adjacent import group_rows
+from polars_metrics._engine.judgments.own import own_values
 from polars_metrics._engine.judgments.run_scores import RunScores
 from polars_metrics._engine.request import ITEM, MODEL, Judgments, Request, Units, by_model
 from polars_metrics._engine.roster import checked_constants, constants, for_every_model
@@ -46,7 +47,7 @@ def _units(request: Request, run: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyF
     assert unit is not None and unit.judgments is not None
     calls = [call for entry in request.entries for call in entry.calls]
     for call in calls:
-        if call.unit() != "query" or "weights" in call.inputs:
+        if (call.unit() != "query" and not call.metric.is_opaque) or "weights" in call.inputs:
             raise ValueError(
                 f"{request.caller}: `judgments` are for ranking metrics of a row for each item, "
                 f"without `weights`, unlike `{call.metric.name}` here. To weigh queries, use "
@@ -58,6 +59,8 @@ def _units(request: Request, run: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyF
         for i, (score, call) in enumerate(distinct.items())
     }
     systems, groups = list(scores.values()), [*keys, *request.grouping]
+    opaque = {f"sum{i}": call for i, call in enumerate(calls) if call.metric.is_opaque}
+    run = bound = run.cache() if opaque else run
     of_systems = (x.scores for x in systems)
     run = run.select(*groups, ITEM, *unit.attributes, *of_systems, items=_hashed(unit)).cache()
     queries = _queries(request.caller, unit, unit.judgments, run, groups, systems)
@@ -71,9 +74,12 @@ def _units(request: Request, run: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyF
     queries = queries.with_row_index("query").cache()
 
     units = queries
+    if opaque:
+        units = units.join(own_values(opaque, unit, queries, bound, groups), on="query", how="left")
     for score, system in scores.items():
-        own = {f"sum{i}": _ranking_of(x) for i, x in enumerate(calls) if _score_of(x) == score}
-        units = units.join(system.sums(queries, own), on="query", how="left")
+        own = {f"sum{i}": _ranking_of(x) for i, x in enumerate(calls) if _score_of(x) == score and not x.metric.is_opaque}
+        if own:
+            units = units.join(system.sums(queries, own), on="query", how="left")
     results = (_value(call, scores[_score_of(call)], i) for i, call in enumerate(calls))
     rows = []
     for number, entries in enumerate(by_model(request.entries)):
@@ -212,6 +218,8 @@ def _completed(
 
 
 def _value(call: Call[Column], system: RunScores, place: int) -> pl.Expr:
+    if call.metric.is_opaque:
+        return pl.col(f"sum{place}")
     ranking, relevances = _ranking_of(call), pl.col("relevances")
     retrieved = system.retrieved.fill_null(0.0)
     query = Query(pl.col("relevant"), retrieved, lambda: ranking.ideal(relevances))
