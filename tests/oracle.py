@@ -364,7 +364,9 @@ def compare(study, baseline, max_missing, total=False, level=0.95, adjust="holm"
                 row = {**keys, "model": model, "metric": metric, "n": found.n}
                 row |= dict(zip(("value", "baseline"), found.values, strict=True))
                 row |= {"difference": found.value, **found.bounds(level), "p_value": found.p_value}
-                if any(_lacks_rows(study, rows, a, [b], max_missing) for a, b in (pair, pair[::-1])):
+                if any(
+                    _lacks_rows(study, rows, a, [b], max_missing) for a, b in (pair, pair[::-1])
+                ):
                     row |= dict.fromkeys(["lower", "upper", "p_value"])
                 row["units"] = found.units
                 row |= _named(found, {"auto": "paired"}.get(study.method, "normal"))
@@ -414,7 +416,9 @@ def leaderboard(study, max_missing, level=0.95, better=None):
 
 def _ranked(study, rows, metric, level, best, max_missing):
     scoring = [x for x in study.models if observations(study, rows, metric, [x])[0]]
-    alive = [x for x in scoring if not _lacks_rows(study, rows, x, {*study.models} - {x}, max_missing)]
+    alive = [
+        x for x in scoring if not _lacks_rows(study, rows, x, {*study.models} - {x}, max_missing)
+    ]
 
     def on_common_rows(*models, absolute=False):
         observed, _ = observations(study, rows, metric, models, beside=alive)

@@ -83,17 +83,15 @@ class Estimate:
         alone.values = [self.values[side]]
         return alone
 
-    def close(self, result: pl.Expr, *failures: pl.Expr) -> pl.Expr:
-        """The aggregate that gives `result`, or fails on bad data, or with one of the messages."""
-        if failures:
-            result = pl.when(asserted(pl.coalesce(failures))).then(result)
-        return self.rows.scope.close(self.guarded(result))
+    def close(self, result: pl.Expr, *more: Refusal) -> pl.Expr:
+        """The aggregate that gives `result`, or fails on bad data."""
+        return self.rows.scope.close(self.guarded(result, *more))
 
-    def guarded(self, result: pl.Expr) -> pl.Expr:
+    def guarded(self, result: pl.Expr, *more: Refusal) -> pl.Expr:
         """`result`, or a failure with the first refusal that holds."""
         checks, is_sound = [], pl.lit(True)
-        for each in self._refusals_in_order:
-            checks.append(_asserted_by_name(is_sound & each.condition, each.message))
+        for each in (*self._refusals_in_order, *more):
+            checks.append(_asserted(is_sound & each.condition, each.message))
             is_sound &= ~each.condition.fill_null(False)
         return pl.when(all_of(checks)).then(result) if checks else result
 
@@ -175,15 +173,10 @@ def complete_rows(formula: Formula, inputs: Inputs) -> pl.Expr:
     return formula.complete(inputs) if isinstance(formula, Selective) else inputs.complete
 
 
-def asserted(failure: pl.Expr) -> pl.Expr:
-    """True where there is no message. Polars has no assert, but a failed cast quotes its text."""
-    return failure.cast(pl.Float64).is_null()
-
-
-def _asserted_by_name(is_bad: pl.Expr, message: str) -> pl.Expr:
-    """A failed cast also names its column, which unlike its text no display setting can hide."""
+def _asserted(is_bad: pl.Expr, message: str) -> pl.Expr:
+    """Polars has no assert, but a failed cast quotes its column's name, whatever the settings."""
     named = pl.struct(pl.when(is_bad).then(pl.lit("")).alias(message)).struct.field(message)
-    return asserted(named)
+    return named.cast(pl.Float64).is_null()
 
 
 def overflow(metric: str) -> str:

@@ -123,7 +123,7 @@ def _expression(
         estimate = Estimate(resolved, Scope(), for_interval=True)
         sample = Sample(estimate, Design.of(options["weight_kind"], others))
         result = fields(interval_of(sample, settings))
-        return estimate.close(result, *sample.failures(settings.caller))
+        return estimate.close(result, *sample.refusals(settings.caller))
 
     return with_dtypes(
         settings.caller,

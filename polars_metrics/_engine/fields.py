@@ -43,7 +43,8 @@ class Summary:
     @property
     def failures(self) -> list[pl.Expr]:
         own = [] if self.estimate.failure is None else [self.estimate.failure]
-        return [*own, *self.sample.failures(self._settings.caller)]
+        refusals = self.sample.refusals(self._settings.caller)
+        return [*own, *(pl.when(x.condition).then(pl.lit(x.message)) for x in refusals)]
 
     @functools.cached_property
     def interval(self) -> Interval:

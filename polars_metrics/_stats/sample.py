@@ -9,7 +9,7 @@ from polars_metrics._core.estimate import Estimate
 from polars_metrics._core.evidence import Stratum
 from polars_metrics._core.metric import Bounds
 from polars_metrics._core.scope import item, listed, record
-from polars_metrics._core.stat import ONE, Stat, add_up, nonzero
+from polars_metrics._core.stat import ONE, Refusal, Stat, add_up, nonzero
 from polars_metrics._stats.design import Clusters, Design, Folds, Times
 
 
@@ -40,13 +40,13 @@ class Sample:
         if isinstance(dependence, Clusters | Times):
             self.cluster = dependence.cluster_of(self.rows.masked(dependence.key.expr))
 
-    def failures(self, caller: str) -> list[pl.Expr]:
-        """The messages of a group whose design cannot be read."""
+    def refusals(self, caller: str) -> list[Refusal]:
+        """Of a group whose design cannot be read."""
         key = self.design.key
         if not self.is_ordered or key is None or key.dtype not in (pl.String, pl.Categorical):
             return []
         is_sorted = self.rows.cell_keys(key.expr).list.agg(sorts_as_time(pl.element()))
-        return [pl.when(~is_sorted).then(pl.lit(f"{caller}: `order_by` {UNSORTED_TEXT}"))]
+        return [Refusal(~is_sorted, f"{caller}: `order_by` {UNSORTED_TEXT}")]
 
     @functools.cached_property
     def stat(self) -> Stat:

@@ -100,8 +100,8 @@ def test_nan_bad_weights_and_crowded_scores_are_not_hidden():
     assert math.isnan(score(frame.with_columns(pl.col("p").shift(fill_value=math.nan)))["value"][0])
     with pytest.raises(pl.exceptions.InvalidOperationError, match="`weights` holds a negative"):
         score(frame, weights="w")
-    with pytest.warns(pm.MetricsWarning, match="standardise"):
-        assert score(draw(200, lambda x: 1e6 + x))["error_bound"].item() == 0.5
+    crowded = score(draw(200, lambda x: 1e6 + x))
+    assert crowded["error_bound"].item() == 0.5 and "rounding" in crowded["reason"].item()
 
 
 @pytest.mark.parametrize(

@@ -94,7 +94,7 @@ def test_reads_only_the_columns_it_needs(files):
     ("options", "message"),
     [
         ({}, "`by` is needed.*`roc_auc`.*approximate=True"),
-        ({"cluster": "w", "ci": 0.9}, "`cluster` holds the rows"),
+        ({"cluster": "w", "ci": 0.9}, "`roc_auc` is not made of sums"),
         ({"by": "g", "total": True}, "`total` is not possible"),
         ({"by": pl.col("prob").rank()}, "its own row alone"),
         ({"by": pl.col("prob") > pl.col("prob").median()}, "its own row alone"),

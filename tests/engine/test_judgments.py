@@ -160,7 +160,7 @@ def test_long_runs_equal_wide_ones_and_ids_compare_by_value():
     )
     verdict = pm.compare(long, "grade", "value", "old", "ndcg", **named)
     assert_frame_equal(verdict, pm.compare(wide, "grade", "new", "old", "ndcg", **JUDGED))
-    each = pm.evaluate(wide, "grade", ["new", "old"], "ndcg", by="q", **JUDGED).drop_nulls()
+    each = pm.evaluate(wide, "grade", ["new", "old"], "ndcg", by="q", **JUDGED).drop_nulls("value")
     test = stats.ttest_rel(*(each.filter(model=name)["value"] for name in ("new", "old")))
     assert_same(verdict["p_value"].item(), test.pvalue, 1e-4)
     assert pm.leaderboard(long, "grade", "value", "ndcg", **named)["could_be_best"].to_list() == [
@@ -230,8 +230,6 @@ def test_a_manual_join_and_a_missing_per_warn():
     )
     with pytest.warns(UserWarning, match="neither `by` nor `per`"):
         pm.evaluate(joined.lazy(), "grade", "new", "ndcg")
-    with pytest.warns(UserWarning, match="null relevance or score.*judgments="):
-        pm.evaluate(joined, "grade", "new", "ndcg", per="q")
     with warnings.catch_warnings(action="error"):
         pm.evaluate(_users(), "bought", "shown", "ndcg")
         pm.evaluate(RUN, "grade", "old", "ndcg", **JUDGED)
@@ -268,15 +266,41 @@ def test_ids_that_share_a_hash_stay_apart(monkeypatch, order):
     assert table["value"].item() == pytest.approx((1 / 2 + 1 / 3) / 2)
 
 
-def test_unanswered_queries_that_would_not_score_0_are_warned_of(recwarn):
+def test_unanswered_queries_that_would_not_score_0_are_refused(recwarn):
     judged = pl.DataFrame({"q": [1, 2], "doc": "a", "y": 1, "known": 1})
     run = pl.DataFrame({"q": [1, 2, 1], "doc": "a", "p": 1, "w": 1, "system": [*"xxz"]})
     score = partial(pm.evaluate, y_true="y", y_pred="p", metrics="ndcg", per="q", item="doc")
     score = partial(score, judgments=judged)
-    with pytest.warns(pm.MetricsWarning, match="pass it as model_column="):
+    with pytest.raises(pl.exceptions.InvalidOperationError, match="pass it as model_column="):
         score(run, by="system")
-    with pytest.warns(pm.MetricsWarning, match="Put the weights in `judgments`"):
+    with pytest.raises(pl.exceptions.InvalidOperationError, match="Put the weights in `judgments`"):
         score(run.head(1), per_weights="w")
+    assert score(
+        run,
+        by="system",
+        judgments=judged.join(run[["system"]].unique(), how="cross"),
+        per=["q", "system"],
+    )["value"].to_list() == [1, 0.5]
     assert score(run, model_column="system")["value"].to_list() == [1, 0.5]
     assert score(run.head(1), per_weights="known", by="system")["value"].to_list() == [1, 0]
     assert not recwarn.list
+
+
+@pytest.mark.parametrize("is_long", [False, True])
+def test_ones_own_ranking_metric_sees_every_item_of_both_frames(is_long):
+    def found_in_top_two(relevance, score, *, weights):
+        return ((relevance > 0) & (score.rank(descending=True) <= 2)).sum() / (relevance > 0).sum()
+
+    # The first query finds one of three, behind an unjudged item. The second has no answer.
+    run = pl.LazyFrame({"q": 1, "doc": [*"uvw"], "s": [3.0, 2, 1], "system": "x"})
+    judged = pl.DataFrame({"q": [1, 1, 1, 2], "doc": [*"vwzu"], "rel": 1})
+    options = {
+        "per": "q",
+        "item": "doc",
+        "judgments": judged,
+        "model_column": "system" if is_long else None,
+    }
+    table = pm.evaluate(
+        run, "rel", "s", [found_in_top_two, "recall_at_k"], k=2, **options
+    ).collect()
+    assert table["value"].to_list() == pytest.approx([1 / 6, 1 / 6])

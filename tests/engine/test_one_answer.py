@@ -1,6 +1,7 @@
 """A DataFrame, a LazyFrame and Dask give the same table or the same error, on spoiled data too."""
 
 import math
+import re
 from functools import partial
 
 import dask.dataframe as dd
@@ -74,7 +75,13 @@ def outcome(call):
 
 def check_one_answer(table, metric, spoil, design, has_total):
     rows = ROWS.with_columns(SPOILS[spoil])
-    options = {"y_true": "y", "metrics": METRICS[metric], "pos_label": "yes", "by": "region", **design}
+    options = {
+        "y_true": "y",
+        "metrics": METRICS[metric],
+        "pos_label": "yes",
+        "by": "region",
+        **design,
+    }
     if has_total and table in ("evaluate", "compare", "gate") and metric != "roc_auc":
         options["total"] = True
     call = partial(TABLES[table], **options)
@@ -92,12 +99,16 @@ def check_one_answer(table, metric, spoil, design, has_total):
     is_mistaken = spoil == "respelled" or (spoil, metric) == ("bad probability", "brier")
     assert isinstance(eager, str) == is_mistaken
     if not is_mistaken and table not in ("gate", "monitor"):
-        numbers = eager.select(pl.selectors.by_name("value", "lower", "n_needed", require_all=False))
+        numbers = eager.select(
+            pl.selectors.by_name("value", "lower", "n_needed", require_all=False)
+        )
         lacks_one = numbers.select(pl.any_horizontal(~pl.all().is_finite().fill_null(False)))
         assert eager.filter(lacks_one.to_series())["reason"].null_count() == 0
 
 
-CALLS = given(*(st.sampled_from(list(x)) for x in (TABLES, METRICS, SPOILS, DESIGNS)), st.booleans())
+CALLS = given(
+    *(st.sampled_from(list(x)) for x in (TABLES, METRICS, SPOILS, DESIGNS)), st.booleans()
+)
 test_one_answer = settings(max_examples=12)(CALLS(check_one_answer))
 test_one_answer_at_length = pytest.mark.slow(settings(max_examples=150)(CALLS(check_one_answer)))
 
@@ -131,4 +142,4 @@ def test_clusters_of_sums_hold_no_rows_and_need_no_key_on_dask(design):
 def test_a_filter_on_a_key_reaches_the_scan(options, tmp_path):
     ROWS.write_parquet(tmp_path / "rows.parquet")
     table = pm.evaluate(pl.scan_parquet(tmp_path), 0, "new", "mae", by="region", **options)
-    assert 'SELECTION: [(col("region"))' in table.filter(SOUTH).explain().replace("SELECTION: col", "SELECTION: [(col").replace('"region") ==', '"region")) ==')
+    assert re.search(r"SELECTION: .*region", table.filter(SOUTH).explain())

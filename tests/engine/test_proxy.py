@@ -139,10 +139,10 @@ def test_with_every_row_labelled_any_metric_is_itself_or_is_refused(call):
         assert got["lower"].item() < got["upper"].item()
 
 
-def test_labels_that_are_no_random_sample_and_a_shared_judge_are_warned_of():
+def test_labels_that_are_no_random_sample_give_no_value():
     chosen = pl.DataFrame({"judge": JUDGED[0], "human": np.where(JUDGED[0] > 6, TRUE[0], np.nan)})
-    with pytest.warns(pm.MetricsWarning, match="do not look like a random sample"):
-        score(chosen.to_pandas())
+    row = score(chosen.to_pandas(), ci=0.95).select("value", "lower", "reason").row(0)
+    assert row == (None, None, "the labelled rows are no random sample")
     with pytest.warns(pm.MetricsWarning, match="one `proxy` stands in"):
         score(ROWS, y_pred=["human", "human2"])
 
@@ -182,7 +182,13 @@ def test_a_timid_judge_is_trusted_no_more_than_fully():
     assert_same(score(ROWS.with_columns(judge=judged))["value"].item(), want)
 
 
-@pytest.mark.filterwarnings("ignore:.*random sample")
+@pytest.fixture
+def any_sample_will_do(monkeypatch):
+    """So that a sample can be lopsided enough to push the estimate well out of its range."""
+    monkeypatch.setattr("polars_metrics._engine.table._MOST_IMBALANCE", float("inf"))
+
+
+@pytest.mark.usefixtures("any_sample_will_do")
 def test_a_corrected_value_stays_in_the_range_of_its_metric():
     # The judge follows the truth, but sees errors of 3 more in the labelled rows alone.
     judged = np.where(IS_LABELLED, 3 + abs(TRUE[0]), abs(TRUE[0]))
@@ -192,7 +198,7 @@ def test_a_corrected_value_stays_in_the_range_of_its_metric():
     assert pm.evaluate(frame, "y", 0, "mae", proxy="judge")["value"].item() == 0
 
 
-@pytest.mark.filterwarnings("ignore:.*random sample")
+@pytest.mark.usefixtures("any_sample_will_do")
 @pytest.mark.parametrize("dtype", [pl.Boolean, pl.Float64])
 def test_a_corrected_share_of_passes_is_at_most_1(dtype):
     passed, judged = TRUE[0] > 3, np.where(IS_LABELLED, TRUE[0] / 4, 1 + TRUE[0] / 4)

@@ -42,7 +42,9 @@ def in_the_south(**values):
 
 def untested(table):
     """The rows with a reason, which must be just those with no decision."""
-    is_open = table["verdict"] == "untested" if "verdict" in table else table["could_be_best"].is_null()
+    is_open = (
+        table["verdict"] == "untested" if "verdict" in table else table["could_be_best"].is_null()
+    )
     assert table.columns[-1] == "reason"
     assert is_open.to_list() == table["reason"].is_not_null().to_list()
     return table.filter(is_open)
@@ -76,7 +78,7 @@ def test_sound_data_has_no_reason(table, options):
 @pytest.mark.parametrize("options", [{}, {"per": pl.col("user") // 20}], ids=["rows", "units"])
 def test_a_model_that_lacks_over_a_twentieth_of_the_rows(table, model, options):
     def lacking(count, **more):
-        frame = in_the_south(**{model: pl.when(2 * count <= PLACE).then(model)})
+        frame = in_the_south(y=PLACE % 4 == 1, **{model: pl.when(2 * count <= PLACE).then(model)})
         return untested(TABLES[table](frame, by="region", **options, **more))
 
     whose = "baseline" if (table, model) == ("compare", "old") else "model"
@@ -121,7 +123,9 @@ def test_a_model_is_not_listed_in_a_segment_of_long_rows_that_it_lacks():
     rows = rows.remove(SOUTH & (pl.col("system") == "new"))
     long = {"model_column": "system", "per": "user", "by": "region"}
     assert pm.compare(rows, "y", "value", "old", "brier", **long)["region"].to_list() == ["north"]
-    assert pm.leaderboard(rows, "y", "value", "brier", **long).filter(SOUTH)["model"].item() == "old"
+    assert (
+        pm.leaderboard(rows, "y", "value", "brier", **long).filter(SOUTH)["model"].item() == "old"
+    )
     checks = pm.gate(rows, "y", "value", "old", "brier", margin=0.5, **long)
     assert checks["status"].to_list() == ["pass", "untested"]
 
@@ -162,9 +166,11 @@ def test_times_as_text(spelling, is_refused):
     in_order = frame.with_columns(pl.col("day").cast(pl.Enum(days.unique(maintain_order=True))))
     for upper in (
         lambda rows: pm.evaluate(rows, "y", "new", "brier", ci=0.95, **options).collect()["upper"],
-        lambda rows: rows.select(pm.confidence_interval("y", "new", "brier", **options))
-        .collect()
-        .unnest("brier")["upper"],
+        lambda rows: (
+            rows.select(pm.confidence_interval("y", "new", "brier", **options))
+            .collect()
+            .unnest("brier")["upper"]
+        ),
     ):
         wanted = upper(in_order).item()
         if is_refused:
@@ -182,7 +188,7 @@ def test_judgments_that_match_no_item():
         table = pm.evaluate(run, "rel", "s", "ndcg", per="q", item="d", judgments=judged)
         return table.collect()["value"].item()
 
-    with pytest.raises(InvalidOperationError, match="^evaluate: no `item` of the frame"):
+    with pytest.raises(InvalidOperationError, match=r"^evaluate: no `item` of the frame"):
         ndcg(["d1", "d2"], [1, 1])
     assert ndcg(["d1", "D2"], [1, 0]) == 0
 
@@ -205,11 +211,16 @@ def test_a_positive_label_that_occurs_nowhere(options):
 
 @pytest.mark.parametrize("is_long", [False, True])
 def test_a_baseline_that_shares_no_label_with_the_truth(is_long):
-    rows = pl.LazyFrame({"y": ["no", "yes"] * 9, "new": ["yes", "no"] * 9, "old": ["neg", "pos"] * 9})
+    rows = pl.LazyFrame(
+        {"y": ["no", "yes"] * 9, "new": ["yes", "no"] * 9, "old": ["neg", "pos"] * 9}
+    )
     given, options = ("y", "new", "old", "accuracy"), {}
     if is_long:
         rows = rows.with_row_index().unpivot(["new", "old"], index=["index", "y"])
-        given, options = ("y", "value", "old", "accuracy"), {"model_column": "variable", "per": "index"}
+        given, options = (
+            ("y", "value", "old", "accuracy"),
+            {"model_column": "variable", "per": "index"},
+        )
     with pytest.raises(InvalidOperationError, match=r"share no label.*'neg', 'pos'.*'old'"):
         pm.gate(rows, *given, margin=0.1, **options).collect()
     table = pm.compare(rows, *given, labels=["no", "yes", "neg", "pos"], **options).collect()
@@ -223,7 +234,7 @@ def test_a_model_that_is_always_wrong_in_the_truths_own_labels_is_scored():
 
 def test_a_threshold_in_percent():
     score = partial(pm.evaluate, y_true="y", metrics="selection_rate")
-    with pytest.raises(InvalidOperationError, match="`threshold` 50 is above 1.*'new'"):
+    with pytest.raises(InvalidOperationError, match=r"`threshold` 50 is above 1.*'new'"):
         score(ROWS.lazy(), y_pred="new", threshold=50).collect()
     assert score(ROWS, y_pred=pl.col("new") >= 50)["value"].item() == 0
     in_percent = score(ROWS, y_pred=100 * pl.col("new"), threshold=50)
@@ -234,11 +245,13 @@ def test_a_threshold_in_percent():
 def test_bad_data_names_its_model_and_column_through_any_later_filter(options):
     rows, models = in_the_south(old=1.5).lazy(), {"first": "new", "second": "old"}
     table = pm.evaluate(rows, "y", models, "brier", by="region", **options)
-    message = r"^brier: `y_pred` holds a probability.*model is 'second', and `y_pred` reads 'old'\.$"
+    message = (
+        r"^brier: `y_pred` holds a probability.*model is 'second', and `y_pred` reads 'old'\.$"
+    )
     for later in (table, table.filter(pl.col("value") < 0), table.filter(model="first")):
         with pytest.raises(InvalidOperationError, match=message):
             later.collect()
-    with pytest.raises(TypeError, match="`y_pred` is String.*model is 'region'"):
+    with pytest.raises(TypeError, match=r"`y_pred` is String.*model is 'region'"):
         pm.evaluate(rows, "y", ["new", "region"], "brier", **options)
 
 

@@ -178,15 +178,14 @@ def test_details_of_the_other_tables_and_of_many_classes():
     ],
 )
 def test_bad_data_raises_a_short_error(table):
-    with pytest.raises(pl.exceptions.InvalidOperationError) as caught:
-        table(SMALL, "y", "p")
-    assert str(caught.value) == (
-        "precision: `y_pred` holds a value that is not a whole number, so it is no class label. "
-        "To read a prediction as a score, pass threshold=."
-    )
-    with pytest.raises(pl.exceptions.PolarsError, match="pass threshold=") as caught:
-        table(SMALL.lazy(), "y", "p").select("n").collect()
-    assert len(str(caught.value)) < 600
+    for frame in (SMALL, SMALL.lazy()):
+        with pytest.raises(pl.exceptions.InvalidOperationError) as caught:
+            table(frame, "y", "p").lazy().select("n").collect()
+        assert str(caught.value) == (
+            "precision: `y_pred` holds a value that is not a whole number, so it is no class "
+            "label. To read a prediction as a score, pass threshold=. Here the model is 'p', and "
+            "`y_pred` reads 'p'."
+        )
 
 
 @pytest.mark.parametrize(

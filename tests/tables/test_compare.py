@@ -36,11 +36,11 @@ def test_verdicts_follow_each_metrics_direction():
     table = pm.compare(_rivals(), "y", cs.starts_with("m_"), "m_old", ["mae", "r2"], by="g")
     assert table.columns == [
         *("g", "model", "metric", "value", "baseline", "difference", "lower", "upper"),
-        *("p_value", "p_adjusted", "verdict", "n"),
+        *("p_value", "p_adjusted", "verdict", "n", "reason"),
     ]
     assert (
         table["verdict"].to_list()
-        == np.repeat(["better", "unclear", "worse", "unclear"], 2).tolist()
+        == np.repeat(["better", "unclear", "worse", "untested"], 2).tolist()
     )
     want = by_group(_rivals(), pm.difference("y", "m_new", "m_old", "r2"))
     fields = pl.struct(value="difference", lower="lower", upper="upper", p_value="p_value")
@@ -50,12 +50,14 @@ def test_verdicts_follow_each_metrics_direction():
 
 def test_holm_is_over_the_rows_that_have_a_p_value():
     frame = FRAME.with_columns(m_c=pl.when(pl.col("g") == 0).then(math.nan).otherwise("m_b"))
-    compare = partial(pm.compare, frame, "real", ["m_b", "m_c"], "m_a", ["mae", "mse"], by="g")
+    compare = partial(
+        pm.compare, frame, "real", ["m_b", "m_c"], "m_a", ["mae", "mse"], by="g", max_missing=1
+    )
     tested = compare().filter(pl.col("p_value").is_not_nan())
     assert_same(
         tested["p_adjusted"].to_list(), list(multipletests(tested["p_value"], method="holm")[1])
     )
-    assert set(compare().filter(pl.col("p_value").is_nan())["verdict"]) == {"unclear"}
+    assert set(compare().filter(pl.col("p_value").is_nan())["verdict"]) == {"untested"}
     plain = compare(adjust=None)
     assert plain["p_adjusted"].equals(plain["p_value"])
 

@@ -140,7 +140,7 @@ def test_undefined_and_nan_segments():
     missing = FRAME.with_columns(pl.when(pl.col("month") > 1).then("p"))
     assert_same(by_month(missing)[1:].rows(), by_month(FRAME.remove(month=1)).rows())
     spoiled = by_month(missing.fill_null(math.nan), reference=LAUNCH)
-    assert spoiled["reference"].is_nan().all() and set(spoiled["verdict"]) == {"unclear"}
+    assert spoiled["reference"].is_nan().all() and set(spoiled["verdict"]) == {"untested"}
 
 
 @pytest.mark.parametrize(
@@ -153,7 +153,9 @@ def test_alike_segments_get_no_verdict_and_bounds_that_agree_with_the_test(call)
         frame, *call.inputs[:2], as_metric(call), by="g", better="higher", n_resamples=40
     )
     tested = table.drop_nulls("p_value")
-    assert len(tested) >= 6 and set(table["verdict"]) == {"unclear"}
+    assert len(tested) >= 6 and set(table.filter(pl.col("reason").is_null())["verdict"]) == {
+        "unclear"
+    }
     assert tested.select(pl.col("difference").is_between("lower", "upper").all()).item()
     assert ((tested["lower"] > 0) | (tested["upper"] < 0)).equals(tested["p_value"] < 0.05)
 

@@ -31,7 +31,16 @@ def test_all_metrics_in_one_table_equal_the_single_calls(inputs):
 def test_layout_counts_and_totals():
     metrics = ["rmse", "median_absolute_error", pm.mae]
     table = pm.evaluate(FRAME, "real", ["m_b", "m_a"], metrics, by="os", total=True, weights="w")
-    assert table.columns == ["os", "model", "metric", "value", "n", "n_missing", "is_total"]
+    assert table.columns == [
+        "os",
+        "model",
+        "metric",
+        "value",
+        "n",
+        "n_missing",
+        "is_total",
+        "reason",
+    ]
     assert table.select("os", "is_total", "model", "metric").rows() == [
         (*key, model, metric)
         for key in [("ios", False), ("web", False), (None, False), (None, True)]
@@ -97,7 +106,7 @@ def test_scores_are_sorted_once():
 def test_names_that_look_like_patterns_are_plain_names():
     frame = pl.DataFrame({"^k.*$": [1, 2], "*": [1.0, 2], "y": [2.0, 5], "key": 0})
     table = pm.evaluate(frame, "y", "*", {"^m$": "mae"}, by="^k.*$", total=True)
-    assert table.rows()[1] == (2, "*", "^m$", 3.0, 1, 0, False)
+    assert table.rows()[1] == (2, "*", "^m$", 3.0, 1, 0, False, None)
 
 
 def test_keys_and_models_as_expressions():

@@ -145,7 +145,7 @@ def test_the_columns_and_the_segments_own_values():
     table = explain(metric="r2", total=False)
     assert table.columns == [
         *("kind", "share_before", "share", "value_before", "value", "mix", "within"),
-        *("lower", "upper", "n_before", "n"),
+        *("lower", "upper", "n_before", "n", "reason"),
     ]
     for row in table.iter_rows(named=True):
         for suffix, side in [("_before", EARLY), ("", ~EARLY)]:
@@ -287,9 +287,14 @@ def test_classes_in_another_order_are_not_mixed_up():
         pm.explain_change(frame, "enum_tree", "enum_tree_hat", "mcc", by="g", reference=other)
 
 
-def test_periods_with_no_segment_in_common_are_warned_of():
-    with pytest.warns(pm.MetricsWarning, match="Leave the time out of `by`"):
-        assert_adds_up(explain(by=["kind", "month"]))
+def test_periods_with_no_segment_in_common_say_so():
+    table = explain(by=["kind", "month"])
+    assert_adds_up(table)
+    assert (
+        table["reason"]
+        .str.contains("only one period has, and count as mix")
+        .all(ignore_nulls=False)
+    )
 
 
 def test_a_null_reference_is_in_neither_period():
@@ -300,8 +305,8 @@ def test_a_null_reference_is_in_neither_period():
 @pytest.mark.parametrize("bad", [math.nan, math.inf])
 def test_a_nan_is_never_no_change(bad):
     frame = FRAME.with_columns(FRAME["p"].clone().scatter(7, bad))
-    with pytest.warns(pm.MetricsWarning, match="NaN"):
-        table = explain(frame, total=False)
+    table = explain(frame, total=False)
+    assert set(table["reason"]) == {"a NaN or an infinite value"}
     assert np.isnan(table["mix", "within"].rows()).all()
 
 
@@ -314,19 +319,19 @@ def test_a_nan_is_never_no_change(bad):
     ],
 )
 def test_an_undefined_whole_or_lost_digits_leave_no_parts(change, metric):
-    with pytest.warns(pm.MetricsWarning, match="no all-clear"):
-        table = explain(FRAME.with_columns(**change), metric)
+    table = explain(FRAME.with_columns(**change), metric)
+    assert not table["reason"].has_nulls()
     assert set(table["mix", "within", "lower", "upper"].rows()) == {(None,) * 4}
 
 
-def test_a_class_of_one_period_alone_is_warned_of():
+def test_a_class_of_one_period_alone_makes_the_split_rough():
     before = make_frame(3, n=400).with_columns(tree_hat="tree").remove(tree="yew")
     before = before.with_columns(before["tree_hat"].clone().scatter([1, 2, 3], "ash"))
     now = before.with_columns(before["tree_hat"].clone().scatter(5, "yew"))
     now, before = (x.with_columns(pl.col("^tree.*$").cast(pl.Enum(CLASSES))) for x in (now, before))
     metric = partial(pm.f1, average="macro")
-    with pytest.warns(pm.MetricsWarning, match="the split is rough"):
-        table = pm.explain_change(now, "tree", "tree_hat", metric, by="g", reference=before)
+    table = pm.explain_change(now, "tree", "tree_hat", metric, by="g", reference=before)
+    assert not table["reason"].has_nulls() and "the split is rough" in table["reason"][0]
     assert table["within"].sum() < -0.2
 
 

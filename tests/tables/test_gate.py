@@ -226,9 +226,11 @@ def test_a_bias_beside_an_unbiased_baseline_seldom_passes_at_the_margin():
 def test_rows_that_the_baseline_left_unscored():
     is_scored = (pl.col("g") == "all") | ((pl.col("g") == "some") & (pl.col("user") < 50))
     frame = segments(all=0, none=0, some=0).with_columns(old=pl.when(is_scored).then("old"))
-    with pytest.warns(pm.MetricsWarning, match="1 of 3 results .* g=some: a model lacks"):
-        table = gate(frame, margin=5, by="g")
-    assert table["reason"].to_list() == [None, "the baseline scores none of these rows", None]
+    table = gate(frame, margin=5, by="g")
+    assert table["status"].to_list() == ["pass", "untested", "untested"]
+    assert table["reason"][1] == "the baseline scores none of these rows"
+    assert table["reason"][2].startswith("the baseline leaves")
+    assert gate(frame, margin=5, by="g", max_missing=1)["status"][2] == "pass"
 
 
 def test_a_query_with_nothing_relevant_is_not_left_unscored():
@@ -293,8 +295,8 @@ def test_a_few_clusters_do_not_size_a_study():
     checks = pm.gate(*given, margin=0.001, by="city", cluster=courier.alias("courier"))
     assert checks["status"].to_list() == ["unclear"] * 2
     assert checks["n_needed"].is_null().to_list() == [True, False]
-    with pytest.warns(pm.MetricsWarning, match="For city=0: too few clusters"):
-        sizes = pm.sample_size(*given, difference=0.1, by="city", cluster=courier.alias("courier"))
+    sizes = pm.sample_size(*given, difference=0.1, by="city", cluster=courier.alias("courier"))
+    assert sizes["reason"].to_list() == ["too few clusters", None]
     assert sizes["n_needed"].is_null().to_list() == [True, False]
 
 

@@ -25,7 +25,7 @@ def _race(n=80):
 
 def test_each_model_is_tested_against_its_segments_leader_on_the_common_rows():
     frame = _race()
-    table = pm.leaderboard(frame, "y", ["far", "a", "b"], "mae", by="g")
+    table = pm.leaderboard(frame, "y", ["far", "a", "b"], "mae", by="g", max_missing=1)
     assert table.columns == [
         "g",
         "rank",
@@ -36,6 +36,7 @@ def test_each_model_is_tested_against_its_segments_leader_on_the_common_rows():
         "p_adjusted",
         "could_be_best",
         "n",
+        "reason",
     ]
     assert table.select("g", "rank", "model").rows() == [
         (0, 1, "a"),
@@ -86,7 +87,9 @@ def test_ties_nans_directions_and_models_with_their_own_inputs():
 
 def test_a_unit_that_one_model_lacks_is_dropped_for_all_models():
     rows = LONG.remove(pl.col("model") == "weak", pl.col("question") < 20)
-    table = pm.leaderboard(rows, None, "passed", "mean_score", **BY_QUESTION, **NAMED)
+    table = pm.leaderboard(
+        rows, None, "passed", "mean_score", max_missing=1, **BY_QUESTION, **NAMED
+    )
     common = LONG.filter(pl.col("question") >= 20)
     assert_frame_equal(
         table, pm.leaderboard(common, None, "passed", "mean_score", **BY_QUESTION, **NAMED)
@@ -108,7 +111,7 @@ def test_the_best_of_equal_models_is_seldom_ruled_out():
 
 def test_a_model_gains_nothing_by_skipping_the_hard_rows_of_a_unit():
     frame = pl.DataFrame({"u": [1, 1, 2, 2], "y": 0, "a": [1, 9, 1, 9], "b": [2, None, 2, None]})
-    table = pm.leaderboard(frame.lazy(), "y", ["a", "b"], "mae", per="u").collect()
+    table = pm.leaderboard(frame.lazy(), "y", ["a", "b"], "mae", per="u", max_missing=1).collect()
     assert table["model", "value", "n"].rows() == [("a", 1, 2), ("b", 2, 2)]
 
 
@@ -120,7 +123,7 @@ def test_values_that_differ_only_by_rounding_share_a_rank(scale):
 
 
 @pytest.mark.parametrize("is_long", [False, True])
-def test_rows_that_a_model_lacks_within_its_units_are_warned_of(is_long, recwarn):
+def test_rows_that_a_model_lacks_within_its_units_count_against_it(is_long):
     def board(gap):
         row = pl.int_range(400)
         frame = pl.select(u=row // 40, a=row % 3, b=pl.when(row % gap > 0).then(row % 5))
@@ -130,10 +133,12 @@ def test_rows_that_a_model_lacks_within_its_units_are_warned_of(is_long, recwarn
             )
         return pm.leaderboard(frame, 0, ["a", "b"], "mae", per="u")
 
-    board(40)
-    assert not recwarn.list
-    with pytest.warns(pm.MetricsWarning, match="For model=b: a model lacks over a twentieth"):
-        assert board(10)["n"].to_list() == [10, 10]
+    assert board(40)["reason"].to_list() == [None, None]
+    assert board(10)["reason"].to_list() == [
+        None,
+        "the model leaves 40 of 400 rows unscored, past max_missing",
+    ]
+    assert board(10)["n"].to_list() == [10, 10]
 
 
 def test_two_metrics_are_refused_and_so_is_a_chart_that_would_mix_them():

@@ -283,9 +283,9 @@ def test_raw_timestamps_are_refused(dtype):
             run()
 
 
-def test_an_empty_frame_warns():
-    with pytest.warns(pm.MetricsWarning, match="no rows"):
-        assert watch(FRAME.clear(), time="day", every="1d").is_empty()
+def test_an_empty_frame_passes_nothing():
+    with pytest.raises(AssertionError, match="empty"):
+        pm.testing.assert_passed(watch(FRAME.clear(), time="day", every="1d"))
 
 
 def steady(days=140):

@@ -22,7 +22,7 @@ def test_equals_the_power_of_the_t_test(difference, power, level):
         partial(TTestPower().solve_power, alpha=1 - level, power=power),
         NOISE.std(ddof=1),
     )
-    assert table.columns == ["model", "metric", "n", "n_needed", "detectable"]
+    assert table.columns == ["model", "metric", "n", "n_needed", "detectable", "reason"]
     assert table["n_needed"].item() == pytest.approx(solve(difference / spread) + 0.5, abs=0.7)
     assert table["detectable"].item() == pytest.approx(solve(None, 200) * spread, rel=1e-3)
 
@@ -37,9 +37,8 @@ def test_clusters_and_units_say_what_an_observation_is():
 
 
 def test_a_pilot_with_no_variance_gives_no_size_and_says_so():
-    with pytest.warns(pm.MetricsWarning, match="no variance"):
-        table = sized(PILOT, y_pred="old", difference=0.1)
-    assert table["n_needed", "detectable"].row(0) == (None, None)
+    table = sized(PILOT, y_pred="old", difference=0.1)
+    assert table["n_needed", "detectable", "reason"].row(0) == (None, None, "no variance to go by")
 
 
 @pytest.mark.parametrize("options", [{"difference": 0}, {"difference": 1, "power": 80}])

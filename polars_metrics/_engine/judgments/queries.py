@@ -77,7 +77,11 @@ def _units(request: Request, run: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyF
     if opaque:
         units = units.join(own_values(opaque, unit, queries, bound, groups), on="query", how="left")
     for score, system in scores.items():
-        own = {f"sum{i}": _ranking_of(x) for i, x in enumerate(calls) if _score_of(x) == score and not x.metric.is_opaque}
+        own = {
+            f"sum{i}": _ranking_of(x)
+            for i, x in enumerate(calls)
+            if _score_of(x) == score and not x.metric.is_opaque
+        }
         if own:
             units = units.join(system.sums(queries, own), on="query", how="left")
     results = (_value(call, scores[_score_of(call)], i) for i, call in enumerate(calls))

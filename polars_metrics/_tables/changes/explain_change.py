@@ -173,6 +173,7 @@ def _reason(request: Request) -> pl.Expr:
         for x in ("share_before", "share")
     )
     return pl.coalesce(
+        reasons.first_of((~pl.col("change").is_finite(), reasons.NOT_FINITE)),
         reasons.first_of(
             (pl.col("change").is_finite() & (pl.min_horizontal(shares) < 0.5), _ALL_MIX)
         ),
