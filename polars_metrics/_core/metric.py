@@ -29,6 +29,9 @@ Bounds: TypeAlias = tuple[float | None, float | None]
 Shape: TypeAlias = Literal["number", "count", "table", "record", "rows"]
 # What one observation is. The rows of a query, a series or a task are no sample of anything.
 Unit: TypeAlias = Literal["row", "query", "series", "task"]
+# What its value is: an error as a fraction, which people often give in percent; a ratio to a
+# baseline, whose mean over units is geometric; or the largest of the rows, which no sample bounds.
+Kind: TypeAlias = Literal["plain", "fraction", "ratio", "extreme"]
 # Where the variance comes from, which picks the interval method. A call whose Stat lacks the
 # Evidence for it, as a partial AUC does, is resampled.
 Variance: TypeAlias = Literal[
@@ -91,6 +94,7 @@ class Metric:
     nan_record: pl.Expr | None = None
     # The best value of a metric that is better neither way, as 1 is for a calibration slope.
     best_at: float | None = None
+    kind: Kind = "plain"
 
     @functools.cached_property
     def signature(self) -> inspect.Signature:

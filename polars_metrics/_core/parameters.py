@@ -150,7 +150,7 @@ _OF_TABLES = {
     "where it does not apply.",
 }
 _SHARED = _OF_METRICS | _OF_INTERVALS | _OF_TABLES
-_OWN_SECTION = re.compile(r"^Parameters\n-+\n(.*?)\n\n", re.S | re.M)
+_OWN_SECTION = re.compile(r"^Parameters\n-+\n(.*?)(?:\n\n|\Z)", re.S | re.M)
 _WIDTH = 92
 
 

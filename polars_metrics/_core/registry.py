@@ -12,7 +12,17 @@ import polars as pl
 from polars_metrics._core import options
 from polars_metrics._core.columns import Column, computed_once, with_dtypes
 from polars_metrics._core.estimate import Estimate
-from polars_metrics._core.metric import Bounds, Call, Formula, Metric, Shape, Unit, Variance, Way
+from polars_metrics._core.metric import (
+    Bounds,
+    Call,
+    Formula,
+    Kind,
+    Metric,
+    Shape,
+    Unit,
+    Variance,
+    Way,
+)
 from polars_metrics._core.parameters import documented, with_parameters
 from polars_metrics._core.reuse import Build, reusing
 from polars_metrics._core.roles import Role
@@ -36,6 +46,7 @@ def metric(
     variance: Variance = "sums",
     nan_record: pl.Expr | None = None,
     best_at: float | None = None,
+    kind: Kind = "plain",
 ) -> Callable[[Callable[P, Formula]], Callable[P, pl.Expr]]:
     """Register a function that gives a Formula, and make it give the expression instead."""
 
@@ -53,6 +64,7 @@ def metric(
             variance,
             nan_record,
             best_at,
+            kind,
         )
         return as_function(METRICS[name])
 

@@ -64,10 +64,12 @@ def cells(rows: pl.LazyFrame, call: Call[Column], keys: Sequence[str]) -> pl.Laz
     columns = {"truth": truth, "exact": score}
     if "weights" in call.inputs:
         weight = inputs.bounded("weights")
-        # A bad weight must not cancel in a sum, and a row of weight 0 must leave no trace.
+        # A bad weight must not cancel in a sum. A row of weight 0 leaves only its segment behind.
+        is_void = weight.eq_missing(0) & truth.is_not_null() & score.is_not_null()
         columns["weight"] = pl.when(weight < 0).then(math.nan).otherwise(weight)
-        columns["truth"] = pl.when(weight.is_not_null()).then(truth)
-        rows = rows.filter(weight.ne_missing(0) | truth.is_null() | score.is_null())
+        columns["truth"] = pl.when(weight.is_not_null() & ~is_void).then(truth)
+        columns["rows"] = (~is_void).cast(pl.Int64)
+        sums["rows"] = _ROWS.sum()
         sums["weight"] = _WEIGHT.sum()
     exact = pl.col("exact")
     rows = rows.with_columns(**columns).with_columns(score=_rounded(exact))

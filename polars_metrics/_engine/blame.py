@@ -35,7 +35,7 @@ class Blame:
 
     def naming(self, message: str, model: str | None) -> str:
         columns = self._columns.get(None if self._names is None else model, {})
-        parts = [] if model is None else [f"the model is {model!r}"]
+        parts = [] if model is None or "`order_by`" in message else [f"the model is {model!r}"]
         parts += [f"`{x}` reads {names}" for x, names in columns.items() if f"`{x}`" in message]
         return f"{message} Here {', and '.join(parts)}." if parts else message
 

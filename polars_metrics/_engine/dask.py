@@ -18,6 +18,7 @@ from polars_metrics._engine.partitions import Parts
 from polars_metrics._engine.request import MODEL, Request
 from polars_metrics._engine.routes import Route, routes
 from polars_metrics._frames.dask import columns_of
+from polars_metrics._stats.design import Folds
 
 
 def table(
@@ -120,7 +121,8 @@ def _with_floats(request: Request) -> Request:
 
 def _refuse_what_cannot_be_split(request: Request) -> None:
     caller, binding = request.caller, request.binding
-    if "folds" in binding.of_frame and binding.of_frame["folds"].traits:
+    is_folded = isinstance(request.design.dependence, Folds)
+    if is_folded and request.units is not None and request.units.test_share is None:
         raise ValueError(
             f"{caller}: a worker cannot count the `folds` of a Dask DataFrame. Pass test_share= "
             "too, which for k folds is 1 / k."

@@ -1,16 +1,18 @@
 """`folds=`: a unit, as with `per=`, and how far the training rows of its folds overlap."""
 
-import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
 from polars_metrics._core import options as check
 from polars_metrics._core.columns import Column
-from polars_metrics._core.traits import Trait
 from polars_metrics._engine.arguments import as_list
+from polars_metrics._engine.checks import refuse
+from polars_metrics._engine.request import Request
 
+# In a frame of folds, the ratio of a fold's test rows to its training rows.
+OVERLAP = Column("folds", pl.col("overlap"), pl.Float64())
 # Parts of the names that people give to the repeats of a cross-validation.
 _OF_REPEATS = ("rep", "seed", "run", "trial")
 
@@ -31,35 +33,40 @@ def with_folds_as_units(caller: str, options: Mapping[str, Any]) -> Mapping[str,
     return {**options, "per": as_list(folds)}
 
 
-def overlap_of(caller: str, keys: Mapping[str, Column], test_share: object) -> Column:
-    """A column with the ratio of a fold's test rows to its training rows.
-
-    It is null in a row with no fold, and infinite where there is only one.
-    """
-    *repeats, fold = (key.expr for key in keys.values())
-    last = list(keys.values())[-1]
-    has_fold = fold.is_not_nan() if last.dtype.is_float() else fold.is_not_null()
+def checked_share(caller: str, keys: Sequence[str], test_share: object) -> float | None:
     if test_share is not None:
-        share = check.real(caller, "test_share", test_share, 0, 1)
-        return Column("folds", pl.when(has_fold).then(share / (1 - share)), pl.Float64())
+        return check.real(caller, "test_share", test_share, 0, 1)
     # The data cannot show which key is which, and the wrong order would give a bolder test.
     names = [name.lower() for name in keys]
-    if repeats and "fold" in names[0] and any(word in names[-1] for word in _OF_REPEATS):
+    if len(keys) > 1 and "fold" in names[0] and any(word in names[-1] for word in _OF_REPEATS):
         raise ValueError(f"{caller}: `folds` is [repeat, fold], so pass {[*keys][::-1]}.")
-    count = fold.n_unique().over(repeats).max() if repeats else fold.n_unique()
-    ratio = pl.when(has_fold).then(1 / (count - 1.0))
-    return Column("folds", ratio, pl.Float64(), Trait.WINDOW)
+    return None
 
 
-def problem_of_folds(caller: str, ratio: pl.Expr) -> pl.Expr:
-    no_fold = f"{caller}: `folds` holds a null or a NaN. Filter out the rows that no fold tested."
-    only_one = (
+def with_overlap(request: Request, frames: Sequence[pl.LazyFrame]) -> list[pl.LazyFrame]:
+    """The folds of the segments, and those of the total if there is one, with OVERLAP."""
+    assert request.units is not None
+    *repeats, fold = request.units.keys
+    caller, keys, share = request.caller, request.stored_keys, request.units.test_share
+    is_float = request.binding.of_frame[fold].dtype.is_float()
+    is_lacking = (pl.col(fold).fill_nan(None) if is_float else pl.col(fold)).is_null()
+    problem = f"{caller}: `folds` holds a null or a NaN. Filter out the rows that no fold tested."
+    segments, *whole = refuse(frames[0], is_lacking, problem), *frames[1:]
+    if share is not None:
+        return [x.with_columns(overlap=share / (1 - share)) for x in (segments, *whole)]
+
+    def within(aggregate: pl.Expr, by: Sequence[str]) -> pl.Expr:
+        return aggregate.over(by) if by else aggregate
+
+    problem = (
         f"{caller}: `folds` has one fold, or one in each repeat. For repeated random splits, "
         "pass the share of the rows that each tests as test_share=."
     )
-    return (
-        pl.when(ratio.is_null())
-        .then(pl.lit(no_fold))
-        .when(ratio == math.inf)
-        .then(pl.lit(only_one))
-    )
+    count = pl.col(fold).n_unique()
+    segments = refuse(segments, within(count, repeats).max() == 1, problem)
+    # Each segment may be a data set with folds of its own.
+    segments = segments.with_columns(k=within(count, [*keys, *repeats]))
+    segments = segments.with_columns(k=within(pl.col("k").max(), keys)).cache()
+    whole = [x.join(segments.select(pl.col("k").max()), how="cross") for x in whole]
+    overlap = pl.when(pl.col("k") > 1).then(1 / (pl.col("k") - 1.0))
+    return [x.with_columns(overlap=overlap) for x in (segments, *whole)]

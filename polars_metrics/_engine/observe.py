@@ -6,6 +6,7 @@ import polars as pl
 
 from polars_metrics._engine.aggregation import Source
 from polars_metrics._engine.checks import checked_whole
+from polars_metrics._engine.folds import with_overlap
 from polars_metrics._engine.judgments.queries import judged_units
 from polars_metrics._engine.observations import Observations
 from polars_metrics._engine.request import MODEL, Request
@@ -16,6 +17,7 @@ from polars_metrics._engine.units import (
     paired,
     scored_units,
 )
+from polars_metrics._stats.design import Folds
 
 
 def rows_of(request: Request, bound: pl.LazyFrame) -> Source:
@@ -49,6 +51,8 @@ def observe(
         frames = scored_units(request, source, counts_rows, models)
     else:
         frames = judged_units(request, source)
+    if isinstance(request.design.dependence, Folds):
+        frames = with_overlap(request, frames)
     if isinstance(request.baseline, str):
         segments = [request.stored_keys, []]
         frames = [

@@ -4,6 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import polars as pl
+
 from polars_metrics._core import options as check
 from polars_metrics._core.columns import Column, Input
 from polars_metrics._core.metric import Call
@@ -18,7 +20,7 @@ from polars_metrics._engine.arguments import (
 )
 from polars_metrics._engine.bind import Binding
 from polars_metrics._engine.choices import MetricChoice, check_pair
-from polars_metrics._engine.folds import overlap_of, with_folds_as_units
+from polars_metrics._engine.folds import OVERLAP, checked_share, with_folds_as_units
 from polars_metrics._engine.frames import converted, warn
 from polars_metrics._engine.judgments.arguments import JudgedArguments
 from polars_metrics._engine.mentions import mentioned
@@ -76,7 +78,7 @@ def parse(
     has_proxy = parser.check_proxies(y_true, [*models.values(), *[rival] * bool(rival)])
     has_variance = level is not None or options.get("details") or has_proxy
     attributes = parser.attributes(dependence if has_variance else {})
-    _warn_of_shared_inputs(caller, choices, [*models.values(), rival])
+    _check_own_inputs(caller, choices, [*models.values(), rival])
     parser.warn_of_unknown_columns(list(models.values()), rival)
 
     named = None if baseline is None else str(baseline)
@@ -90,14 +92,14 @@ def parse(
         baseline=parser.calls(choices, y_true, rival, None) if rival else named,
         models={name: parser.calls(choices, y_true, x, name) for name, x in models.items()},
         is_long=parser.is_long,
-        units=parser.units(attributes),
+        units=parser.units(attributes, keys),
         design=Design.of(options["weight_kind"], attributes),
         settings=settings,
         has_total=total,
         has_details=options.get("details", False),
         is_approximate=approximate,
     )
-    _check_calls(request, has_interval=level is not None)
+    _check_calls(request)
     return request
 
 
@@ -137,10 +139,7 @@ class _Parser:
         """The columns that describe an observation, by the names of their options."""
         given = {"per_weights": self._options["per_weights"], **dependence}
         bound = {name: self._attribute(name, x) for name, x in given.items() if x is not None}
-        if self._options.get("folds") is not None:
-            overlap = overlap_of(self._caller, self._per, self._options["test_share"])
-            bound["folds"] = self.binding.key("folds", overlap)
-        return bound
+        return bound if self._options.get("folds") is None else bound | {"folds": OVERLAP}
 
     def _attribute(self, option: str, value: object) -> Column:
         if self._judged is not None:
@@ -148,11 +147,20 @@ class _Parser:
         found = self._arguments.one(option, value)
         return self.binding.key(option, found) if self._per else self.binding.input(found)
 
-    def units(self, attributes: Mapping[str, Column]) -> Units | None:
+    def units(self, attributes: Mapping[str, Column], by: Mapping[str, str]) -> Units | None:
+        if not self._per:
+            return None
         of_frame = {name: name for name in attributes if name in self.binding.of_frame}
         judgments = None if self._judged is None else self._judged.judgments()
-        units = Units(self._unit_keys, attributes.get("per_weights"), of_frame, judgments)
-        return units if self._per else None
+        # A key that is in `by` too may be null, as a segment's may, if another names the unit.
+        own = [x for x, name in zip(self._unit_keys, self._per, strict=True) if name not in by]
+        is_named = pl.all_horizontal(pl.col(own or self._unit_keys).is_not_null())
+        share = None
+        if "folds" in attributes:
+            share = checked_share(self._caller, list(self._per), self._options["test_share"])
+        return Units(
+            self._unit_keys, attributes.get("per_weights"), of_frame, is_named, judgments, share
+        )
 
     def models(
         self, y_pred: object, baseline: object, keys: list[str], y_true: object
@@ -257,7 +265,7 @@ def _inputs_among(options: Mapping[str, Any], choices: Mapping[str, MetricChoice
     return [x for each in settled for k, x in each.items() if k not in ("pos_label", "labels")]
 
 
-def _check_calls(request: Request, *, has_interval: bool) -> None:
+def _check_calls(request: Request) -> None:
     caller = request.caller
     for entry in request.entries:
         check_pair(caller, entry.calls[0], entry.calls[-1])
@@ -266,13 +274,12 @@ def _check_calls(request: Request, *, has_interval: bool) -> None:
     if isinstance(request.baseline, str):
         raise cannot_pair(caller)
     for name, unit in {x.metric: x.calls[0].unit() for x in request.entries}.items():
-        problem = (
-            f"would score all the rows as one {unit}. Name it with per=, for the mean over them."
-        )
-        if unit != "row" and request.keys and request.has_total:
-            raise ValueError(f"{caller}: the `total` of `{name}` {problem}")
-        if unit != "row" and not request.keys and not has_interval:
-            warn(f"{caller}: with neither `by` nor `per`, `{name}` {problem}")
+        if unit != "row":
+            raise ValueError(
+                f"{caller}: `{name}` scores one {unit}, and would take all of a segment's rows for "
+                f"one. Name the {unit} with per=, for the mean over them. For a row for each, "
+                "name it in `by` too."
+            )
 
 
 def cannot_pair(caller: str) -> ValueError:
@@ -283,13 +290,13 @@ def cannot_pair(caller: str) -> ValueError:
     )
 
 
-def _warn_of_shared_inputs(
+def _check_own_inputs(
     caller: str, choices: Mapping[str, MetricChoice], models: list[Column | Model | None]
 ) -> None:
     for metric, choice in choices.items():
         shared = choice.options.keys() & set(choice.metric.predictions)
         if shared and sum(isinstance(model, Column) for model in models) > 1:
-            warn(
-                f"{caller}: `{metric}` reads the same `{min(shared)}` for every model. "
+            raise ValueError(
+                f"{caller}: `{metric}` would read the same `{min(shared)}` for every model. "
                 "Give each its own, with pm.Model(lower=..., upper=...)."
             )

@@ -58,7 +58,10 @@ class Units:
     weights: Column | None
     # The frame's columns that must be constant in a unit, and the option that each came from.
     attributes: Mapping[str, str]
-    judgments: Judgments | None = None
+    # False for the rows that lack a key, which are in no unit.
+    is_named: pl.Expr
+    judgments: Judgments | None
+    test_share: float | None
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,8 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 import polars as pl
 
 from polars_metrics._core.scope import Stage
-from polars_metrics._engine.checks import failing, refuse
-from polars_metrics._engine.folds import problem_of_folds
+from polars_metrics._engine.checks import refuse
 from polars_metrics._engine.request import MODEL
 
 
@@ -24,14 +23,18 @@ def constants(attributes: Collection[str]) -> Stage:
 
 
 def checked_constants(
-    caller: str, units: pl.LazyFrame, attributes: Mapping[str, str], unit: str = "unit"
+    caller: str,
+    units: pl.LazyFrame,
+    attributes: Mapping[str, str],
+    is_named: pl.Expr,
+    unit: str = "unit",
 ) -> pl.LazyFrame:
     for name, option in attributes.items():
         ends = f"{name} min", f"{name} max"
         problem = f"`{option}` varies within a {unit} of `per`, and must be constant in it."
-        if name == "folds":
-            units = failing(units, problem_of_folds(caller, pl.col(name)))
-        units = refuse(units, pl.col(ends[0]) != pl.col(ends[1]), f"{caller}: {problem}").drop(ends)
+        units = refuse(
+            units, is_named & (pl.col(ends[0]) != pl.col(ends[1])), f"{caller}: {problem}"
+        ).drop(ends)
     return units
 
 

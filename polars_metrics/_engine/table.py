@@ -161,7 +161,7 @@ class Pairs(Summaries):
         max_missing: float = MAX_MISSING,
     ) -> None:
         if directions is None:
-            directions = Directions.of(request.caller, request.choices, None)
+            directions = Directions.known(request.caller, request.choices, None)
         super().__init__(request, directions)
         self.max_missing = checked_share(request.caller, max_missing)
 

@@ -18,7 +18,7 @@ from polars_metrics._core.metric import Call, Formula, Metric
 from polars_metrics._core.roles import Prediction, Role
 from polars_metrics._core.rows import Rows
 from polars_metrics._core.scope import ColumnScope, Scope, Stage
-from polars_metrics._core.stat import Stat
+from polars_metrics._core.stat import Stat, nonzero
 from polars_metrics._engine.aggregation import Aggregation, Source
 from polars_metrics._engine.blame import BASELINE_BITS, Blame, cleared
 from polars_metrics._engine.observations import Observations, Whose, rows_scored
@@ -69,7 +69,11 @@ def unit_query(request: Request, units: Units, counts_rows: bool) -> Aggregation
         for i, entry in enumerate(entries):
             with blame.of(entry):
                 estimate = Estimate(entry.calls, scope)
-            sides = zip(SIDES, estimate.values, strict=False)
+            # A ratio of 0 would decide a geometric mean. So it is left out, as an infinite one is.
+            is_ratio = estimate.metric.kind == "ratio"
+            sides = zip(
+                SIDES, (nonzero(x) if is_ratio else x for x in estimate.values), strict=False
+            )
             values |= {f"{side}{i}": value.cast(pl.Float64) for side, value in sides}
             values[f"cleared{i}"] = cleared(entry, estimate)
             for whose in get_args(Whose) if counts_rows else ():
@@ -94,10 +98,13 @@ def scored_units(
     named = {name: query.column_of(x) for name, x in constants(units.attributes).items()}
     groupings, frames = [[*keys, *request.grouping] for keys in segments], []
     for keys, reduced in zip(segments, query.reduced(source, *groupings), strict=True):
-        reduced = checked_constants(request.caller, reduced.with_columns(**named), units.attributes)
+        reduced = checked_constants(
+            request.caller, reduced.with_columns(**named), units.attributes, units.is_named
+        )
         found = query.finish(reduced, [*keys, *request.grouping, *units.attributes])
         found = found.drop("number") if request.is_long else found.rename({"number": MODEL})
         found, unit = blame.failing(found).with_columns(is_present=True), [*keys, *units.keys]
+        found = found.with_columns(pl.when(units.is_named).then(pl.col(r"^(value|baseline)\d+$")))
         if request.is_long:
             found = for_every_model(found, unit, units.attributes, models)
             found = _with_rows_due(request, found, unit) if counts_rows else found
@@ -175,6 +182,8 @@ def _mean_of(calls: Sequence[Call[Column]]) -> Call[object]:
     def mean(score: Prediction, *, weights: Input | None = None) -> Formula:
         def formula(inputs: Inputs, rows: Rows) -> Stat:
             values = inputs.number("score")
+            if own.kind == "ratio":
+                return rows.mean(values.log()).exp()
             is_share = (lambda: ~rows.any(~values.is_between(0, 1))) if may_be_share else None
             return rows.mean(values).with_evidence(is_discrete=is_discrete, is_share=is_share)
 

@@ -155,13 +155,15 @@ def naive_mse(
     return _naive("naive_mse", _square, season, skip_leading_zeros)
 
 
-@metric("forecasting", better="lower", bounds=(0, None), streams=True)
+@metric("forecasting", better="lower", bounds=(0, None), streams=True, kind="ratio")
 def relative_mae(
     y_true: Truth, y_pred: Prediction, *, baseline: Input, weights: Input | None = None
 ) -> Formula:
     """MAE(yhat) / MAE(baseline), on the rows where both have a forecast.
 
     Null for a perfect baseline. On short horizons prefer `mase`, whose divisor is steadier.
+    With `per`, a table takes the geometric mean of the units' ratios. A unit in which either
+    forecast is perfect has no ratio, and is missing.
 
     Examples
     --------
@@ -177,13 +179,15 @@ def relative_mae(
     return formula
 
 
-@metric("forecasting", better="lower", bounds=(0, None), streams=True)
+@metric("forecasting", better="lower", bounds=(0, None), streams=True, kind="ratio")
 def relative_rmse(
     y_true: Truth, y_pred: Prediction, *, baseline: Input, weights: Input | None = None
 ) -> Formula:
     """RMSE(yhat) / RMSE(baseline), on the rows where both have a forecast.
 
     Null for a perfect baseline. On short horizons prefer `rmsse`, whose divisor is steadier.
+    With `per`, a table takes the geometric mean of the units' ratios. A unit in which either
+    forecast is perfect has no ratio, and is missing.
 
     Examples
     --------

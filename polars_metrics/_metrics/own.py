@@ -132,6 +132,8 @@ def from_function(function: Callable[..., pl.Expr], given: Mapping[str, Any]) ->
     # An option that is an expression is an input too, so that it lines up with those rows.
     more = {key: value for key, value in given.items() if isinstance(value, pl.Expr)}
     more.pop("weights", None)
+    declared = inspect.signature(function).parameters.values()
+    takes_weights = any(p.name == "weights" or p.kind == p.VAR_KEYWORD for p in declared)
 
     def own(*_: object, **keywords: object) -> Formula:
         rest = {k: v for k, v in keywords.items() if k not in (*_SIDES, *more, "weights")}
@@ -141,8 +143,9 @@ def from_function(function: Callable[..., pl.Expr], given: Mapping[str, Any]) ->
             fields = {f"input{i}": inputs.columns[name].expr for i, name in enumerate(names)}
             truth, prediction, *columns = map(item, fields)
             weight = None if rows.weight is None else item("weight")
-            others = dict(zip(more, columns, strict=True))
-            value = function(truth, prediction, weights=weight, **others, **rest)
+            others: dict[str, pl.Expr | None] = dict(zip(more, columns, strict=True))
+            others |= {"weights": weight} if takes_weights else {}
+            value = function(truth, prediction, **others, **rest)
             result = rows.scope.hold(rows.gather(**fields)).list.agg(value.cast(pl.Float64))
             return Stat(rows.scope.bind(result))
 
@@ -152,11 +155,10 @@ def from_function(function: Callable[..., pl.Expr], given: Mapping[str, Any]) ->
         kind = inspect.Parameter.KEYWORD_ONLY
         return inspect.Parameter(name, kind, default=None, annotation=annotation)
 
-    declared = inspect.signature(function).parameters.values()
     taken = [p.name for p in declared if p.kind in (p.KEYWORD_ONLY, p.POSITIONAL_OR_KEYWORD)][2:]
     parameters = {"y_true": parameter("y_true", Truth), "y_pred": parameter("y_pred", Prediction)}
     parameters |= {name: parameter(name) for name in [*taken, *given] if name not in _SIDES}
-    parameters |= {name: parameter(name, Input) for name in [*more, "weights"]}
+    parameters |= {name: parameter(name, Input) for name in [*more, *["weights"] * takes_weights]}
     vars(own)["__signature__"] = inspect.Signature(list(parameters.values()))
     name = getattr(function, "__name__", type(function).__name__)
     return Metric(name, own, "own", None, (None, None), streams=False, variance="unknown")

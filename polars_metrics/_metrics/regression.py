@@ -97,7 +97,14 @@ def mean_error(y_true: Truth, y_pred: Prediction, *, weights: Input | None = Non
     return lambda inputs, rows: rows.mean(inputs.error())
 
 
-@metric("regression", better="lower", bounds=(0, None), streams=True, variance="resampling")
+@metric(
+    "regression",
+    better="lower",
+    bounds=(0, None),
+    streams=True,
+    variance="resampling",
+    kind="extreme",
+)
 def max_error(y_true: Truth, y_pred: Prediction, *, weights: Input | None = None) -> Formula:
     """Largest error: max(|y - yhat|). Weights are ignored, but 0 leaves a row out.
 

@@ -76,7 +76,7 @@ def rmsle(y_true: Truth, y_pred: Prediction, *, weights: Input | None = None) ->
     return lambda inputs, rows: _msle(inputs, rows).sqrt()
 
 
-@metric("regression", better="zero", bounds=(None, None), streams=True)
+@metric("regression", better="zero", bounds=(None, None), streams=True, kind="fraction")
 def mpe(
     y_true: Truth, y_pred: Prediction, *, zeros: Zeros = "null", weights: Input | None = None
 ) -> Formula:
@@ -94,7 +94,7 @@ def mpe(
     return _mean_relative("mpe", Rows.mean, zeros)
 
 
-@metric("regression", better="lower", bounds=(0, None), streams=True)
+@metric("regression", better="lower", bounds=(0, None), streams=True, kind="fraction")
 def mape(
     y_true: Truth, y_pred: Prediction, *, zeros: Zeros = "null", weights: Input | None = None
 ) -> Formula:
@@ -135,7 +135,7 @@ def smape(y_true: Truth, y_pred: Prediction, *, weights: Input | None = None) ->
     return formula
 
 
-@metric("regression", better="lower", bounds=(0, None), streams=True)
+@metric("regression", better="lower", bounds=(0, None), streams=True, kind="fraction")
 def wape(y_true: Truth, y_pred: Prediction, *, weights: Input | None = None) -> Formula:
     """Weighted absolute percentage error: sum(|y - yhat|) / sum(|y|).
 

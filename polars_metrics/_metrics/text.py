@@ -123,7 +123,7 @@ def _error_rate(
     return replace(_of_texts(of_row, of_sums, without_spaces), is_error_rate=True)
 
 
-@metric("text", better="lower", bounds=(0, None), streams=True)
+@metric("text", better="lower", bounds=(0, None), streams=True, kind="fraction")
 def wer(y_true: Truth, y_pred: Text, *, weights: Input | None = None) -> Formula:
     """Word error rate: the words substituted, deleted and inserted, over the references' words.
 
@@ -141,7 +141,7 @@ def wer(y_true: Truth, y_pred: Text, *, weights: Input | None = None) -> Formula
     return _error_rate(lambda x: tokens.hashed(tokens.spoken_words(x)), tokens.size, "Use `cer`")
 
 
-@metric("text", better="lower", bounds=(0, None), streams=True)
+@metric("text", better="lower", bounds=(0, None), streams=True, kind="fraction")
 def cer(y_true: Truth, y_pred: Text, *, weights: Input | None = None) -> Formula:
     """Character error rate: like `wer`, in Unicode code points.
 

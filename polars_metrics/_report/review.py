@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import polars as pl
 
-from polars_metrics._engine.frames import plain_errors, warn
+from polars_metrics._engine.frames import plain_errors
 from polars_metrics._engine.request import Request
 from polars_metrics._engine.table import Pairs, Summaries
 from polars_metrics._report import curves, naive, over_time
@@ -225,7 +225,8 @@ class _Steps:
                 found, untested = searched(own, subject.best[metric], ranged, depth, min_rows)
             except (ValueError, pl.exceptions.InvalidOperationError) as refusal:
                 # The other tables have accepted the data, so this is the search's own reason.
-                warn(f"report: the worst segments were not searched for. {refusal}")
+                why = str(refusal).partition(": ")[2].partition(". ")[0].rstrip(".")
+                self._review.skipped.append(Untested("segment", what, why))
                 return None
             tables.append(found.with_columns(model=pl.lit(model), metric=pl.lit(metric)))
             if untested:  # Its own words may name a segment that is too small to show.

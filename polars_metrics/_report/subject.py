@@ -28,6 +28,7 @@ from polars_metrics._engine.parse import parse
 from polars_metrics._engine.request import Request
 from polars_metrics._report.task import Task, task_of
 from polars_metrics._tables import compare, compare_groups, evaluate
+from polars_metrics._tables.monitoring.periods import period_start
 
 MAX_SCORES, MAX_KEYS = 200, 20
 # A smaller segment's metric would nearly be one of its rows.
@@ -372,7 +373,7 @@ def _periods(rows: pl.DataFrame, time: Column) -> list[pl.Expr]:
         sizes = [x for x in _PERIODS if times.dtype == pl.Datetime or x not in ("1s", "1m", "1h")]
         fit = (x for x in sizes if times.dt.truncate(x).n_unique() <= _PERIODS[x])
         shorter = sizes[: sizes.index(next(fit, "1y")) + 1]
-        return [*(exact.dt.truncate(x) for x in reversed(shorter)), exact]
+        return [*(period_start(exact, times.dtype, x) for x in reversed(shorter)), exact]
     if not times.dtype.is_numeric():
         return [exact]
     numbers = times.cast(pl.Float64)

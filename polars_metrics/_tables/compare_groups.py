@@ -20,14 +20,14 @@ from polars_metrics._engine.arguments import (
     as_list,
 )
 from polars_metrics._engine.checks import refuse
-from polars_metrics._engine.directions import Directions, amounts, of_metric
-from polars_metrics._engine.frames import warn
+from polars_metrics._engine.directions import Directions, of_metric
 from polars_metrics._engine.parse import parse
 from polars_metrics._engine.request import MODEL, Request
 from polars_metrics._engine.table import REASON, Step, Summaries
 from polars_metrics._frames.dask import AnyFrame
 from polars_metrics._stats.settings import DEFAULTS
 from polars_metrics._tables import unpaired
+from polars_metrics._tables.limits import gaps
 from polars_metrics._tables.verdicts import adjusted_p, check_comparable, verdict
 
 _CALLER = "compare_groups"
@@ -73,8 +73,9 @@ def compare_groups(
         A Boolean expression on the keys, such as `pl.col("month") <= 3`. None compares each segment
         with all the others.
     within
-        Some of the keys in `by`, by name. With `by=["store", "month"]` and `within="store"`, each
-        store's months are compared only with that store's own reference.
+        The keys of `by` that a segment shares with its reference. By default they are those that
+        `reference` does not read, so each store's months are held to that store's own first months.
+        Pass [] to pool all the stores.
     tolerance
         The least difference that earns a verdict: one number, or a mapping from metric names.
 
@@ -97,13 +98,15 @@ def compare_groups(
         approximate=approximate,
     )
     best = Directions.of(_CALLER, request.choices, better)
-    least = amounts(_CALLER, "tolerance", tolerance, best, default=0)
+    least = gaps(request, "tolerance", tolerance, default=0)
     if not request.keys:
         raise ValueError("compare_groups: `by` names no column, so there are no groups to compare.")
     check_comparable(request)
     groups = Summaries(request, best)
     if reference is not None:
-        groups = groups.pipe(_marking(request, reference, is_pooling_meant=within is not None))
+        groups = groups.pipe(_marking(request, reference))
+        if within is None and (read := reference.meta.root_names()):
+            within = [name for name in request.keys if name not in read]
     groups = with_verdicts(groups, reference is not None, _stored(request, within), adjust, least)
     return cast(AnyFrame, groups.table(COLUMNS))
 
@@ -166,7 +169,7 @@ def _stored(request: Request, within: object) -> list[str]:
     return [request.keys[str(name)] for name in names]
 
 
-def _marking(request: Request, reference: object, *, is_pooling_meant: bool) -> Step:
+def _marking(request: Request, reference: object) -> Step:
     """The step that adds `is_reference`."""
     keys, example = list(request.keys), "such as pl.col('month') <= 3"
     if not isinstance(reference, pl.Expr):
@@ -184,12 +187,6 @@ def _marking(request: Request, reference: object, *, is_pooling_meant: bool) -> 
     dtypes = pl.Schema({name: request.key_dtype(stored) for name, stored in request.keys.items()})
     if Arguments(_CALLER, dtypes).one("reference", reference).dtype != pl.Boolean:
         raise TypeError(f"compare_groups: `reference` must be Boolean, {example}.")
-    if read and not is_pooling_meant and (pooled := [name for name in keys if name not in read]):
-        warn(
-            f"compare_groups: the reference pools every {pooled[0]!r}, so one that always did "
-            f"badly is worse throughout. Pass within={pooled!r} to compare each with its own "
-            "reference segments, or within=[] to pool them."
-        )
 
     def marked(rows: pl.LazyFrame) -> pl.LazyFrame:
         rows, problem = rows.cache(), "compare_groups: `reference` matches"

@@ -13,7 +13,6 @@ from polars_metrics._core.metric import Better
 from polars_metrics._engine import reasons
 from polars_metrics._engine.arguments import EstimateOptions, Keys, Metrics, Models
 from polars_metrics._engine.directions import Directions, amounts, best_value, of_metric
-from polars_metrics._engine.frames import warn
 from polars_metrics._engine.models import Model
 from polars_metrics._engine.parse import parse
 from polars_metrics._engine.request import MODEL, Request
@@ -24,6 +23,7 @@ from polars_metrics._stats.design import Folds
 from polars_metrics._stats.holm import holm
 from polars_metrics._stats.settings import DEFAULTS
 from polars_metrics._tables import margins
+from polars_metrics._tables.limits import LIKE_PERCENT, NO_PERCENT, check_gaps, range_of
 
 _CALLER, _POWER = "gate", 0.8
 # A variance that is only rounding error gives a bound about this share of the values away.
@@ -113,12 +113,16 @@ def gate(
     goals = (
         {} if target is None else amounts(_CALLER, "target", target, best, low=-math.inf, ends="()")
     )
-    _warn_of_foregone_results(request, best, shares, relative, goals)
-    if target is not None and not isinstance(target, Mapping) and len({*best.values()}) > 1:
-        warn(
+    if goals and not isinstance(target, Mapping) and len({*best.values()}) > 1:
+        raise ValueError(
             "gate: one `target` is given for metrics that are better in different directions. "
             "Pass a mapping from metric names."
         )
+    if not relative:
+        check_gaps(request, "margin", shares)
+    for name in best:
+        if problem := _foregone(request, name, best[name], shares[name], relative, goals.get(name)):
+            raise ValueError(f"gate: {problem}")
     # With judgments, a query with no answer scores 0, so no model leaves one unscored.
     pairs: Pairs = _Checks(
         request, best, 1 if goals and options["judgments"] is not None else max_missing
@@ -209,29 +213,42 @@ def _with_status(pairs: Pairs, level: float) -> Pairs:
     )
 
 
-def _warn_of_foregone_results(
-    request: Request,
-    best: Mapping[str, Better],
-    shares: Mapping[str, float],
-    relative: bool,
-    goals: Mapping[str, float],
-) -> None:
-    """Such as a percentage that was given for a share: no data could then change the status."""
-    for name, choice in request.choices.items():
-        (low, high), margin, goal = choice.metric.bounds, shares[name], goals.get(name)
-        low, high = -math.inf if low is None else low, math.inf if high is None else high
-        if margin >= (1 if relative else high - low):
-            warn(
-                f"gate: a margin of {margin:g} lets nearly any {name!r} pass. It is no percentage: "
-                "for one in a hundred, pass 0.01."
-            )
-        elif goal is not None and not low <= goal <= high:
-            warn(f"gate: the target {goal:g} lies outside the range of {name!r}, {low} to {high}.")
-        elif goal is not None and goal == best_value(best[name]) and (relative or not margin):
-            warn(
-                f"gate: no sample can show that {name!r} is exactly {goal:g}. Pass the distance "
-                "from it that is allowed as `margin`, without `relative`."
-            )
+def _foregone(
+    request: Request, name: str, better: Better, margin: float, relative: bool, goal: float | None
+) -> str | None:
+    """Why no data could change the status, as when a share is given in percent."""
+    kind, (low, high) = request.choices[name].metric.kind, range_of(request, name)
+    if kind == "extreme" and request.units is None:
+        return (
+            f"no sample can bound {name!r}, since the next row may be worse. Gate the share of the "
+            "errors past a limit, made with pm.define, or pass per= for the mean of each unit's."
+        )
+    if relative and margin >= 1:
+        return (
+            f"a relative `margin` of {margin:g} allows {name!r} to be {margin:.0%} worse. "
+            f"{NO_PERCENT} If you mean it, give the margin in the metric's units."
+        )
+    if kind == "fraction" and not relative and margin >= LIKE_PERCENT and abs(goal or 0) < 1:
+        return (
+            f"a `margin` of {margin:g} allows {name!r} to be {100 * margin:g} points worse. "
+            f"{NO_PERCENT} If you mean it, pass a share of the baseline's with relative=True."
+        )
+    if goal is None:
+        return None
+    if not low <= goal <= high:
+        limits = f"{low:g} to {high:g}"
+        return f"the `target` {goal:g} is outside the range of {name!r}, {limits}. {NO_PERCENT}"
+    if kind == "fraction" and abs(goal) >= LIKE_PERCENT:
+        return (
+            f"a `target` of {goal:g} allows {name!r} to be {goal:.0%}. {NO_PERCENT} If you mean "
+            f"it, pass target=1 and margin={abs(goal) - 1:g}."
+        )
+    if goal == best_value(better) and (relative or not margin):
+        return (
+            f"no sample can show that {name!r} is exactly its `target`, {goal:g}. Pass the "
+            "distance from it that is allowed as `margin`, without `relative`."
+        )
+    return None
 
 
 def _check_standard(baseline: object, margin: object, target: object) -> None:

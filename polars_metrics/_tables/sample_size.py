@@ -11,7 +11,7 @@ from polars_metrics._core.keywords import spelled_out
 from polars_metrics._core.metric import Better
 from polars_metrics._engine import reasons
 from polars_metrics._engine.arguments import Keys, ManyModelOptions, Metrics, Models
-from polars_metrics._engine.directions import Directions, amounts, of_metric
+from polars_metrics._engine.directions import Directions, of_metric
 from polars_metrics._engine.models import Model
 from polars_metrics._engine.parse import parse
 from polars_metrics._engine.table import MAX_MISSING, REASON, Pairs
@@ -19,6 +19,7 @@ from polars_metrics._frames.dask import AnyFrame
 from polars_metrics._stats.settings import DEFAULTS
 from polars_metrics._stats.student import t_quantile
 from polars_metrics._tables import margins
+from polars_metrics._tables.limits import gaps
 
 _CALLER = "sample_size"
 _COLUMNS = ("model", "metric", "n", "n_needed", "detectable")
@@ -83,7 +84,7 @@ def sample_size(
         by=by,
         baseline=baseline,
     )
-    effect = of_metric(amounts(_CALLER, "difference", difference, request.choices, ends="()"))
+    effect = of_metric(gaps(request, "difference", difference, ends="()"))
     pilot = Pairs(request, Directions.known(_CALLER, request.choices, better), max_missing)
     errors = t_quantile(level, pilot.df) + t_quantile(margins.two_sided(power), pilot.df)
     no_variance = reasons.first_of((pilot.variance <= 0, reasons.NO_VARIANCE))

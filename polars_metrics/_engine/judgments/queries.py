@@ -117,7 +117,7 @@ def _queries(
     hits = hits.group_by(groups).agg(x for system in systems for x in system.of_hits())
     # With the hits as the table to look in, the long Lists pass through batch by batch.
     return (
-        checked_constants(caller, queries.drop("items"), unit.attributes)
+        checked_constants(caller, queries.drop("items"), unit.attributes, unit.is_named)
         .join(hits, on=groups, how="left", nulls_equal=True, build_side="force_right")
         .with_columns(system.places() for system in systems)
     )
@@ -149,7 +149,7 @@ def _judged_queries(caller: str, unit: Units, judgments: Judgments) -> pl.LazyFr
     aggregates += [x.alias(name) for name, x in constants(attributes).items()]
     judged = group_rows(judgments.rows, unit.keys, {"items": pl.col(ITEM).hash()}, aggregates)
     judged = refuse(judged, _HAS_REPEATS, _REPEATED.format(caller, "`judgments`", ""))
-    return checked_constants(caller, judged.drop("items"), attributes, "query")
+    return checked_constants(caller, judged.drop("items"), attributes, unit.is_named, "query")
 
 
 class _Mismatches:

@@ -81,6 +81,7 @@ def _with_cluster(found: Observations, frame: pl.LazyFrame, keys: Sequence[str])
         )
         period = [IS_BEFORE] * (IS_BEFORE in frame.collect_schema())
         is_split = pl.len().over(*request.units.keys, MODEL, *period) > 1
+        is_split &= request.units.is_named
         frame = refuse(frame, is_split, f"{request.caller}: {problem}").cache()
         cluster = pl.struct(request.units.keys).hash()  # A unit may be in both periods.
     if isinstance(found.design.dependence, Clusters):

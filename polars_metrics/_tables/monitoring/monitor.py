@@ -20,7 +20,7 @@ from polars_metrics._engine.arguments import (
     as_list,
 )
 from polars_metrics._engine.checks import refuse
-from polars_metrics._engine.directions import Directions, amounts, of_metric
+from polars_metrics._engine.directions import Directions, of_metric
 from polars_metrics._engine.frames import converted
 from polars_metrics._engine.parse import parse
 from polars_metrics._engine.request import MODEL, Request
@@ -28,6 +28,7 @@ from polars_metrics._engine.summarise import in_order
 from polars_metrics._engine.table import REASON, Summaries
 from polars_metrics._frames.dask import AnyFrame
 from polars_metrics._stats.settings import DEFAULTS
+from polars_metrics._tables.limits import gaps
 from polars_metrics._tables.monitoring import control
 from polars_metrics._tables.monitoring.control import SERIES
 from polars_metrics._tables.monitoring.periods import (
@@ -91,7 +92,8 @@ def monitor(
         start to end. A segment needs five such periods, and about thirty to catch a small shift.
     every
         The length of a period, as a Polars duration such as "1d", "1w" or "1mo". An empty period
-        then has a row too. With None, each value of `time` is a period.
+        then has a row too, and a run of over 400 has one between them.
+        With None, each value of `time` is a period.
     tolerance
         The least change that raises an alert: one number, or a mapping from metric names.
     level
@@ -125,7 +127,7 @@ def monitor(
     if periods.name in request.keys.keys() - {PERIOD}:
         raise ValueError(f"monitor: {periods.name!r} is the `time`, so leave it out of `by`.")
     best = Directions.of(_CALLER, request.choices, better)
-    least = of_metric(amounts(_CALLER, "tolerance", tolerance, best, default=0))
+    least = of_metric(gaps(request, "tolerance", tolerance, default=0))
     check_comparable(request)
     summaries = Summaries(replace(request, frame=periods.guarded(request.frame)), best)
     request = summaries.request
@@ -167,6 +169,8 @@ def _in_series(
     if periods.every is not None:
         rows = with_empty_periods(rows, calendar, [*series, "model", "metric", "is_total"], stored)
         rows = in_order(rows, request.stored_keys)
+    else:
+        rows = rows.with_columns(empty_run=0)
     rows = rows.with_row_index(SERIES).with_columns(pl.col(SERIES).first().over(series))
     if isinstance(reference, pl.Expr):
         flags = periods.matching(calendar, reference)
@@ -200,6 +204,7 @@ def _with_flaws(of: Summaries, rows: pl.LazyFrame) -> pl.LazyFrame:
         size_with_missing=of.size + of.size_missing,
         flaw=reasons.first_of(
             (pl.col(request.keys[PERIOD]).is_null(), "these rows have no time"),
+            (pl.col("empty_run") > 1, pl.format("no rows in these {} periods", "empty_run")),
             (_ROWS == 0, "no rows in this period"),
             (_N == 0, "no row has both a label and a prediction yet"),
             (pl.col("size") <= 1, "only one observation in this period: use a longer `every`"),

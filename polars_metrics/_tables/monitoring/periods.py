@@ -16,6 +16,8 @@ from polars_metrics._engine.frames import plain_errors
 
 PERIOD = "period"
 MAX_PERIODS = 100_000
+# A longer run of empty periods comes from a stray date, and would swamp the table.
+_LONGEST_LISTED = 400
 # Raw timestamps show themselves within this many rows, long before all are scored.
 _FIRST_ROWS = 5 * MAX_PERIODS
 # A reference is tried at so many moments of a period, which finds any day that it leaves out.
@@ -56,7 +58,9 @@ class Periods:
     def key(self) -> pl.Expr:
         """The start of each row's period."""
         time = self.time.expr.fill_nan(None) if self.time.dtype.is_float() else self.time.expr
-        return (time if self.every is None else time.dt.truncate(self.every)).alias(PERIOD)
+        return (
+            time if self.every is None else period_start(time, self.time.dtype, self.every)
+        ).alias(PERIOD)
 
     def guarded(self, frame: Any) -> Any:
         """The user's frame, which fails at once if its first rows hold too many periods."""
@@ -91,7 +95,7 @@ class Periods:
         starts = self._limited(ends, span).select("end", readings).explode(PERIOD)
         if isinstance(dtype, pl.Datetime) and dtype.time_zone is not None:
             starts = starts.with_columns(_moments(period, dtype.time_zone)).explode(PERIOD)
-        starts = starts.with_columns(period.cast(dtype).dt.truncate(self.every))
+        starts = starts.with_columns(period_start(period.cast(dtype), dtype, self.every))
         between = starts.filter(period < pl.col("end")).select(PERIOD)
         return pl.concat([found, between]).unique().sort(PERIOD)
 
@@ -144,15 +148,39 @@ class Periods:
 def with_empty_periods(
     summaries: pl.LazyFrame, calendar: pl.LazyFrame, series: Sequence[str], period: str
 ) -> pl.LazyFrame:
-    """With a row of `n` 0 for each period that a series lacks since its first, in no order."""
-    spans = summaries.group_by(series).agg(first=pl.col(period).min(), count=pl.col(period).count())
-    calendar = calendar.select(pl.col(PERIOD).alias(period))
-    due = calendar.select(first=period, due=pl.len() - pl.int_range(pl.len()))
-    with_gaps = spans.join(due, on="first").filter(pl.col("count") < pl.col("due"))
-    grid = with_gaps.join(calendar, how="cross").filter(pl.col(period) > pl.col("first"))
-    keys, none = [*series, period], pl.lit(0, pl.Int64)
-    lacking = grid.select(keys).join(summaries, on=keys, how="anti", nulls_equal=True)
-    return pl.concat([summaries, lacking.with_columns(n=none, n_missing=none)], how="diagonal")
+    """With a row of `n` 0 for each period that a series lacks since its first, in no order.
+
+    `empty_run` counts the periods that such a row stands for.
+    """
+    calendar = calendar.select(
+        pl.col(PERIOD).alias(period), index=pl.int_range(pl.len()), end=pl.len()
+    ).cache()
+    index, run, none = pl.col("index"), pl.col("run"), pl.lit(0, pl.Int64)
+    following = index.shift(-1).over(series, order_by=index).fill_null(pl.col("end"))
+    is_long = run > _LONGEST_LISTED
+    lacking = (
+        summaries.select(*series, period)
+        .join(calendar, on=period)
+        .with_columns(run=following - index - 1)
+        .filter(run > 0)
+        .select(
+            *series,
+            index=pl.int_ranges(index + 1, index + 1 + pl.when(is_long).then(1).otherwise(run)),
+            empty_run=pl.when(is_long).then(run).otherwise(1),
+        )
+        .explode("index")
+        .join(calendar, on="index")
+        .select(*series, period, "empty_run", n=none, n_missing=none)
+    )
+    return pl.concat([summaries, lacking], how="diagonal")
+
+
+def period_start(time: pl.Expr, dtype: pl.DataType, every: str) -> pl.Expr:
+    """A day whose midnight comes twice, as the clocks go back, starts at the first."""
+    zone, start = getattr(dtype, "time_zone", None), time.dt.truncate(every)
+    if zone is None or not re.search("d|w|mo|q|y", every):
+        return start
+    return start.dt.replace_time_zone(zone, ambiguous="earliest")
 
 
 def _moments(reading: pl.Expr, zone: str) -> pl.Expr:

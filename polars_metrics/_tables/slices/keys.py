@@ -17,8 +17,10 @@ _NULL, _FIRST_BIN, _NAN = 0, 2, 100
 _LEEWAY = 0.01
 # Rounding a larger number could overflow.
 _LARGEST_ROUNDED = 10**308
-# More than five years of months, or a year of weeks.
-_MANY_TIMES = 60
+# With more values than this, a cause may well span several neighbours.
+_FEW_VALUES = 10
+# Stands for all the labels that are too rare to test alone.
+_POOLED = 2**32 - 2
 
 
 class Condition(NamedTuple):
@@ -62,23 +64,19 @@ def as_slice(keys: tuple[str, ...], last: str = "") -> pl.Expr:
 class Labels:
     """A key that is searched value by value. Null and NaN are values like any other."""
 
-    def __init__(
-        self,
-        name: str,
-        values: pl.Series,
-        *,
-        has_rare: bool = False,
-        has_many_times: bool = False,
-    ) -> None:
-        self.name, self._values, self.has_rare = name, values, has_rare
-        self.has_order = has_order(values.dtype)
-        self.has_many_times = has_many_times
+    def __init__(self, name: str, values: pl.Series, rare: pl.Series | None = None) -> None:
+        """The `rare` values are tested together, as one."""
+        self.name, self._values = name, values
         self.codes = self._encode().cast(pl.UInt32)
+        if rare is not None:
+            self.codes = self.codes.set(values.is_in(rare.implode()).fill_null(False), _POOLED)
 
     def _encode(self) -> pl.Series:
         return self._values.rank("dense").fill_null(_NULL)
 
     def text(self, condition: Condition) -> str:
+        if condition.first == _POOLED:
+            return f"{self.name} is rare"
         value = self._values[(self.codes == condition.first).arg_true()[0]]
         as_text = str(value).lower() if isinstance(value, bool) else str(value)
         return f"{self.name}={'null' if value is None else as_text}"
@@ -142,20 +140,22 @@ def has_order(dtype: pl.DataType) -> bool:
     return (is_number(dtype) and dtype not in (pl.Boolean, pl.Null)) or dtype.is_temporal()
 
 
-def read_key(
+def read_keys(
     name: str, values: pl.Series, sizes: pl.Series, min_rows: int, *, as_ranges: bool
-) -> Labels:
-    """By ranges if asked, or if most observations have a value that is too rare to test."""
+) -> list[Labels]:
+    """The ways to search one column: value by value, by ranges, or both."""
     value, size = pl.col("value"), pl.col("size")
     is_present = value.is_not_nan() if values.dtype.is_float() else value.is_not_null()
     rows = pl.LazyFrame({"value": values, "size": sizes}).filter(is_present, size > 0)
     counts = rows.group_by(value).agg(size.sum()).sort(value).collect()
-    rare_share = counts.select(size.filter(size < min_rows).sum() / size.sum()).item()
-    if has_order(values.dtype) and len(counts) > 1 and (as_ranges or rare_share > 0.5):
-        return Ranges(name, values, counts)
-    # As in a column that is mostly 0, whose other values could fill a bin but go untested.
-    has_many_times = values.dtype.is_temporal() and len(counts) > _MANY_TIMES
-    return Labels(name, values, has_rare=rare_share > 0.1, has_many_times=has_many_times)
+    rare = counts.filter(size < min_rows)
+    rare_share = float(rare["size"].sum()) / max(float(counts["size"].sum()), 1)
+    if has_order(values.dtype) and len(counts) > 1:
+        if as_ranges or rare_share > 0.5:
+            return [Ranges(name, values, counts)]
+        if values.dtype.is_temporal() or len(counts) > _FEW_VALUES:
+            return [Labels(name, values), Ranges(name, values, counts)]
+    return [Labels(name, values, rare["value"] if rare_share > 0.1 else None)]
 
 
 def _edges(distinct: pl.Series, sizes: pl.Series) -> pl.Series:

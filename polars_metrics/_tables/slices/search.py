@@ -27,6 +27,8 @@ def search(
     """The slices to list, the worst value first, and what could not be tested, in words."""
     sizes = range(1, min(depth, len(tests.keys)) + 1)
     groupings = [dict(x) for size in sizes for x in combinations(tests.keys.items(), size)]
+    # A column that is searched in two ways is not combined with itself.
+    groupings = [x for x in groupings if len({key.name for key in x.values()}) == len(x)]
     _check_size(groupings)
     own, screened = [], []
     for keys in bar(groupings):
@@ -51,6 +53,12 @@ def search(
 
     tested = adjusted(tests.against_rests(frame, own).filter("is_large"))
     every = pl.concat([tested.select("slice", "p"), passed_over])
+    if not every["p"].count():
+        raise ValueError(
+            "worst_segments: no slice could be tested. A slice and its rest each need min_rows="
+            f"{tests.min_rows} observations, and a metric that is defined. Group the values, lower "
+            "`min_rows`, or use a loss such as brier."
+        )
     bad = slices_of(tested.filter(pl.col("p_adjusted") < alpha))
     causes = Causes(tests, frame, alpha / (every["p"].count() - len(bad) + 1)).among(bad)
     worst_first = tests.badness(pl.col("value"))
@@ -78,7 +86,7 @@ def _following_time(tests: SliceTests, frame: pl.DataFrame) -> list[str]:
     codes = pl.col(list(tests.keys))
     runs = codes.sort_by(times.key.expr, maintain_order=True).rle_id().max()
     follows = frame.select(runs.is_between(1, _MOST_CYCLES * codes.n_unique())).row(0, named=True)
-    return [key.name for stored, key in tests.keys.items() if follows[stored]]
+    return list(dict.fromkeys(key.name for stored, key in tests.keys.items() if follows[stored]))
 
 
 def _text(keys: Mapping[str, Labels], where: Slice) -> str:
@@ -90,35 +98,24 @@ def _untested(tests: SliceTests, every: pl.DataFrame, in_time: list[str]) -> str
     depth, key = pl.col("slice").list.len(), pl.col("slice").list.first().struct.field("key")
     searched = set(every.filter(depth == 1).select(key.unique()).to_series())
     said = []
-    if idle := [x.name for name, x in tests.keys.items() if name not in searched]:
+    names = {tests.keys[stored].name for stored in searched}
+    if idle := list(dict.fromkeys(x.name for x in tests.keys.values() if x.name not in names)):
         said.append(
             f"no slice of {', '.join(map(repr, idle))} was tested, since a slice and its rest each "
             f"need min_rows={tests.min_rows} observations. Group the values, lower `min_rows`, or "
             "name a number or a date in `ranges`."
-        )
-    if partly := [x for x in tests.keys.values() if x.has_rare and x.name not in idle]:
-        ordered = [x.name for x in partly if x.has_order]
-        said.append(
-            f"over a tenth of the rows have a value of {', '.join(repr(x.name) for x in partly)} "
-            "that is too rare to test. "
-            + (f"Pass ranges={ordered!r} to search them." if ordered else "Lower `min_rows`.")
         )
     if in_time:
         said.append(
             f"each slice of {', '.join(map(repr, in_time))} holds only a few stretches of "
             "`order_by`, so even a large change may go unlisted. To search in time, use pm.monitor."
         )
-    if daily := [x.name for x in tests.keys.values() if x.has_many_times and not x.has_rare]:
-        said.append(
-            f"each time in {', '.join(map(repr, daily))} was tested alone, which misses a change "
-            f"that lasts. Pass ranges={daily!r}, or cast it to String if you mean single times."
-        )
     untested = every.filter(_P.is_null()).sort(depth, "slice")
     if not untested.is_empty():
-        names = [repr(_text(tests.keys, where)) for where in slices_of(untested.head(_NAMED))]
+        shown = [repr(_text(tests.keys, where)) for where in slices_of(untested.head(_NAMED))]
         said.append(
             f"{len(untested):,} of {len(every):,} slices could not be tested, such as "
-            f"{', '.join(names)}. The metric or its variance is undefined there or in the rest, as "
+            f"{', '.join(shown)}. The metric or its variance is undefined there or in the rest, as "
             "with no values, one class or one cluster. Try wider slices, or a loss such as brier."
         )
     return " Also, ".join(said)

@@ -34,7 +34,11 @@ class SliceSummaries:
         self.request, self._observations = request, observe(whole)
         frame = self._observations.source.frame
         if request.units is not None:
-            frame = refuse(frame, pl.struct(request.units.keys).is_duplicated(), _SPLIT_UNIT)
+            frame = refuse(
+                frame,
+                pl.struct(request.units.keys).is_duplicated() & request.units.is_named,
+                _SPLIT_UNIT,
+            )
         self.rows = frame.collect()
         self.has_aggregates = bool(inputs_by_slice(request))
         whole_frame = Summariser.of(self._observations, ["cleared"]).summaries

@@ -22,7 +22,7 @@ from polars_metrics._engine.parse import parse
 from polars_metrics._engine.request import DETAILS, Request
 from polars_metrics._stats.settings import DEFAULTS
 from polars_metrics._tables.progress import Bar, progress_bar
-from polars_metrics._tables.slices.keys import has_order, read_key, slices_of
+from polars_metrics._tables.slices.keys import has_order, read_keys, slices_of
 from polars_metrics._tables.slices.search import search
 from polars_metrics._tables.slices.slice_tests import SliceTests
 from polars_metrics._tables.slices.summaries import SliceSummaries, inputs_by_slice
@@ -71,8 +71,8 @@ def worst_segments(
     Parameters
     ----------
     by
-        The columns to search value by value. A number or a date is searched by ranges instead if
-        most rows have a value that is too rare to test. To be sure of ranges, use `ranges`.
+        The columns to search value by value. A date, or a number with over ten values, is searched
+        by ranges too. If many rows have a label that is too rare to test, those are tested as one.
     ranges
         Numbers or dates to search by ranges of their deciles, such as "18 < age <= 33", however
         few their values. They need not be in `by` too.
@@ -134,7 +134,8 @@ def searched(
                     f"{_CALLER}: `ranges` takes numbers and dates, but {name!r} is "
                     f"{rows[stored].dtype.base_type()}. Convert it, or pass it in `by`."
                 )
-            keys[stored] = read_key(name, rows[stored], sizes, min_rows, as_ranges=name in ranged)
+            ways = read_keys(name, rows[stored], sizes, min_rows, as_ranges=name in ranged)
+            keys |= dict(zip([stored, f"{stored} by ranges"], ways, strict=False))
         rows = rows.with_columns(key.codes.alias(stored) for stored, key in keys.items())
         tests = SliceTests(summaries, keys, best, min_rows, whole["method"] == "bootstrap")
         found, untested = search(tests, rows, depth, top, 1 - request.settings.level, bar)
@@ -181,7 +182,7 @@ def _check_defined(whole: Mapping[str, Any], min_rows: int) -> None:
 
 
 def check_search(request: Request, depth: int = 2) -> None:
-    [choice], n_keys = request.choices.values(), len(request.keys)
+    n_keys = len(request.keys)
     if len(request.models) > 1:
         raise ValueError(f"{_CALLER}: `y_pred` must be one model, not {list(request.models)}.")
     if n_keys == 0:
@@ -193,8 +194,3 @@ def check_search(request: Request, depth: int = 2) -> None:
         )
     check_comparable(request)
     refuse_bare(_CALLER, inputs_by_slice(request), "a row is in many slices", Trait.NONE)
-    if choice.metric.variance == "bins":
-        warn(
-            f"worst_segments: `{choice.metric.name}` is high in any small sample, so small slices "
-            "will be listed for their size alone. Prefer brier or log_loss."
-        )
