@@ -294,7 +294,8 @@ def _check_own_inputs(
     caller: str, choices: Mapping[str, MetricChoice], models: list[Column | Model | None]
 ) -> None:
     for metric, choice in choices.items():
-        shared = choice.options.keys() & set(choice.metric.predictions)
+        # A number, such as a lower bound of 0, may well be every model's.
+        shared = [x for x in choice.metric.predictions if mentioned(choice.options.get(x))]
         if shared and sum(isinstance(model, Column) for model in models) > 1:
             raise ValueError(
                 f"{caller}: `{metric}` would read the same `{min(shared)}` for every model. "

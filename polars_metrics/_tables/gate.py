@@ -217,7 +217,7 @@ def _foregone(
     request: Request, name: str, better: Better, margin: float, relative: bool, goal: float | None
 ) -> str | None:
     """Why no data could change the status, as when a share is given in percent."""
-    kind, (low, high) = request.choices[name].metric.kind, range_of(request, name)
+    kind, (low, high) = request.choices[name].metric.kind, range_of(request, name, goal or 0)
     if kind == "extreme" and request.units is None:
         return (
             f"no sample can bound {name!r}, since the next row may be worse. Gate the share of the "

@@ -24,7 +24,7 @@ def gaps(
 
 def check_gaps(request: Request, option: str, found: Mapping[str, float]) -> None:
     for name, gap in found.items():
-        low, high = range_of(request, name)
+        low, high = range_of(request, name, gap)
         if gap >= high - low:
             raise ValueError(
                 f"{request.caller}: a `{option}` of {gap:g} spans the whole range of {name!r}, "
@@ -33,9 +33,10 @@ def check_gaps(request: Request, option: str, found: Mapping[str, float]) -> Non
             )
 
 
-def range_of(request: Request, name: str) -> tuple[float, float]:
+def range_of(request: Request, name: str, number: float) -> tuple[float, float]:
+    """To hold a number against. The formula may know a narrower one, as for a Boolean score."""
     call = next(iter(request.models.values()))[name]
     low, high = call.metric.bounds
-    if call.metric.truth is None:  # The mean of a Boolean score is a share.
+    if abs(number) >= 1 and call.unit() == "row":  # None is narrower than 0 to 1.
         low, high = Estimate([call], Scope()).stats[0].evidence.bounds or (low, high)
     return -math.inf if low is None else low, math.inf if high is None else high

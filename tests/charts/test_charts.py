@@ -173,11 +173,13 @@ def test_a_horizon_has_a_unit_and_a_column_name_stays_text():
 def test_a_segment_shows_its_size_and_that_it_is_undefined():
     frame = pl.DataFrame({"k": [*"aab"], "y": [0, 1, 1], "p": [0.1, 0.9, 0.5]})
     shown = words(pm.plot.by_segment(pm.evaluate(frame, "y", "p", "roc_auc", by="k")))
-    assert {"a (n=2)", "b (n=1)"} <= set(shown) and shown.count("undefined") == 1
+    assert {"a (n=2)", "b (n=1)"} <= set(shown) and shown.count("the metric is undefined") == 1
 
 
 def test_one_wild_interval_does_not_set_the_axis():
-    table = scores(by="g", ci=0.9).collect().filter(metric="brier", model="prob").drop_nulls()
+    table = (
+        scores(by="g", ci=0.9).collect().filter(metric="brier", model="prob").drop_nulls("upper")
+    )
     wild = table.with_columns(upper=pl.when(pl.col("g") == 0).then(1e9).otherwise("upper"))
     shown = marks(pm.plot.by_segment(wild))
     assert shown["to"][0] < 2 and shown["to"][1:].equals(table["upper"][1:])

@@ -220,9 +220,14 @@ MAIL = pl.DataFrame({"y": ["spam", "ham"], "p": ["ham", "spam"], "loud": ["SPAM"
         ),
     ],
 )
-def test_mistyped_labels_warn_at_the_users_line(table, message):
-    with pytest.warns(UserWarning, match=message) as caught:
+def test_mistyped_labels_are_refused(table, message):
+    with pytest.raises(pl.exceptions.InvalidOperationError, match=message):
         table()
+
+
+def test_a_warning_points_to_the_users_line():
+    with pytest.warns(pm.MetricsWarning) as caught:
+        pm.evaluate(MAIL, "y", "p", "accuracy", cluster="nope")
     assert [warning.filename for warning in caught] == [__file__]
 
 

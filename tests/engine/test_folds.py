@@ -55,9 +55,9 @@ def test_compare_is_the_corrected_t_test(frame, options, ratio):
     assert_same([row[x] for x in ("difference", "lower", "upper", "p_value", "method")], want, 1e-4)
 
 
-def test_a_segment_in_fewer_folds_keeps_the_ratio_of_the_whole():
+def test_a_segment_in_fewer_folds_has_a_ratio_of_its_own():
     frame = ROWS.remove(pl.col("fold") > 2, g=1)
-    mean, error, t = corrected(frame.filter(g=1), BOTH, 1 / 4)
+    mean, error, t = corrected(frame.filter(g=1), BOTH, 1 / 2)
     table = compare(frame.lazy(), folds=BOTH, by="g", total=True).collect()
     assert_same(table["p_value"][1], 2 * t.sf(mean / error), 1e-4)
     assert table["n"].to_list() == [15, 9, 15]

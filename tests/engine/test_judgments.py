@@ -224,11 +224,11 @@ def test_bad_runs_and_judgments(run, changed, error, message):
         pm.evaluate(run, "grade", "new", **{"metrics": "ndcg", **JUDGED, **changed})
 
 
-def test_a_manual_join_and_a_missing_per_warn():
+def test_a_manual_join_and_a_missing_per():
     joined = RUN.join(JUDGMENTS, on=["q", "doc"], how="full", coalesce=True).with_columns(
         pl.col("grade").clip(0)
     )
-    with pytest.warns(UserWarning, match="neither `by` nor `per`"):
+    with pytest.raises(ValueError, match="Name the query with per="):
         pm.evaluate(joined.lazy(), "grade", "new", "ndcg")
     with warnings.catch_warnings(action="error"):
         pm.evaluate(_users(), "bought", "shown", "ndcg")

@@ -129,9 +129,12 @@ def test_an_unknown_option_is_refused():
         pm.evaluate(FRAME, "flag", "flag_hat", "f1", average="macro")
 
 
-def test_one_upper_bound_for_many_models_warns():
-    with pytest.warns(UserWarning, match="same `upper` for every model"):
+def test_one_upper_bound_for_many_models_is_refused_unless_it_is_a_number():
+    with pytest.raises(ValueError, match="same `upper` for every model"):
         pm.evaluate(FRAME, "real", ["low", "wide_low"], partial(pm.coverage, upper="high"))
+    assert (
+        len(pm.evaluate(FRAME, "real", ["low", "wide_low"], partial(pm.coverage, upper=1e9))) == 2
+    )
 
 
 SMALL = pl.DataFrame(

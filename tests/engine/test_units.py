@@ -24,8 +24,9 @@ SCORED = [c for c in FIRST if c.metric.shape in ("number", "count") and c.metric
 def test_the_value_is_the_mean_over_the_units_of_each_segment(call):
     inputs = call.inputs[:2] if call.metric.truth else (None, call.inputs[0])
     table = pm.evaluate(FRAME, *inputs, as_metric(call), by="g", per="unit", total=True)
+    x = pl.col("x")
     summary = (
-        pl.col("x").mean().alias("value"),
+        (x.log().mean().exp() if call.metric.kind == "ratio" else x.mean()).alias("value"),
         pl.col("x").count().alias("n"),
         pl.col("x").null_count().alias("n_missing"),
     )
@@ -188,7 +189,7 @@ def test_long_rows_equal_a_column_for_each_model():
         (
             partial(pm.evaluate, metrics="pass_at_k", by="question", k=1, ci=0.9),
             ValueError,
-            "per='task'",
+            "Name the task with per=",
         ),
     ],
 )

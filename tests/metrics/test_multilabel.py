@@ -285,5 +285,5 @@ def test_a_subset_has_one_interval_whether_it_streams_or_not():
         value(ANIMALS, pm.confidence_interval("y", "top", many)),
         value(ANIMALS, pm.confidence_interval("y", "top", few)),
     )
-    with pytest.warns(UserWarning, match="the class 'Cat' occurs nowhere"):
+    with pytest.raises(pl.exceptions.InvalidOperationError, match="the class 'Cat' occurs nowhere"):
         pm.evaluate(ANIMALS, "y", "top", partial(pm.f1, average="macro", classes=["Cat"]))

@@ -118,8 +118,7 @@ def test_within_compares_each_segment_with_its_own_reference():
     own = by_month(frame, **keys, within="sex").filter(sex="x")
     alone = by_month(frame.filter(sex="x"), reference=LAUNCH)
     assert_same(own["reference", "p_value"].rows(), alone["reference", "p_value"].rows())
-    with pytest.warns(UserWarning, match=r"pools every 'sex'.*within=\['sex'\]"):
-        pooled = by_month(frame, **keys)
+    pooled = by_month(frame, **keys, within=[])
     assert set(pooled.filter(sex="x")["verdict"]) == {"worse"}
 
 

@@ -169,16 +169,19 @@ def test_weights_clusters_totals_and_lazy_frames():
     assert counted["is_total"].to_list() == [False, False, True]
 
 
-@pytest.mark.filterwarnings("ignore:gate. a margin of")
 @pytest.mark.parametrize(
-    "call", [c for c in FIRST if c in SCORED and c.metric.shape == "number"], ids=str
+    "call",
+    [c for c in FIRST if c in SCORED and c.metric.shape == "number" and c.metric.kind != "extreme"],
+    ids=str,
 )
 @pytest.mark.costly
-def test_a_model_never_fails_against_itself_and_passes_a_wide_margin(call):
+def test_a_model_never_fails_against_itself(call):
     frame = make_frame(4, n=300).with_columns(pl.col("real").replace(0, 1))
     y, p = call.inputs[:2]
+    if call.metric.takes("upper"):
+        p = pm.Model(lower=p)
     table = pm.gate(
-        frame, y, p, p, as_metric(call), margin=50, relative=True, better="lower", n_resamples=20
+        frame, y, p, p, as_metric(call), margin=0.9, relative=True, better="lower", n_resamples=20
     )
     assert table["status"].item() in ("pass", "unclear") and table["difference"].item() == 0
     assert table["bound"].item() >= 0
@@ -244,14 +247,15 @@ def test_a_query_with_nothing_relevant_is_not_left_unscored():
     ("options", "message"),
     [
         ({"metrics": "roc_auc", "margin": 1}, "no percentage"),
+        ({"metrics": "brier", "margin": 1}, "no percentage"),
         ({"margin": 5, "relative": True}, "no percentage"),
         ({"metrics": "brier", "baseline": None, "target": 10}, "outside the range"),
-        ({"metrics": "calibration_slope", "baseline": None, "target": 1}, "exactly 1"),
+        ({"metrics": "calibration_slope", "baseline": None, "target": 1}, "exactly its `target`"),
         ({"metrics": ["brier", "roc_auc"], "baseline": None, "target": 0.8}, "a mapping"),
     ],
 )
-def test_a_standard_that_no_data_could_bear_on_warns(options, message):
-    with pytest.warns(pm.MetricsWarning, match=message):
+def test_a_standard_that_no_data_could_bear_on_is_refused(options, message):
+    with pytest.raises(ValueError, match=message):
         gate(ROWS.lazy(), **options)
 
 

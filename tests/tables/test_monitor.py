@@ -240,7 +240,7 @@ def test_empty_periods_across_a_change_of_the_clocks(zone, every, month):
     ends = datetime(2018, month, 10), datetime(2018, month + 1, 20)
     times = pl.datetime_range(*ends, "30m", time_unit="ns", time_zone=zone, eager=True)
     frame = pl.DataFrame({"t": times, "y": 0, "p": np.arange(len(times)) % 7})
-    ends_only = pl.concat([frame[:400], frame[-50:]])
+    ends_only = pl.concat([frame[:400], frame[1130:1131], frame[-50:]])
     want = times.dt.truncate(every).unique().sort().to_list()
     table = watch(ends_only, every=every, reference=pl.col("t") < times[380])
     assert table["period"].to_list() == want

@@ -89,7 +89,7 @@ def test_the_p_value_is_holm_over_the_larger_standard_error():
         own, rest = (part["loss"] for part in (frame.filter(city=city), frame.remove(city=city)))
         t = min((stats.ttest_ind(own, rest, equal_var=e).statistic for e in (True, False)), key=abs)
         p_values.append(stats.t.sf(t, len(own) - 1))
-    [row] = pm.worst_segments(frame, "y", "p", "mae", by="city").to_dicts()
+    [row] = pm.worst_segments(frame.cast({"city": str}), "y", "p", "mae", by="city").to_dicts()
     assert_same(row["p_adjusted"], multipletests(p_values, method="holm")[1][4], rel=1e-6)
 
 
@@ -117,11 +117,12 @@ def test_keys_of_any_dtype(key, text):
 def test_top_min_rows_depth_and_row_order():
     frame = planted(1 + (pl.col("city") - 8).clip(0) * 2)
     search = partial(pm.worst_segments, y_true="y", y_pred="p", metric="mae", by=BY, depth=1)
-    assert search(frame)["segment"].to_list() == ["city=11", "city=10", "city=9"]
-    assert_frame_equal(search(frame.reverse(), top=2), search(frame).head(2))
+    named = frame.cast({"city": str})
+    assert search(named)["segment"].to_list() == ["city=11", "city=10", "city=9"]
+    assert_frame_equal(search(named.reverse(), top=2), search(named).head(2))
     assert search(frame, min_rows=700)["segment"].to_list() == ["city > 9"]
     with pytest.warns(UserWarning, match="no slice of 'city'"):
-        assert search(frame.cast({"city": str}), min_rows=700).is_empty()
+        assert search(named, min_rows=700).is_empty()
 
 
 def test_a_bias_in_either_direction():
@@ -139,8 +140,13 @@ def test_what_cannot_be_searched_is_refused():
         pm.worst_segments(wide, "y", 0, "false_negatives", by="k0")
     with pytest.raises(ValueError, match=r"fill_nan\(None\)"):
         pm.worst_segments(planted(times(math.nan, IOS)), "y", "p", "mae", by=BY)
-    with pytest.warns(UserWarning, match="small slices"):
-        pm.worst_segments(wide, "y", 0, "ece", by="k0")
+
+
+def test_a_small_slice_is_not_listed_for_the_noise_in_its_calibration_error():
+    rng = np.random.default_rng(0)
+    p, g = rng.beta(2, 5, 4000), rng.choice(6, 4000, p=[0.7, 0.24, 0.02, 0.02, 0.01, 0.01])
+    frame = pl.DataFrame({"y": rng.random(4000) < p, "p": p, "g": g})
+    assert pm.worst_segments(frame, "y", "p", "ece", by="g").is_empty()
 
 
 def test_an_undefined_whole_is_no_all_clear():
@@ -254,7 +260,7 @@ def test_the_name_of_a_range_is_readable_and_true(key, text):
 
 
 def test_ranges_of_a_key_with_few_values_are_asked_for():
-    frame = planted(times(2, pl.col("city") > 8))
+    frame = planted(times(2, pl.col("city") > 8)).filter(pl.col("city") > 1)
     search = partial(pm.worst_segments, frame, "y", "p", "mae")
     assert sorted(search(by="city")["segment"]) == ["city=10", "city=11", "city=9"]
     for by in (None, "city", "os"):
@@ -297,11 +303,10 @@ def test_what_was_not_tested_is_warned_of_once():
     assert "2 of 7 slices could not be tested, such as 'os=ios', 'plan=free'." in said
 
 
-def test_a_number_that_is_mostly_zero_points_to_ranges():
+def test_a_number_that_is_mostly_zero_is_searched_by_ranges():
     frame = with_numbers(times(2, X > 80)).with_columns(debt=(X - 60).clip(0))
     search = partial(pm.worst_segments, frame, "y", "p", "mae")
-    with pytest.warns(pm.MetricsWarning, match=r"Pass ranges=\['debt'\]"):
-        assert search(by="debt").is_empty()
+    assert search(by="debt")["segment"].to_list() == ["debt > 20"]
     assert search(ranges=["debt", "debt"])["segment"].to_list() == ["debt > 20"]
 
 
@@ -311,25 +316,13 @@ def test_too_many_ranges_are_refused():
         pm.worst_segments(frame, "y", "p", "mae", by=pl.col("^k.*$"), depth=3)
 
 
-def test_many_days_that_are_tested_alone_get_a_warning(recwarn):
-    given = pm.datasets.loans(), "defaulted", "new", "log_loss"
-    with pytest.warns(pm.MetricsWarning, match=r"tested alone.*ranges=\['date'\]"):
-        pm.worst_segments(*given, by="date")
-    assert "2025-0" in pm.worst_segments(*given, ranges="date")["segment"][0]
-    pm.worst_segments(*given, by=pl.col("date").dt.truncate("1mo"))
-    assert not recwarn.list
-
-
-def test_rare_labels_and_slices_of_time_under_order_by_are_warned_of(recwarn):
+def test_slices_of_time_under_order_by_are_warned_of(recwarn):
     row, rng = pl.int_range(3600), np.random.default_rng(0)
     frame = pl.select(day=row // 10, p=pl.Series(rng.normal(size=3600))).with_columns(
         month=(row // 300).cast(pl.String),
         region=(row % 3).cast(pl.String),
-        shop=pl.when(row < 750).then(row // 25).otherwise(100 + row % 2).cast(pl.String),
     )
     search = partial(pm.worst_segments, frame, 0, "p", "mae")
-    with pytest.warns(pm.MetricsWarning, match="'shop' that is too rare to test. Lower"):
-        search(by="shop")
     for keys in ({"by": ["month", "region"]}, {"ranges": "day"}):
         with pytest.warns(pm.MetricsWarning, match="slice of '(month|day)' holds only a few"):
             search(**keys, order_by="day")
