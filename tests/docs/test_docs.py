@@ -22,8 +22,15 @@ def blocks(page, language):
 
 
 def run_example(folder, name, *arguments):
-    command = [sys.executable, "-X", "utf8", ROOT / "examples" / f"{name}.py", *arguments]
+    # A MetricsWarning is a UserWarning that points to the script's own line.
+    python = [sys.executable, "-X", "utf8", "-W", "error::UserWarning:__main__"]
+    command = [*python, ROOT / "examples" / f"{name}.py", *arguments]
     return subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8")
+
+
+def test_the_tutorial_gives_no_warning():
+    """Its page shows any warning as output, and another test keeps the outputs current."""
+    assert "Warning:" not in (ROOT / "docs" / "tutorial.md").read_text(encoding="utf-8")
 
 
 def test_the_catalogue_is_current():
