@@ -114,12 +114,14 @@ def _merged(
     if not (is_mean or is_same(x.var(ddof=0)) or is_same(pl.cov(x, y, ddof=0))):
         return None
     count = repeated(column_of(x.count()).cast(pl.Float64))
+    size = count.sum().replace(0, None)
+    if is_mean:
+        # From sums, which cost less than means where there are very many parts.
+        return repeated(column_of(x.cast(pl.Float64).sum())).sum() / size
 
     def mean(of_parts: pl.Expr) -> pl.Expr:
-        return pl.when(count > 0).then(of_parts * count).sum() / count.sum().replace(0, None)
+        return pl.when(count > 0).then(of_parts * count).sum() / size
 
-    if is_mean:
-        return mean(own)
     # Taken about the mean of the whole, so that a large offset costs no digits.
     a, b = (column_of(operand.mean()) for operand in (x, y))
     return mean(own + (a - mean(a)) * (b - mean(b)))
