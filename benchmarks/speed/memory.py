@@ -27,6 +27,11 @@ def table_with_intervals(rows: pl.LazyFrame) -> pl.DataFrame:
     return pm.evaluate(rows, "y", "y_hat", ["mape", "r2"], by="g10000", ci=0.95).collect()
 
 
+def table_with_clusters(rows: pl.LazyFrame) -> pl.DataFrame:
+    cluster = pl.col("g10000") % 1000
+    return pm.evaluate(rows, "y", "y_hat", "rmse", ci=0.95, cluster=cluster).collect()
+
+
 def exact_auc(rows: pl.LazyFrame, groups: int = 10, **options: object) -> pl.DataFrame:
     by = pl.col("g100") % groups
     return pm.evaluate(rows, "label", "p", "roc_auc", by=by, **options).collect()
@@ -45,6 +50,7 @@ def run(options: Namespace) -> None:
     scans = {
         streaming: (1, 10, 100),
         table_with_intervals: (100,),
+        table_with_clusters: (10,),
         exact_auc: (10,),
         approximate_auc: (10, 100),
         approximate_auc_in_100_groups: (10,),
