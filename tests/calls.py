@@ -156,7 +156,7 @@ class Call:
             if "where" in options:
                 inside &= frame[options["where"]].fill_null(False)
             options |= {"where": inside.to_numpy(), "order_by": frame["time"].to_numpy()}
-        else:
+        elif self.metric.unit != "query":  # A ranking keeps its nulls.
             frame = frame.drop_nulls([x for x in self.columns if x != self.may_be_missing])
             options |= {k: _array(frame[v]) for k, v in self.column_options.items()}
         ordered = self.name in ("qwk", "cohen_kappa", "confusion_matrix", "class_report")
@@ -279,7 +279,10 @@ FAMILY_OPTIONS = {
     "parity": [{"group": "side"}],
 }
 OPTIONS = {
-    **{name: [{}, {"normalize": False}] for name in ("exact_match", "token_f1")},
+    **{
+        name: [{}, {"normalize": False}, {"normalize": "squad"}]
+        for name in ("exact_match", "token_f1")
+    },
     "bleu": [{}, {"tokenize": "char"}],
     "rouge_n": [{}, {"n": 3}],
     "entity_f1": [{}, {"strict": True}, {"entity_type": "X"}],

@@ -111,7 +111,6 @@ def score(study, metric, model, rows):
         "threshold": threshold,
         "k": study.k,
         "weights": study.weights and [row[study.weights] for row in rows],
-        "nulls": None if study.judgments is None else "keep",
     }
     takes = inspect.signature(twin).parameters
     options = {name: x for name, x in options.items() if x is not None and name in takes}

@@ -60,8 +60,8 @@ _OF_METRICS = {
     "lacks it.",
     "k": "How many of the top ranks, or attempts, count. None means all ranks.",
     "gain": 'What a row is worth: its relevance if "linear", and 2^relevance - 1 if "exponential".',
-    "nulls": '"skip" leaves out a row with a null. "keep" reads a null relevance as 0, and a null '
-    "score as an item that was not retrieved.",
+    "nulls": '"keep" reads a null relevance as 0, a null score as an item that was not retrieved, '
+    'and a null List of ranked ids as an empty one. "skip" leaves out a row with a null.',
     "zeros": 'What an actual of 0 does: "null" makes the group null, and "skip" leaves it out.',
     "quantile": "The quantile that the prediction forecasts, from 0 to 1.",
     "power": "The variance grows as mean^power: 0 is normal, 1 is Poisson and 2 is gamma. It "
@@ -75,12 +75,14 @@ _OF_METRICS = {
     "is_reference": "True or 1 for a row of the reference, and False or 0 for any other.",
     "group": "Each row's group of people, such as its sex. A Struct of several columns gives their "
     "intersections.",
-    "normalize": "Ignore case, ASCII punctuation, the words a, an and the, and extra spaces.",
-    "strict": "Count only an entity that begins with B or S. In a group with any E or S tag, it "
-    "must also end with one. Otherwise a stray I begins an entity, as in conlleval.",
+    "normalize": "Ignore case, ASCII punctuation, curly quotes, the words a, an and the, and extra "
+    "spaces. A number keeps its minus sign and its inner marks, except commas between thousands, "
+    'and no text is made empty. "squad" is the rule of SQuAD, for which 3.5 equals 35.',
+    "strict": "Count only an entity that begins with B or S. Where the truth of a group has an E "
+    "or S tag, it must also end with one. Otherwise a stray I begins an entity, as in conlleval.",
     "entity_type": 'Score one type alone, such as "PER". None pools all the types.',
     "y": "The series.",
-    "season": "How many rows back the naive forecast looks.",
+    "season": "How many rows back the naive forecast looks. Above 1, dates with gaps are refused.",
     "where": "Which rows are history. Any other row is treated as a null: it is not used, but it "
     "still counts as a step in time.",
     "skip_leading_zeros": "Start the series at its first value other than 0.",

@@ -126,6 +126,10 @@ class Columns:
     n_of_model = Field(lambda x: x.rows_of("model"), counts_rows=True)
     n_of_baseline = Field(lambda x: x.rows_of("baseline"), counts_rows=True)
     n_shared = Field(lambda x: x.rows_of("shared"), counts_rows=True)
+    n_forfeited = Field(lambda x: x.observations.n_forfeited(0, x.entry, x.estimate), pl.Int64)
+    n_forfeited_by_baseline = Field(
+        lambda x: x.observations.n_forfeited(1, x.entry, x.estimate), pl.Int64
+    )
     is_present = Field(lambda x: x.observations.is_present(x.estimate), pl.Boolean)
     # The observations, the missing ones, the independent ones, and those that bear on the metric.
     size = Field(lambda x: x.sample.size)

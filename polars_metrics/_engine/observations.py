@@ -61,6 +61,10 @@ class Observations:
         """
         return rows_scored(whose, entry, estimate, self.design)
 
+    def n_forfeited(self, side: int, entry: Entry, estimate: Estimate) -> pl.Expr:
+        """The units that the model, or with `side` 1 the baseline, left with no value."""
+        return pl.lit(0)
+
 
 def how_many(condition: pl.Expr, estimate: Estimate, design: Design) -> pl.Expr:
     """The rows that meet a condition, where a frequency weight stands for that many."""

@@ -121,7 +121,7 @@ class _Parser:
         if is_dask(frame):
             raise ValueError(
                 f"{self._caller}: a Dask DataFrame takes no `judgments`. Make a full join with "
-                "them, and give the metrics nulls='keep'."
+                "them first."
             )
         given = self._arguments, self.binding, self._options, y_true, self._unit_keys, reads
         self._judged = JudgedArguments(self._caller, *given)

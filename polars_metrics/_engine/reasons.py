@@ -13,6 +13,8 @@ RARE_CLASS = "too few rows of one class"
 NO_BASELINE = "the baseline scores none of these rows"
 NOT_RANDOM = "the labelled rows are no random sample"
 ROUNDED = "rounding the scores may have moved the value by over 0.01"
+INVENTED_TEXT = "the {} leaves {} of {} units unscored, by text where the references have none"
+FEW_ATTEMPTS = "the {} leaves {} of {} units unscored, by fewer than k attempts"
 
 
 def too_few(design: Design) -> str:
@@ -24,6 +26,11 @@ def unscored(whose: str, scored: pl.Expr, due: pl.Expr, most: float) -> pl.Expr:
     counts = (x.round().cast(pl.Int64, strict=False) for x in (due - scored, due))
     text = pl.format(f"the {whose} leaves {{}} of {{}} rows unscored, past max_missing", *counts)
     return pl.when(due - scored > most * due).then(text)
+
+
+def forfeited(cause: str, whose: str, lost: pl.Expr, due: pl.Expr, most: float) -> pl.Expr:
+    """The same for units that the model itself left with no value."""
+    return pl.when(lost > most * due).then(pl.format(cause, pl.lit(whose), lost, due))
 
 
 def first_of(*cases: tuple[pl.Expr, str | pl.Expr]) -> pl.Expr:

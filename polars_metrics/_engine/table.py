@@ -13,7 +13,7 @@ from typing import Any, Self, TypeAlias
 import polars as pl
 
 from polars_metrics._core import options
-from polars_metrics._engine import dask, reasons
+from polars_metrics._engine import dask, forfeits, reasons
 from polars_metrics._engine.arguments import check_free
 from polars_metrics._engine.blame import WholeFrame
 from polars_metrics._engine.checks import checked_whole
@@ -45,6 +45,7 @@ class Summaries(Columns):
 
     # Whether a model of long rows has a row in a segment where it has no data.
     _lists_absent_models = True
+    max_missing = MAX_MISSING
 
     def __init__(self, request: Request, directions: Directions | None = None) -> None:
         super().__init__()
@@ -142,7 +143,16 @@ class Summaries(Columns):
         return []
 
     def _flaws(self) -> list[pl.Expr]:
-        return [reasons.of_value(self.value, self.n)]
+        return [reasons.of_value(self.value, self.n), *self.forfeits("model", self.max_missing)]
+
+    def forfeits(self, whose: str, most: float) -> list[pl.Expr]:
+        """The reasons where a side itself left more than a share of the units with no value."""
+        found = []
+        for metric, cause in forfeits.causes(self.request).items():
+            lost = self.n_forfeited if whose == "model" else self.n_forfeited_by_baseline
+            reason = reasons.forfeited(cause, whose, lost, self.n + lost, most)
+            found.append(pl.when(pl.col("metric") == metric).then(reason))
+        return found
 
 
 class Pairs(Summaries):
@@ -196,6 +206,8 @@ class Pairs(Summaries):
             reasons.unscored("model", shared, theirs, self.max_missing),
             reasons.first_of(((theirs == 0) & (own > 0), reasons.NO_BASELINE)),
             reasons.unscored("baseline", shared, own, self._max_missing_of_baseline),
+            *self.forfeits("model", self.max_missing),
+            *self.forfeits("baseline", self._max_missing_of_baseline),
         ]
 
     @property

@@ -1,7 +1,8 @@
 """`per=`: a metric's value for each unit, and the mean of those values as a metric itself.
 
 A frame of units has the keys, the units' keys and attributes, MODEL and `is_present`. For the i-th
-metric it has `value{i}`, `cleared{i}`, and if asked for `baseline{i}` and counts of rows.
+metric it has `value{i}`, `cleared{i}`, and if asked for `baseline{i}` and counts of rows. Where
+a model can forfeit a unit, it has `value forfeits{i}`, and the same of the baseline.
 """
 
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ from typing import get_args
 
 import polars as pl
 
+from polars_metrics._blocks.orderings.hits import Ranking
 from polars_metrics._core.columns import Column, Input
 from polars_metrics._core.estimate import Estimate
 from polars_metrics._core.evidence import Evidence
@@ -19,6 +21,7 @@ from polars_metrics._core.roles import Prediction, Role
 from polars_metrics._core.rows import Rows
 from polars_metrics._core.scope import ColumnScope, Scope, Stage
 from polars_metrics._core.stat import Stat, nonzero
+from polars_metrics._engine import forfeits
 from polars_metrics._engine.aggregation import Aggregation, Source
 from polars_metrics._engine.blame import BASELINE_BITS, Blame, cleared
 from polars_metrics._engine.observations import Observations, Whose, rows_scored
@@ -51,12 +54,25 @@ class UnitObservations(Observations):
         if self.request.units is not None and self.request.units.judgments is not None:
             # A null is an item that was not retrieved, and no row that is lacking.
             return super().rows_of(whose, entry, estimate)
-        own, other = (entry.calls[i].inputs["score"].expr.is_not_null() for i in (0, -1))
-        if len(entry.calls) == 1:
-            other = pl.lit(True)
+        call = next(x for x in self.request.entries if x.metric == entry.metric).calls[0]
+        # Such a query has no value only if nobody judged it, or if it has nothing relevant.
+        is_excused = isinstance(call.formula, Ranking) and len(entry.calls) == 1
+        scored = [
+            x.inputs["score"].expr.is_not_null() | ~self._forfeits(side, entry).fill_null(True)
+            for side, x in enumerate(entry.calls)
+        ]
+        own, other = scored[0] | is_excused, scored[1] if len(scored) > 1 else pl.lit(True)
         keeps = {"model": own | ~other, "baseline": other | ~own, "shared": own == other}[whose]
         rows = pl.col(f"{whose} rows{self._place(entry)}")
         return estimate.rows.scope.reduce(pl.when(keeps).then(rows).sum())
+
+    def n_forfeited(self, side: int, entry: Entry, estimate: Estimate) -> pl.Expr:
+        return estimate.rows.how_many(self._forfeits(side, entry))
+
+    def _forfeits(self, side: int, entry: Entry) -> pl.Expr:
+        if side >= len(entry.calls) or entry.metric not in forfeits.causes(self.request):
+            return pl.lit(None, pl.Boolean)
+        return pl.col(f"{SIDES[side]} forfeits{self._place(entry)}")
 
     def _place(self, entry: Entry) -> int:
         return list(self.request.choices).index(entry.metric)
@@ -76,6 +92,8 @@ def unit_query(request: Request, units: Units, counts_rows: bool) -> Aggregation
             )
             values |= {f"{side}{i}": value.cast(pl.Float64) for side, value in sides}
             values[f"cleared{i}"] = cleared(entry, estimate)
+            for side in range(len(entry.calls)) if entry.metric in forfeits.causes(request) else ():
+                values[f"{SIDES[side]} forfeits{i}"] = forfeits.is_forfeited(estimate, side)
             for whose in get_args(Whose) if counts_rows else ():
                 count = rows_scored(whose, entry, estimate, request.design)
                 values[f"{whose} rows{i}"] = count.cast(pl.Float64)
@@ -133,7 +151,8 @@ def beside_baseline(
     units, places = units.cache(), range(count)
     theirs = {f"baseline{i}": pl.col(f"value{i}") for i in places}
     theirs |= {f"their bits{i}": pl.col(f"cleared{i}") * BASELINE_BITS for i in places}
-    baseline = units.filter(is_baseline).select(*keys, **theirs)
+    forfeited = pl.col(r"^value forfeits\d+$").name.replace("value", "baseline")
+    baseline = units.filter(is_baseline).select(*keys, forfeited, **theirs)
     return units.join(baseline, on=keys, how="left", nulls_equal=True).with_columns(
         pl.col(f"cleared{i}").fill_null(0) | pl.col(f"their bits{i}").fill_null(0) for i in places
     )

@@ -25,14 +25,17 @@ def _right_among(name: str, sides: Sequence[str], strict: bool, entity_type: str
 
     def of_sums(counts: pl.Expr, inputs: Inputs, rows: Rows) -> Stat:
         reject_bad_tags(inputs)
-        marks_ends = counts.struct.field("marks_ends")
+
+        def mean_of(fields: Sequence[str]) -> Stat:
+            terms = [counts.struct.field(x).cast(pl.Float64) for x in fields]
+            return rows.sum(add_up(terms) / len(fields))
 
         def summed(*fields: str) -> Stat:
-            term = add_up([counts.struct.field(x).cast(pl.Float64) for x in fields]) / len(fields)
             if not strict:
-                return rows.sum(term)
-            # One E or S shows that the group is in BIOES, where a row with neither has no entity.
-            return choose(rows.any(marks_ends), rows.sum(term * marks_ends), rows.sum(term))
+                return mean_of(fields)
+            # The truth alone tells BIOES from BIO, so that no prediction changes the true entities.
+            is_bioes = rows.any(counts.struct.field("marks_ends"))
+            return choose(is_bioes, mean_of([f"closed {x}" for x in fields]), mean_of(fields))
 
         entities = summed(*sides).bound_in(rows.scope)
         return (summed("right") / entities).out_of(entities)

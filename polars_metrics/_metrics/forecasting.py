@@ -42,7 +42,8 @@ def _naive(
         return loss(seasonal_changes(y, season)).mean()
 
     return Restricted(
-        lambda inputs, rows: over_series(inputs, rows, mean_change, skip_leading_zeros), is_history
+        lambda inputs, rows: over_series(inputs, rows, mean_change, season, skip_leading_zeros),
+        is_history,
     )
 
 
@@ -111,7 +112,6 @@ def naive_mae(
 ) -> Formula:
     """MAE of the seasonal naive forecast: mean(|y[t] - y[t - season]|), the scale for `mase`.
 
-    `season` counts rows in the order of `order_by`, so fill in missing dates first.
     Null if no two rows are a season apart. For `rmsse`, use `naive_mse`.
 
     Parameters

@@ -20,9 +20,8 @@ Gain = Literal["linear", "exponential"]
 
 _HOW_TO_CALL = """
     Score queries with a table's `per=`, and with `judgments=` if the relevances are in a frame of
-    their own. Do not join them on yourself without `nulls="keep"`: the relevant items that were
-    not retrieved would be dropped, and the score be too high. As an expression, a group is one
-    query, or else each row is: a List of the relevant ids and a List of the ranked ones.
+    their own. As an expression, a group is one query, or else each row is: a List of the relevant
+    ids and a List of the ranked ones. A query that nobody judged is missing.
 """
 
 
@@ -67,7 +66,7 @@ def dcg(
     *,
     k: int | None = None,
     gain: Gain = "linear",
-    nulls: Nulls = "skip",
+    nulls: Nulls = "keep",
     weights: Input | None = None,
 ) -> Formula:
     """Discounted cumulative gain: the sum of gain / log2(rank + 1) over the top `k`, or all rows.
@@ -90,7 +89,7 @@ def ndcg(
     *,
     k: int | None = None,
     gain: Gain = "linear",
-    nulls: Nulls = "skip",
+    nulls: Nulls = "keep",
     weights: Input | None = None,
 ) -> Formula:
     """Normalized DCG: `dcg` over that of the best possible order.
@@ -112,7 +111,7 @@ def precision_at_k(
     y_pred: RankedItems,
     *,
     k: int | None = None,
-    nulls: Nulls = "skip",
+    nulls: Nulls = "keep",
     weights: Input | None = None,
 ) -> Formula:
     """Relevant rows among the top `k`, divided by k, even if the query has fewer rows.
@@ -140,7 +139,7 @@ def recall_at_k(
     y_pred: RankedItems,
     *,
     k: int | None = None,
-    nulls: Nulls = "skip",
+    nulls: Nulls = "keep",
     weights: Input | None = None,
 ) -> Formula:
     """Share of the relevant rows that are among the top `k`.
@@ -163,7 +162,7 @@ def r_precision(
     y_true: Truth,
     y_pred: RankedItems,
     *,
-    nulls: Nulls = "skip",
+    nulls: Nulls = "keep",
     weights: Input | None = None,
 ) -> Formula:
     """Share of relevant items among the top R, where R is the number of relevant items.
@@ -186,7 +185,7 @@ def hit_at_k(
     y_pred: RankedItems,
     *,
     k: int | None = None,
-    nulls: Nulls = "skip",
+    nulls: Nulls = "keep",
     weights: Input | None = None,
 ) -> Formula:
     """1 if a relevant row is among the top `k`, else 0; under ties, the chance of it.
@@ -215,7 +214,7 @@ def average_precision_at_k(
     *,
     k: int | None = None,
     denominator: Literal["min", "relevant"] = "min",
-    nulls: Nulls = "skip",
+    nulls: Nulls = "keep",
     weights: Input | None = None,
 ) -> Formula:
     """Sum of the precision at each relevant rank up to `k`, divided by min(k, relevant rows).
@@ -254,7 +253,7 @@ def reciprocal_rank(
     y_pred: RankedItems,
     *,
     k: int | None = None,
-    nulls: Nulls = "skip",
+    nulls: Nulls = "keep",
     weights: Input | None = None,
 ) -> Formula:
     """1 / the rank of the first relevant row, or 0 if that is past `k`.

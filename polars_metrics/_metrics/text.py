@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Literal
 
 import polars as pl
 
@@ -18,6 +19,8 @@ from polars_metrics._core.scope import item, record
 from polars_metrics._core.staged import Staged
 from polars_metrics._core.stat import Stat, add_up, choose, total
 from polars_metrics._core.vectors import is_vector
+
+Normalize = bool | Literal["squad"]
 
 MAX_ORDER = 20
 _ZERO = Stat.constant(0)
@@ -53,17 +56,36 @@ def _of_best_reference(
     compare: Callable[[pl.Expr, pl.Expr], pl.Expr],
     of_sums: Callable[[pl.Expr, Inputs, Rows], Stat] = _mean,
     without_spaces: str | None = None,
-) -> Formula:
+) -> Staged:
     return _of_texts(partial(reading.against_references, compare=compare), of_sums, without_spaces)
+
+
+def _of_questions(formula: Staged) -> Formula:
+    """The same formula, for questions of which some may have no answer."""
+    return replace(
+        formula,
+        of_row=lambda inputs: formula.of_row(reading.with_no_answer(inputs)),
+        is_present=lambda inputs, name: formula.is_present(reading.with_no_answer(inputs), name),
+    )
+
+
+def _answer_words(caller: str, normalize: Normalize) -> tokens.Tokenizer:
+    if isinstance(normalize, str):
+        if normalize != "squad":
+            raise options.invalid(caller, "normalize", normalize, "True, False or 'squad'")
+        return tokens.squad_words
+    options.flag(caller, "normalize", normalize)
+    return tokens.answer_words if normalize else tokens.words
 
 
 @metric("text", better="higher", bounds=(0, 1), streams=True)
 def exact_match(
-    y_true: Truth, y_pred: Text, *, normalize: bool = True, weights: Input | None = None
+    y_true: Truth, y_pred: Text, *, normalize: Normalize = True, weights: Input | None = None
 ) -> Formula:
-    """The share of answers that equal one of their references, as in SQuAD.
+    """The share of answers that equal one of their references.
 
-    Null with no rows. Prefer `token_f1` where a part of the answer deserves credit.
+    An empty List of references is the answer "". Null with no rows. Prefer `token_f1` where a part
+    of the answer deserves credit.
 
     Examples
     --------
@@ -71,25 +93,26 @@ def exact_match(
     >>> df.select(pm.exact_match("gold", "said")).item()
     0.5
     """
-    options.flag("exact_match", "normalize", normalize)
+    split = _answer_words("exact_match", normalize)
 
     def plain(text: pl.Expr) -> pl.Expr:
-        return tokens.answer_words(text).list.join(" ") if normalize else text
+        return split(text).list.join(" ") if normalize else text
 
-    return _of_best_reference(
+    formula = _of_best_reference(
         lambda reference, answer: (plain(reference) == plain(answer)).cast(pl.UInt8),
         lambda matches, _, rows: rows.proportion(matches == 1).with_evidence(is_discrete=True),
     )
+    return _of_questions(formula)
 
 
 @metric("text", better="higher", bounds=(0, 1), streams=True)
 def token_f1(
-    y_true: Truth, y_pred: Text, *, normalize: bool = True, weights: Input | None = None
+    y_true: Truth, y_pred: Text, *, normalize: Normalize = True, weights: Input | None = None
 ) -> Formula:
-    """The mean F1 of the words that an answer shares with its best reference, as in SQuAD.
+    """The mean F1 of the words that an answer shares with its best reference.
 
-    A word counts as often as both have it, and two empty texts score 1. Null with no rows. Prefer
-    `rouge_l` where the order of the words matters.
+    A word counts as often as both have it, and two empty texts score 1. An empty List of references
+    is the answer "". Null with no rows. Prefer `rouge_l` where the order of the words matters.
 
     Examples
     --------
@@ -97,9 +120,8 @@ def token_f1(
     >>> df.select(pm.token_f1("gold", "said")).item()
     0.667
     """
-    options.flag("token_f1", "normalize", normalize)
-    compare = ngrams.f_measure(tokens.answer_words if normalize else tokens.words, 1, if_empty=1)
-    return _of_best_reference(compare, without_spaces="Use `rouge_n`")
+    compare = ngrams.f_measure(_answer_words("token_f1", normalize), 1, if_empty=1)
+    return _of_questions(_of_best_reference(compare, without_spaces="Use `rouge_n`"))
 
 
 def _error_rate(
@@ -174,10 +196,13 @@ def _bleu(counts: pl.Expr, inputs: Inputs, rows: Rows) -> Stat:
         unmatched += (matches.expr == 0).cast(pl.Float64)
         smoothed = choose(matches.expr == 0, Stat.constant(one * 0.5**unmatched), matches)
         logs.append((smoothed.bound_in(rows.scope) / tried).bound_in(rows.scope).log())
-    shortfall = 1 - _sum(counts, rows, "reference") / answer[0]
+    length = _sum(counts, rows, "reference")
+    shortfall = 1 - length / answer[0]
     exponent = total(logs) / len(logs) + choose(shortfall.expr < 0, shortfall, _ZERO)
     score = 100 * exponent.bound_in(rows.scope).exp()
-    return _of_corpus(score.null_if(shared[0].expr == 0).bound_in(rows.scope), rows)
+    score = _of_corpus(score.null_if(shared[0].expr == 0).bound_in(rows.scope), rows)
+    # Where the references are this short, a 0 would be the same for right and wrong answers.
+    return score.null_if((answer[-1].expr == 0) & (length.expr < len(answer) * rows.total.expr))
 
 
 @metric("text", better="higher", bounds=(0, 100), streams=True)
@@ -187,8 +212,9 @@ def bleu(
     """BLEU of the group as a corpus, from 0 to 100, with sacrebleu's defaults.
 
     It is the geometric mean of the precisions of 1 to 4 tokens in a row, with a penalty for answers
-    shorter than their references. It is 0 where no token matches or no answer has four tokens, and
-    null with no rows. Prefer `chrf` for short texts, and for languages with many forms of a word.
+    shorter than their references. It is 0 where no token matches. Where no answer has four tokens
+    it is 0 too, or null if the references also average under four. Null with no rows. Prefer `chrf`
+    for short texts, and for languages with many forms of a word.
 
     Parameters
     ----------
@@ -246,7 +272,8 @@ def rouge_n(y_true: Truth, y_pred: Text, *, n: int = 1, weights: Input | None = 
     """ROUGE-N: the mean F1 of the runs of `n` words that a text shares with its best reference.
 
     Words are runs of letters and digits, in lower case and not stemmed. In a script without
-    spaces, each character is one. A text of under `n` words scores 0. Null with no rows.
+    spaces, each character is one. A text of under `n` words scores 0. Null with no rows, and for an
+    `n` above 1, where no reference has that many words.
 
     Parameters
     ----------
@@ -260,7 +287,12 @@ def rouge_n(y_true: Truth, y_pred: Text, *, n: int = 1, weights: Input | None = 
     0.667
     """
     order = options.whole("rouge_n", "n", n, 1, MAX_ORDER)
-    return _of_best_reference(ngrams.f_measure(tokens.summary_words, order, if_empty=0))
+
+    def of_sums(score: pl.Expr, inputs: Inputs, rows: Rows) -> Stat:
+        mean = _mean(score.fill_null(0.0), inputs, rows)
+        return mean if order == 1 else mean.null_if(~rows.any(score.is_not_null()))
+
+    return _of_best_reference(ngrams.f_measure(tokens.summary_words, order, if_empty=0), of_sums)
 
 
 @metric("text", better="higher", bounds=(0, 1), streams=True)
@@ -302,8 +334,9 @@ def perplexity(log_probabilities: Prediction, *, weights: Input | None = None) -
     Parameters
     ----------
     log_probabilities
-        Natural logarithms, at most 0: a List for each text, or a number for each token. A null
-        token, as a text's first often is, is left out. A selector gives a result for each column.
+        Natural logarithms, at most 0: a List for each text, or a number for each token. A List's
+        first may be null, as nothing comes before it to predict it from. Any other null makes the
+        text missing. A selector gives a result for each column.
 
     Examples
     --------
@@ -323,15 +356,18 @@ def perplexity(log_probabilities: Prediction, *, weights: Input | None = None) -
 
     def is_present(inputs: Inputs, given: str) -> pl.Expr:
         if given == name and is_vector(inputs.dtype(name)):
-            return (inputs.vector(name).to_list().list.drop_nulls().list.len() > 0).fill_null(False)
+            logs = inputs.vector(name).to_list().list
+            known = logs.drop_nulls().list.len()
+            # The tokens that a model leaves out may be its hardest.
+            return ((known > 0) & (known + logs.first().is_null() == logs.len())).fill_null(False)
         return inputs.columns[given].expr.is_not_null()
 
     def of_sums(found: pl.Expr, inputs: Inputs, rows: Rows) -> Stat:
         problem = "holds a value above 0. Pass logarithms, not probabilities, losses or logits."
         inputs.reject(found.struct.field("highest").fill_nan(None) > 0, name, problem)
-        # Reading it for arithmetic allows -inf, which makes the result infinite.
-        (inputs.numbers if is_vector(inputs.dtype(name)) else inputs.number)(name)
         loss = _sum(found, rows, "loss")
-        return (loss / _sum(found, rows, "tokens")).exp().with_losses(loss)
+        value = (loss / _sum(found, rows, "tokens")).exp().with_losses(loss)
+        # As with a mean loss, a result too large for Float64 is inf, and no error.
+        return replace(value, saw_nan=loss.expr.is_nan())
 
     return Staged(of_row, of_sums, is_present)

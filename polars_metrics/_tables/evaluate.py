@@ -2,6 +2,8 @@
 
 from typing import Unpack, cast
 
+import polars as pl
+
 from polars_metrics._core import options as check
 from polars_metrics._core.columns import Input
 from polars_metrics._core.keywords import spelled_out
@@ -12,7 +14,7 @@ from polars_metrics._engine.arguments import (
     Models,
 )
 from polars_metrics._engine.parse import parse
-from polars_metrics._engine.table import Summaries
+from polars_metrics._engine.table import REASON, Summaries
 from polars_metrics._frames.dask import AnyFrame
 from polars_metrics._stats.settings import DEFAULTS
 
@@ -68,4 +70,7 @@ def evaluate(
         total=total,
         approximate=approximate,
     )
-    return cast(AnyFrame, Summaries(request).table(COLUMNS[:-2] if ci is None else COLUMNS))
+    scores = Summaries(request)
+    # With no verdict to lose, even one forfeited unit is worth telling.
+    scores = scores.with_columns(reason=pl.coalesce(REASON, *scores.forfeits("model", 0)))
+    return cast(AnyFrame, scores.table(COLUMNS[:-2] if ci is None else COLUMNS))

@@ -24,20 +24,23 @@ OfQuery = Callable[[list[Array], Array], float]
 
 def _score(of_query: OfQuery, y_true: Any, y_pred: Any, nulls: str, weights: Weights) -> float:
     """One query, or the mean over rows of ids. With nulls="keep", NaN stands for null."""
-    if len(y_pred) and np.ndim(y_pred[0]):
-        rows = [i for i, relevant in enumerate(y_true) if np.size(relevant)]
-        values = [_of_ids(of_query, set(np.atleast_1d(y_true[i])), list(y_pred[i])) for i in rows]
+    if any(map(np.ndim, y_pred)):
+        rows = [i for i, ids in enumerate(y_true) if ids is not None and np.size(ids)]
+        rows = [i for i in rows if nulls == "keep" or y_pred[i] is not None]
+        values = [_of_ids(of_query, set(np.atleast_1d(y_true[i])), y_pred[i]) for i in rows]
         w = np.broadcast_to(np.asarray(1.0 if weights is None else weights), len(y_true))
         return mean(np.array(values), w[rows])
     if nulls == "keep":
-        y, s = np.nan_to_num(np.asarray(y_true, dtype=float)), np.asarray(y_pred, dtype=float)
-        require(len(y))
+        y, s = np.asarray(y_true, dtype=float), np.asarray(y_pred, dtype=float)
+        require(not np.isnan(y).all())
+        y = np.where(np.isnan(y), 0.0, y)
     else:
         y, s, _ = numbers(None, y_true, y_pred)
     return of_query([y[s == score] for score in np.unique(s[~np.isnan(s)])[::-1]], y)
 
 
-def _of_ids(of_query: OfQuery, relevant: set[Any], ranked: list[Any]) -> float:
+def _of_ids(of_query: OfQuery, relevant: set[Any], given: Any) -> float:
+    ranked = [] if given is None else list(given)
     hits = [item in relevant and item not in ranked[:i] for i, item in enumerate(ranked)]
     return of_query([np.array([float(hit)]) for hit in hits], np.ones(len(relevant)))
 
@@ -80,7 +83,7 @@ def dcg(
     *,
     k: int | None = None,
     gain: str = "linear",
-    nulls: str = "skip",
+    nulls: str = "keep",
     weights: Weights = None,
 ) -> float:
     """Discounted cumulative gain."""
@@ -98,7 +101,7 @@ def ndcg(
     *,
     k: int | None = None,
     gain: str = "linear",
-    nulls: str = "skip",
+    nulls: str = "keep",
     weights: Weights = None,
 ) -> float:
     """DCG over that of the best order."""
@@ -116,7 +119,7 @@ def precision_at_k(
     y_pred: ArrayLike,
     *,
     k: int | None = None,
-    nulls: str = "skip",
+    nulls: str = "keep",
     weights: Weights = None,
 ) -> float:
     """Relevant items in the top k, over k."""
@@ -133,7 +136,7 @@ def recall_at_k(
     y_pred: ArrayLike,
     *,
     k: int | None = None,
-    nulls: str = "skip",
+    nulls: str = "keep",
     weights: Weights = None,
 ) -> float:
     """Share of the relevant items in the top k."""
@@ -146,7 +149,7 @@ def recall_at_k(
 
 @nan_if_undefined
 def r_precision(
-    y_true: ArrayLike, y_pred: ArrayLike, *, nulls: str = "skip", weights: Weights = None
+    y_true: ArrayLike, y_pred: ArrayLike, *, nulls: str = "keep", weights: Weights = None
 ) -> float:
     """Precision at the number of relevant items."""
 
@@ -162,7 +165,7 @@ def hit_at_k(
     y_pred: ArrayLike,
     *,
     k: int | None = None,
-    nulls: str = "skip",
+    nulls: str = "keep",
     weights: Weights = None,
 ) -> float:
     """Chance of a relevant item in the top k."""
@@ -179,7 +182,7 @@ def reciprocal_rank(
     y_pred: ArrayLike,
     *,
     k: int | None = None,
-    nulls: str = "skip",
+    nulls: str = "keep",
     weights: Weights = None,
 ) -> float:
     """Expected 1 / rank of the first relevant item."""
@@ -199,7 +202,7 @@ def average_precision_at_k(
     *,
     k: int | None = None,
     denominator: str = "min",
-    nulls: str = "skip",
+    nulls: str = "keep",
     weights: Weights = None,
 ) -> float:
     """Sum of the precision at each relevant rank, over the relevant items or at most k."""

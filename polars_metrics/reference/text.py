@@ -58,25 +58,48 @@ def _f1(truth: Tokens, answer: Tokens, n: int, if_empty: float) -> float:
     return 2 * (a & b).total() / (a + b).total() if a or b else if_empty
 
 
+def _without_articles(text: str) -> list[str]:
+    return re.sub(r"\b(an?|the)\b", " ", text).split()
+
+
+def _as_in_squad(text: str) -> list[str]:
+    return _without_articles("".join(x for x in text.lower() if x not in string.punctuation))
+
+
 def _normalized(text: str) -> list[str]:
-    kept = "".join(x for x in text.lower() if x not in string.punctuation)
-    return re.sub(r"\b(an?|the)\b", " ", kept).split()
+    def kept(marks: re.Match[str]) -> str:
+        before, after = marks.string[: marks.start()], marks.string[marks.end() :]
+        if not re.match("[0-9]", after):
+            return ""
+        if re.search(r"[0-9]\Z", before) or (marks[0] == "-" and re.search(r"[0-9]e\Z", before)):
+            return marks[0]
+        sign = re.search(r"(?<!\w)(-\.|-|\.)\Z", before[-1:] + marks[0])
+        return sign[0] if sign else ""
+
+    plain = text.lower().translate(str.maketrans("\u2018\u2019\u201c\u201d\u2212", "''\"\"-", "$"))
+    plain = re.sub(r"(?<=\w),(?=[0-9]{3}(?![0-9]))", "", plain)
+    bare = re.sub(f"[{re.escape(string.punctuation)}]+", kept, plain)
+    return _without_articles(bare) or bare.split() or text.lower().split()
+
+
+def _answers(y_true: Column) -> Column:
+    return [x if len(x) else "" for x in y_true]
 
 
 @nan_if_undefined
 def exact_match(
-    y_true: Column, y_pred: Column, *, normalize: bool = True, weights: Weights = None
+    y_true: Column, y_pred: Column, *, normalize: bool | str = True, weights: Weights = None
 ) -> float:
-    split = _normalized if normalize else list
-    return _mean_of_best(lambda a, b: a == b, split, weights, y_true, y_pred)
+    split = _as_in_squad if normalize == "squad" else _normalized if normalize else list
+    return _mean_of_best(lambda a, b: a == b, split, weights, _answers(y_true), y_pred)
 
 
 @nan_if_undefined
 def token_f1(
-    y_true: Column, y_pred: Column, *, normalize: bool = True, weights: Weights = None
+    y_true: Column, y_pred: Column, *, normalize: bool | str = True, weights: Weights = None
 ) -> float:
-    split = _normalized if normalize else str.split
-    return _mean_of_best(lambda a, b: _f1(a, b, 1, 1), split, weights, y_true, y_pred)
+    split = _as_in_squad if normalize == "squad" else _normalized if normalize else str.split
+    return _mean_of_best(lambda a, b: _f1(a, b, 1, 1), split, weights, _answers(y_true), y_pred)
 
 
 def _distance(truth: Tokens, answer: Tokens, substitution: int = 1) -> int:
@@ -138,10 +161,11 @@ def bleu(
             for reference in references:
                 allowed |= _ngrams(reference, n)
             counts += [(_ngrams(answer, n) & allowed).total(), _ngrams(answer, n).total()]
-        return counts
+        return [1, *counts]
 
-    length, *sums = _sums(count, weights, y_true, y_pred)
+    rows, length, *sums = _sums(count, weights, y_true, y_pred)
     shared, tried = sums[::2], sums[1::2]
+    require(tried[-1] or length >= 4 * rows)
     if not shared[0] or not tried[-1]:
         return 0.0
     one = 1.0 if weights is None else min([1.0, *(k for k in np.ravel(weights).tolist() if k)])
@@ -187,6 +211,11 @@ def _rouge_tokens(text: str) -> Tokens:
 
 @nan_if_undefined
 def rouge_n(y_true: Column, y_pred: Column, *, n: int = 1, weights: Weights = None) -> float:
+    def can_match(truth: Any) -> list[bool]:
+        return [any(len(_rouge_tokens(x)) >= n for x in _references(truth))]
+
+    y_true = list(y_true)
+    require(n == 1 or _sums(can_match, weights, y_true)[0])
     return _mean_of_best(lambda a, b: _f1(a, b, n, 0), _rouge_tokens, weights, y_true, y_pred)
 
 
@@ -202,11 +231,12 @@ def rouge_l(y_true: Column, y_pred: Column, *, weights: Weights = None) -> float
 @nan_if_undefined
 def perplexity(log_probabilities: Column, *, weights: Weights = None) -> float:
     def count(given: Any) -> tuple[float, int]:
-        logs = [x for x in np.atleast_1d(given).tolist() if x is not None]
+        tokens = np.atleast_1d(given).tolist()
+        logs = [] if None in tokens[1:] else [x for x in tokens if x is not None]
         return sum(logs), len(logs)
 
     logs, tokens = _sums(count, weights, log_probabilities)
-    return math.exp(-logs / tokens)
+    return float(np.exp(-logs / tokens))
 
 
 def _spans(tags: Tokens, pattern: str) -> set[tuple[str, int, int]]:
@@ -224,8 +254,8 @@ def _entities(
     """The numbers of right, true and found entities."""
     columns, pattern = (list(y_true), list(y_pred)), "S|[BI]I*E?|E"
     if strict:
-        [ends] = _sums(lambda a, b: [any(x[0] in "ES" for x in [*a, *b])], weights, *columns)
-        pattern = "S|BI*E" if ends else "BI*"
+        [ends] = _sums(lambda tags: [any(x[0] in "ES" for x in tags)], weights, columns[0])
+        pattern = "S|BI*E" if ends else "S|BI*E?"
 
     def count(*sides: Tokens) -> list[int]:
         a, b = ({x for x in _spans(s, pattern) if entity_type in (None, x[0])} for s in sides)

@@ -131,7 +131,7 @@ def test_untied_scores_equal_pytrec_eval():
 def test_queries_that_one_frame_lacks():
     table = pm.evaluate(RUN, "grade", "new", ["ndcg", "precision_at_k"], by="q", **JUDGED)
     rows = table.filter(pl.col("q").is_in([0, 1, 41])).select("value", "n", "n_missing").rows()
-    assert rows == [(None, 0, 1), (0, 1, 0), (None, 0, 1), (0, 1, 0), (0, 1, 0), (0, 1, 0)]
+    assert rows == [(None, 0, 1), (None, 0, 1), (None, 0, 1), (0, 1, 0), (0, 1, 0), (0, 1, 0)]
 
 
 def test_keys_come_from_either_frame():

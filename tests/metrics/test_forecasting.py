@@ -1,5 +1,7 @@
 """Scales from history, in the same frame or joined on."""
 
+from datetime import date, datetime
+
 import polars as pl
 import polars.selectors as cs
 import pytest
@@ -46,6 +48,44 @@ def test_a_null_in_a_series_keeps_its_time_step():
     assert value(frame, pm.naive_mae("y", order_by="t")) == 2
     assert value(frame, pm.naive_mae("y", order_by="t", season=2)) == 9
     assert value(frame, pm.naive_mae("y", order_by="t", season=10**12)) is None
+
+
+def _scale(times, season, order_by="t", **options):
+    frame = pl.LazyFrame({"t": times}).with_row_index("y").with_columns(g=0)
+    scale = pm.naive_mae("y", order_by=order_by, season=season, **options)
+    return frame.group_by("g").agg(scale).collect()["naive_mae"].item()
+
+
+def test_text_that_does_not_sort_as_time_is_refused():
+    days = ["30/01/2024", "31/01/2024", "01/02/2024"]
+    with pytest.raises(pl.exceptions.InvalidOperationError, match="does not sort as time"):
+        _scale(days, 1)
+    assert _scale(days, 1, pl.col("t").str.to_date("%d/%m/%Y")) == 1
+    assert _scale(["2024-01-31", "2024-02-01", "2024-02-02"], 1) == 1
+
+
+DAYS = pl.date_range(date(2024, 1, 1), date(2024, 2, 29), eager=True)
+GAPPED = DAYS.filter(date(2024, 1, 20) != DAYS)
+
+
+def test_dates_with_gaps_are_refused_under_a_season():
+    for times in (GAPPED, GAPPED.cast(pl.Datetime)):
+        with pytest.raises(pl.exceptions.InvalidOperationError, match="`order_by` has gaps"):
+            _scale(times, 7)
+    assert _scale(GAPPED, 7, pl.col("t").dt.epoch()) == 7
+    filled = pl.DataFrame({"t": GAPPED}).with_columns(y=pl.col("t").dt.ordinal_day())
+    assert value(filled.upsample("t", every="1d"), pm.naive_mae("y", order_by="t", season=7)) == 7
+
+
+def test_calendars_that_are_uneven_by_nature_are_no_gaps():
+    months = pl.date_range(date(2019, 1, 1), date(2024, 1, 1), "1mo", eager=True)
+    ends = datetime(2024, 3, 1), datetime(2024, 5, 1)
+    local = pl.datetime_range(*ends, "1d", time_zone="Europe/Oslo", eager=True)
+    weekdays = DAYS.filter(DAYS.dt.weekday() <= 5)
+    for times, season in [(months, 12), (months, 2), (local, 7), (weekdays, 5), (GAPPED, 1)]:
+        assert _scale(times, season) == season
+    assert _scale(GAPPED, 7, where=pl.col("t") < date(2024, 1, 20)) == 7
+    assert _scale(DAYS[:3], 7) is None
 
 
 def test_leading_zeros():

@@ -31,9 +31,9 @@ def twin(call, *inputs, **options):
 @pytest.mark.parametrize("call", grid(RANKING), ids=str)
 def test_kept_nulls_equal_the_twin(call):
     frame = make_frame(3, n=150, groups=30, holes=0.35)
-    expr = call.function("grade", "score", **call.options, nulls="keep")
+    expr = call.function("grade", "score", **call.options)
     want = {
-        g: twin(call, *(rows[x].cast(float).to_numpy() for x in call.inputs), nulls="keep")
+        g: twin(call, *(rows[x].cast(float).to_numpy() for x in call.inputs))
         for (g,), rows in frame.group_by("g")
     }
     for engine in ("streaming", "in-memory"):
@@ -43,8 +43,30 @@ def test_kept_nulls_equal_the_twin(call):
 def test_an_item_that_was_not_retrieved():
     frame = pl.DataFrame({"y": [None, 1, 1], "score": [0.9, 0.8, None]})
     metrics = pm.reciprocal_rank, pm.recall_at_k, pm.average_precision_at_k, pm.ndcg
-    got = frame.select(metric("y", "score", k=10, nulls="keep") for metric in metrics).row(0)
+    got = frame.select(metric("y", "score", k=10) for metric in metrics).row(0)
     assert_same(got, [0.5, 0.5, 0.25, 1 / math.log2(3) / (1 + 1 / math.log2(3))])
+
+
+@pytest.mark.parametrize("name", ["precision_at_k", "hit_at_k", "dcg"])
+def test_a_query_that_nobody_judged_is_missing_and_one_judged_irrelevant_is_a_miss(name):
+    joined = pl.LazyFrame({"q": [0, 1, 2], "doc": 0, "y": [1, 0, None], "score": 1.0})
+    run, judgments = joined.drop("y"), joined.drop("score")
+    for frame, options in [
+        (joined, {}),
+        (run, {"judgments": judgments, "item": "doc"}),
+        (run, {"judgments": judgments.drop_nulls(), "item": "doc"}),
+    ]:
+        table = pm.evaluate(frame, "y", "score", name, k=1, per="q", **options).collect()
+        assert table.select("value", "n", "n_missing").row(0) == (0.5, 2, 1)
+    assert math.isnan(getattr(reference, name)([None], [1.0]))
+
+
+def test_queries_that_nobody_judged_do_not_count_against_a_model():
+    joined = pl.DataFrame({"q": range(200), "doc": 0, "y": [1, None] * 100, "score": 1.0})
+    judged = {"judgments": joined.drop("score").drop_nulls(), "item": "doc"}
+    for frame, options in [(joined, {}), (joined.drop("y"), judged)]:
+        table = pm.gate(frame, "y", "score", None, "hit_at_k", target=0.8, per="q", **options)
+        assert table["status"].item() == "pass"
 
 
 def _users(n=120):
@@ -92,10 +114,10 @@ def test_the_rules_of_lists():
         frame,
         "bought",
         "shown",
-        {"skip": "average_precision_at_k", "keep": partial(pm.reciprocal_rank, nulls="keep")},
+        {"skip": partial(pm.average_precision_at_k, nulls="skip"), "keep": "reciprocal_rank"},
     )
     assert_same(
-        table.select("value", "n", "n_missing").rows(), [(1.25 / 3, 3, 2), (1.25 / 4, 4, 0)]
+        table.select("value", "n", "n_missing").rows(), [(1.25 / 3, 3, 2), (1.25 / 4, 4, 1)]
     )
     one_each = pl.DataFrame({"next": [2, 5], "shown": np.array([[1, 2], [1, 2]])})
     assert value(one_each, pm.hit_at_k("next", "shown", k=2)) == 0.5

@@ -76,7 +76,9 @@ def test_bleu_and_chrf_equal_sacrebleu(corpus):
     for truth, theirs in [(padded, streams), (first, [first])]:
         check("chrf", truth, answers, sacrebleu.corpus_chrf(answers, theirs).score)
         for way in ("13a", "zh", "char", "none"):
-            want = sacrebleu.corpus_bleu(answers, theirs, tokenize=way).score
+            want = sacrebleu.corpus_bleu(answers, theirs, tokenize=way)
+            is_short = not want.totals[3] and want.ref_len < 4 * len(answers)
+            want = None if is_short else want.score
             check("bleu", truth, answers, want, tokenize=way)
 
 
@@ -96,7 +98,8 @@ def test_rouge_equals_rouge_score(corpus):
     scores = list(map(scorer.score_multi, *corpus))
     want = {kind: np.mean([row[kind].fmeasure for row in scores]) for kind in scores[0]}
     check("rouge_n", *corpus, want["rouge1"])
-    check("rouge_n", *corpus, want["rouge2"], n=2)
+    has_pair = any(scorer.score(x, x)["rouge2"].recall for row in corpus[0] for x in row)
+    check("rouge_n", *corpus, want["rouge2"] if has_pair else None, n=2)
     check("rouge_l", *corpus, want["rougeL"])
 
 
@@ -119,6 +122,7 @@ def test_entities_equal_seqeval(sentences):
     sentences = [[("B-X", "B-X"), ("I-X", "I-X")], [("B-X", "B-X")], *sentences]
     sides = [[[token[side] for token in row] for row in sentences] for side in (0, 1)]
     has_ends = any(tag[0] in "ES" for side in sides for row in side for tag in row)
+    sides = [[*side, ["S-X"] * has_ends] for side in sides]  # The truth tells the scheme.
     strictly = {"mode": "strict", "scheme": scheme.IOBES if has_ends else scheme.IOB2}
     for strict in (False, True):
         options = {"zero_division": 0, **(strictly if strict else {})}
@@ -138,18 +142,72 @@ def test_entities_equal_seqeval(sentences):
     [
         ("wer", ["shut the gate", ""], ["shut gate", "thanks"], 2 / 3),
         ("wer", [""], ["thanks"], None),
-        ("exact_match", [["An owl!", None], [None], [], ["x"]], ["owl", "x", "x", ""], 0.5),
+        ("exact_match", [["An owl!", None], [None], [], ["x"]], ["owl", "x", "x", ""], 1 / 3),
+        ("token_f1", [[], [], ["owl"]], ["", "owl", "owl"], 2 / 3),
+        ("bleu", ["thank you", "yes"], ["thank you", "yes"], None),
+        ("bleu", ["we go at first light"], ["we go"], 0),
         ("exact_match", ["owl", ["bat", "cat"], math.nan], ["owl", "cat", "nan"], 1),
         ("exact_match", [["bat", "cat"], "owl"], ["cat", "owl"], 1),
         ("exact_match", pd.Series(["owl", ["bat", "cat"]]), ["owl", "cat"], 1),
         ("wer", ["an owl", math.nan], ["an owl", "bat"], 0),
-        ("token_f1", ["owl owl bat", "the"], ["owl owl owl", ""], (2 / 3 + 1) / 2),
+        ("token_f1", ["owl owl bat", "the"], ["owl owl owl", ""], (2 / 3 + 0) / 2),
         ("rouge_n", ["猫在睡觉", "schön"], ["猫在吃", "schün"], 2 / 7),
         ("entity_f1", [["B-X"], [], ["B-X", None]], [["B-X"], [], ["O", "O"]], 1),
     ],
 )
 def test_values_worked_out_by_hand(name, truth, answers, want):
     assert_same(pm.compute(name, truth, answers), want)
+
+
+SAME = [
+    *[("1,000", "1000"), ("1,234,567.5 km", "1234567.5 km"), ("3.5", "3.5."), ("$5", "(5)")],
+    *[("-7", "\u22127"), ("-$7", "-7"), ("A", "(a)."), ("it's", "\u201cIt\u2019s\u201d")],
+    *[("COVID-19", "covid19"), ("the Nile", "Nile!"), ("No.5", "no5"), ("", " ")],
+]
+APART = [
+    *[("3.5", "35"), ("-7", "7"), ("1/2", "12"), ("3,5", "35"), (".5", "5"), ("1.2.3", "1.23")],
+    *[("1e-5", "1e5"), ("1:30", "130"), ("A", ""), ("A", "the"), ("+", "-"), ("x = -1", "x = 1")],
+]
+
+
+@pytest.mark.parametrize("name", ["exact_match", "token_f1"])
+def test_normalizing_keeps_what_an_answer_means(name):
+    frame = pl.DataFrame([*SAME, *APART], ["y", "p"], orient="row").with_row_index()
+    want = [True] * len(SAME) + [False] * len(APART)
+    assert (pm.evaluate(frame, "y", "p", name, by="index")["value"] == 1).to_list() == want
+    assert [getattr(reference, name)([y], [p]) == 1 for y, p in [*SAME, *APART]] == want
+    check(name, *map(list, zip(*APART[:3], ("A", ""), strict=True)), 1, normalize="squad")
+
+
+def test_texts_too_short_to_score_do_not_pass_a_gate():
+    frame = pl.LazyFrame({"said": ["yes", "no"] * 200, "new": "junk"}).with_columns(old="said")
+    metrics = {"bleu": "bleu", "rouge2": partial(pm.rouge_n, n=2)}
+    table = pm.gate(frame, "said", "new", "old", metrics, margin=0.1).collect()
+    assert table["status", "reason"].rows() == [("untested", "the metric is undefined")] * 2
+    check("rouge_n", ["yes", "go on"], ["yes", "go on"], 0.5, n=2)
+
+
+def test_a_stray_predicted_tag_is_one_false_entity_in_either_scheme():
+    for entity in (["B-X", "I-X"], ["B-X", "E-X"]):
+        truth, tags = [entity] * 3 + [["O"]], [entity] * 3 + [["S-X"]]
+        check("entity_recall", truth, tags, 1, strict=True)
+        check("entity_precision", truth, tags, 3 / 4, strict=True)
+
+
+def test_a_perplexity_too_large_for_a_float_is_infinite():
+    texts = pl.LazyFrame({"g": [1, 2, 3], "x": [[-9999.0, -1.0], [-1.0], [math.nan]]})
+    table = pm.evaluate(texts, None, "x", "perplexity", by="g", ci=0.95).collect()
+    assert_same(table["value"].to_list(), [math.inf, math.e, math.nan])
+    assert reference.perplexity([[-9999.0]]) == math.inf
+
+
+def test_a_model_cannot_skip_its_hard_tokens():
+    old = [[None, -1.0, -5.0 - i / 40] for i in range(40)]
+    texts = pl.LazyFrame({"old": old, "skips": [[None, -1.0, None]] * 40})
+    texts = texts.with_columns(new=pl.col("old") / 2)
+    table = pm.compare(texts, None, ["new", "skips"], "old", "perplexity").collect()
+    assert table["verdict"].to_list() == ["better", "untested"]
+    assert table["reason"][1].startswith("the model leaves 40 of 40 rows unscored")
 
 
 def test_perplexity_pools_the_tokens():
@@ -296,12 +354,3 @@ def test_a_few_rows_that_agree_do_not_pass_a_gate():
     marks = partial(pm.gate, y_true=None, y_pred="mark", baseline="old_mark", metrics="mean_score")
     assert marks(frame, margin=0.05)["status"].item() == "unclear"
     assert marks(pl.concat([frame] * 10), margin=0.05)["status"].item() == "pass"
-
-
-def test_text_invented_in_a_silent_unit_is_warned_of(recwarn):
-    frame = pl.DataFrame({"clip": [0, 1], "said": ["go on", ""], "heard": ["go on", "thank you"]})
-    with pytest.warns(pm.MetricsWarning, match="only empty reference texts"):
-        pm.evaluate(frame, "said", "heard", "wer", per="clip")
-    pm.evaluate(frame, "said", "said", "wer", per="clip")
-    assert pm.evaluate(frame, "said", "heard", "wer", per=pl.col("clip") * 0)["value"].item() == 1
-    assert not recwarn.list

@@ -126,7 +126,9 @@ class Ranking(Selective):
     depth: int = ALL_RANKS
 
     def complete(self, inputs: Inputs) -> pl.Expr:
-        may_be_null = ("y_true", "y_pred") if self.nulls == "keep" else ()
+        # A null relevance is one item that nobody judged, but a null List is a whole query.
+        kept = ("y_pred",) if holds_ids(inputs) else ("y_true", "y_pred")
+        may_be_null = kept if self.nulls == "keep" else ()
         # `| True` rather than no condition, which would stand for one row and not for each.
         present = {name: given.expr.is_not_null() for name, given in inputs.columns.items()}
         return all_of(x | True if name in may_be_null else x for name, x in present.items())
@@ -142,7 +144,8 @@ class Ranking(Selective):
                 "y_pred",
                 "`weights` needs a List of ids in each row. To weigh queries, use per_weights=.",
             )
-        return Stat(rows.scope.bind(self._of_rows(inputs, rows))).null_if(rows.size == 0)
+        is_judged = rows.any(inputs.columns["y_true"].expr.is_not_null())
+        return Stat(rows.scope.bind(self._of_rows(inputs, rows))).null_if(~is_judged)
 
     def of_query(self, total: pl.Expr, query: Query) -> pl.Expr:
         return total / nonzero(self.divisor(query))

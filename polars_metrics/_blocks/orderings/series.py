@@ -4,10 +4,17 @@ from collections.abc import Callable
 
 import polars as pl
 
+from polars_metrics._blocks.orderings.times import UNSORTED_TEXT, sorts_as_time
 from polars_metrics._core.inputs import Inputs
 from polars_metrics._core.rows import Rows
 from polars_metrics._core.scope import item, record
 from polars_metrics._core.stat import Stat
+
+_REPEATS = "repeats within a group, so the rows have no order. Group by the series as well."
+_GAPS = (
+    "has gaps, so `season` rows back is not always the same time back. Add the missing times, as "
+    "with .upsample(), with a null or a 0 for `y`. To count rows as they are, pass its .dt.epoch()."
+)
 
 
 def is_history(inputs: Inputs) -> pl.Expr:
@@ -19,10 +26,14 @@ def is_history(inputs: Inputs) -> pl.Expr:
 
 
 def over_series(
-    inputs: Inputs, rows: Rows, summary: Callable[[pl.Expr], pl.Expr], skip_leading_zeros: bool
+    inputs: Inputs,
+    rows: Rows,
+    summary: Callable[[pl.Expr], pl.Expr],
+    season: int,
+    skip_leading_zeros: bool,
 ) -> Stat:
     """A summary of `y` in the order of time, with a null for each gap."""
-    if inputs.dtype("order_by").is_nested():
+    if (dtype := inputs.dtype("order_by")).is_nested():
         raise inputs.type_error("order_by", "must be a time, a number or text. Pass one column.")
     time, y = inputs.columns["order_by"].expr, item("y")
 
@@ -33,16 +44,31 @@ def over_series(
         series = series.list.eval(record(y=pl.when(started).then(y), time=item("time")))
     # Once sorted, equal times are neighbours, which is cheaper to see than with a hash table.
     later, earlier = _apart(item("time"), 1)
-    facts = record(value=summary(y), saw_nan=y.is_nan().any(), repeats=(later == earlier).any())
+    flaws = {_REPEATS: (later == earlier).any()}
+    if dtype in (pl.String, pl.Categorical):
+        flaws[UNSORTED_TEXT] = ~sorts_as_time(item("time"))
+    if dtype in (pl.Date, pl.Datetime) and season > 1:
+        flaws[_GAPS] = _has_uneven_seasons(y, item("time").to_physical().cast(pl.Int64), season)
+    flags = {f"flaw{i}": x for i, x in enumerate(flaws.values())}
+    facts = record(value=summary(y), saw_nan=y.is_nan().any(), **flags)
     # The List stays out of the scope, which would copy it.
     found = rows.scope.hold(series.list.agg(facts)).struct
     saw_nan = found.field("saw_nan")
-    if inputs.dtype("order_by").is_float():
+    if dtype.is_float():
         saw_nan |= rows.any(time.is_nan())
-    problem = "repeats within a group, so the rows have no order. Group by the series as well."
-    return Stat(found.field("value"), saw_nan=saw_nan).refused_if(
-        found.field("repeats"), inputs.message("order_by", problem)
-    )
+    value = Stat(found.field("value"), saw_nan=saw_nan)
+    for flag, problem in zip(flags, flaws, strict=True):
+        value = value.refused_if(found.field(flag), inputs.message("order_by", problem))
+    return value
+
+
+def _has_uneven_seasons(y: pl.Expr, time: pl.Expr, season: int) -> pl.Expr:
+    """Whether the pairs that are compared lie unequally far apart, by half a step or more.
+
+    Months, leap years and changes of the clock are less uneven. Five weekdays are always a week.
+    """
+    spans = seasonal_changes(time, season).filter(seasonal_changes(y, season).is_not_null())
+    return (spans.max() - spans.min() > (seasonal_changes(time, 1).min() - 1) // 2).fill_null(False)
 
 
 def seasonal_changes(y: pl.Expr, season: int) -> pl.Expr:

@@ -44,23 +44,31 @@ def reject_bad_tags(inputs: Inputs) -> None:
 
 
 def entity_counts(inputs: Inputs, *, strict: bool, entity_type: str | None) -> pl.Expr:
-    """Struct {right, y_true, y_pred} of entities, and `marks_ends`: whether a tag is E or S."""
-    codes = {x: tags(inputs, x).list.eval(_code(pl.element(), entity_type)) for x in SIDES}
-    marks_ends = pl.lit(False)
-    for name in SIDES if strict else ():
-        marks_ends |= item(name).list.eval(_prefix(pl.element()) >= _END).list.any()
-    found = {x: _entities(item(x), item("marks_ends") if strict else None) for x in SIDES}
-    counts = record(
-        right=size(item("y_true").list.set_intersection(item("y_pred"))),
-        **{name: size(item(name)) for name in SIDES},
-        marks_ends=item("marks_ends"),
+    """Struct {right, y_true, y_pred} of entities.
+
+    If `strict`, it also has the same counts of those that end with E or S, as `closed right` and
+    so on, and `marks_ends`: whether a true tag is E or S.
+    """
+    codes = record(
+        **{x: tags(inputs, x).list.eval(_code(pl.element(), entity_type)) for x in SIDES}
     )
+    found = {name: _entities(item(name), strict) for name in SIDES}
+    if not strict:
+        return through(codes, [record(**found), record(**_counts(*map(item, SIDES)))])
+    marks_ends = item("y_true").list.eval(_prefix(pl.element()) >= _END).list.any()
+    begun = (item(x).list.eval(item("hash")) for x in SIDES)
+    closed = (item(x).list.filter(item("is_closed")).list.eval(item("hash")) for x in SIDES)
+    counts = _counts(*begun) | {f"closed {name}": x for name, x in _counts(*closed).items()}
     steps = [
-        record(**{name: item(name) for name in SIDES}, marks_ends=marks_ends),
-        record(**found, marks_ends=item("marks_ends")),
-        counts,
+        record(**found, marks_ends=marks_ends),
+        record(**counts, marks_ends=item("marks_ends")),
     ]
-    return through(record(**codes), steps)
+    return through(codes, steps)
+
+
+def _counts(truth: pl.Expr, prediction: pl.Expr) -> dict[str, pl.Expr]:
+    right = truth.list.set_intersection(prediction)
+    return {"right": size(right), "y_true": size(truth), "y_pred": size(prediction)}
 
 
 def _code(tag: pl.Expr, entity_type: str | None) -> pl.Expr:
@@ -84,11 +92,10 @@ def _continues(before: pl.Expr, code: pl.Expr) -> pl.Expr:
     return (is_open & goes_on & (_prefix(code) != _SINGLE) & is_alike).fill_null(False)
 
 
-def _entities(codes: pl.Expr, must_end: pl.Expr | None) -> pl.Expr:
+def _entities(codes: pl.Expr, strict: bool) -> pl.Expr:
     """A hash of each entity's type, first place and last place.
 
-    With `must_end`, only those that begin with B or S count, and where it is true, only those
-    that also end with E or S.
+    If `strict`, only those that begin with B or S count, each as Struct {hash, is_closed}.
     """
     code, place = item("code"), item("place")
     tokens = zipped(
@@ -105,16 +112,9 @@ def _entities(codes: pl.Expr, must_end: pl.Expr | None) -> pl.Expr:
     )
     first, last = item("first"), item("last")
     hashes = first.list.eval((code // _PREFIXES * MIXER + place) * MIXER) + last.list.eval(place)
-    if must_end is None:
+    if not strict:
         return through(tokens, [ends, hashes])
     begins = first.list.eval(_prefix(code).is_in([_BEGIN, _SINGLE]))
     is_closed = last.list.eval(_prefix(code) >= _END)
     spans = through(tokens, [ends, zipped(hash=hashes, begins=begins, is_closed=is_closed)])
-    return _well_formed(spans.list.filter(item("begins")), must_end)
-
-
-def _well_formed(spans: pl.Expr, must_end: pl.Expr) -> pl.Expr:
-    given = item("spans")
-    closed = given.list.filter(item("is_closed"))
-    kept = pl.when(item("must_end")).then(closed).otherwise(given).list.eval(item("hash"))
-    return through(record(spans=spans, must_end=must_end), [kept])
+    return spans.list.filter(item("begins"))

@@ -24,10 +24,14 @@ def of_tokens(tokenize: Tokenizer, result: pl.Expr, reference: pl.Expr, answer: 
 
 
 def f_measure(tokenize: Tokenizer, n: int, if_empty: float) -> Callable[..., pl.Expr]:
-    """From a reference and an answer to the F1 of their n-grams."""
+    """From a reference and an answer to the F1 of their n-grams.
+
+    For an n above 1, it is null where the reference is too short to have any.
+    """
     both = _how_many(_ANSWER, n) + _how_many(_REFERENCE, n)
     shared = _shared(_ngrams(_ANSWER, n), _ngrams(_REFERENCE, n))
-    return partial(of_tokens, tokenize, f1_of_counts(shared, both, if_empty))
+    f1 = f1_of_counts(shared, both, if_empty)
+    return partial(of_tokens, tokenize, pl.when(size(_REFERENCE) >= n).then(f1) if n > 1 else f1)
 
 
 def f1_of_counts(shared: pl.Expr, both: pl.Expr, if_empty: float) -> pl.Expr:

@@ -48,6 +48,15 @@ def references(inputs: Inputs) -> pl.Expr:
     return texts(inputs, "y_true").list.drop_nulls()
 
 
+def with_no_answer(inputs: Inputs) -> Inputs:
+    """An empty List of right answers marks a question that has none, so "" is right."""
+    if not isinstance(inputs.dtype("y_true"), pl.List):
+        return inputs
+    is_empty = inputs.columns["y_true"].expr.list.len() == 0
+    answers = pl.when(is_empty).then(pl.lit([""], _TEXTS)).otherwise(texts(inputs, "y_true"))
+    return inputs.replacing("y_true", answers, _TEXTS)
+
+
 def is_present(inputs: Inputs, name: str) -> pl.Expr:
     if name == "y_true" and has_several_references(inputs):
         return references(inputs).list.len() > 0

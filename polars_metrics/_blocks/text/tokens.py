@@ -5,6 +5,8 @@ from collections.abc import Callable
 
 import polars as pl
 
+from polars_metrics._core.scope import item, record, through
+
 Tokenizer = Callable[[pl.Expr], pl.Expr]
 
 # White space as Python knows it, which has four control characters more than Unicode's.
@@ -20,6 +22,12 @@ _CHINESE = (
     "\uf900-\ufa2d\ufa30-\ufa6a\ufa70-\ufad9\ufe10-\ufe1f\ufe30-\ufe4f\uff00-\uffef]"
 )
 _MARKS = sorted(set(string.punctuation) - set("',-."))
+_ARTICLE = r"\b(?:a|an|the)\b"
+# Curly quotes, and the minus sign of typesetting. A dollar sign may part a minus from its digits.
+_PLAIN = {"\u2018": "'", "\u2019": "'", "\u201c": '"', "\u201d": '"', "\u2212": "-", "$": ""}
+_THOUSANDS = r"\b,([0-9]{3})(\b|[^0-9])"
+# As in -7, .5, 1/2 and 1e-5. A hyphen or a point straight after a word is not part of one.
+_NUMBER = r"(?:\B-)?(?:\B\.)?[0-9]+(?:(?:[[:punct:]]+|e-)[0-9]+)*"
 # In this order, since each may make the next.
 _MARKUP = {"<skipped>": "", "-\n": "", "&quot;": '"', "&amp;": "&", "&lt;": "<", "&gt;": ">"}
 
@@ -43,9 +51,22 @@ def characters(text: pl.Expr) -> pl.Expr:
 
 
 def answer_words(text: pl.Expr) -> pl.Expr:
+    """Like `squad_words`, but a number keeps its value, and the option "A" is not made empty."""
+    lower, bare, short = item("lower"), item("bare"), item("short")
+    plain = lower.str.replace_many(_PLAIN).str.replace_all(_THOUSANDS, "${1}${2}")
+    has_word = f"[^{_SPACE}]"
+    steps = [
+        record(lower=lower, bare=plain.str.replace_all(f"({_NUMBER})|[[:punct:]]", "${1}")),
+        record(lower=lower, bare=bare, short=bare.str.replace_all(_ARTICLE, " ")),
+        pl.coalesce(*(pl.when(x.str.contains(has_word)).then(x) for x in (short, bare)), lower),
+    ]
+    return words(through(record(lower=text.str.to_lowercase()), steps))
+
+
+def squad_words(text: pl.Expr) -> pl.Expr:
     """SQuAD's: in lower case, with no ASCII punctuation and no English articles."""
     bare = text.str.to_lowercase().str.replace_many(list(string.punctuation), [""])
-    return words(bare.str.replace_all(r"\b(?:a|an|the)\b", " "))
+    return words(bare.str.replace_all(_ARTICLE, " "))
 
 
 def summary_words(text: pl.Expr) -> pl.Expr:

@@ -90,7 +90,7 @@ def _units(request: Request, run: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyF
         fields = [f"{side}{i}" for i, x in enumerate(entries) for side in SIDES[: len(x.calls)]]
         model = {} if request.is_long else {MODEL: pl.lit(number, pl.UInt32)}
         shared = {f"cleared{i}": pl.lit(0, pl.Int64) for i in range(len(entries))}
-        rows.append(model | shared | {field: next(results) for field in fields})
+        rows.append(model | shared | {x: pl.when("is_judged").then(next(results)) for x in fields})
     kept = dict.fromkeys([*groups, *unit.attributes, *unit.judgments.attributes, "is_finite"])
     too_large = pl.col("is_finite") & pl.any_horizontal(~pl.col(fields).is_finite())
     found = stacked(units, list(kept), rows).with_columns(is_present=True)
@@ -146,6 +146,7 @@ def _judged_queries(caller: str, unit: Units, judgments: Judgments) -> pl.LazyFr
     relevance = pl.col("relevance")
     attributes = {f"judged {name}": option for name, option in judgments.attributes.items()}
     aggregates = [pl.col("items"), relevance.filter(relevance > 0).alias("relevances")]
+    aggregates.append((relevance.count() > 0).alias("is_judged"))
     aggregates += [x.alias(name) for name, x in constants(attributes).items()]
     judged = group_rows(judgments.rows, unit.keys, {"items": pl.col(ITEM).hash()}, aggregates)
     judged = refuse(judged, _HAS_REPEATS, _REPEATED.format(caller, "`judgments`", ""))

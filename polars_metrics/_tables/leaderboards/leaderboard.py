@@ -8,6 +8,7 @@ import polars as pl
 from polars_metrics._core.columns import Input
 from polars_metrics._core.keywords import spelled_out
 from polars_metrics._core.metric import Better
+from polars_metrics._engine import reasons
 from polars_metrics._engine.arguments import EstimateOptions, Keys, Models
 from polars_metrics._engine.choices import MetricLike
 from polars_metrics._engine.directions import Directions, badness
@@ -90,6 +91,10 @@ class _Board(Summaries):
     def __init__(self, request: Request, directions: Directions, max_missing: float) -> None:
         super().__init__(request, directions)
         self._entrants = Entrants.of(request, checked_share(request.caller, max_missing))
+
+    def _flaws(self) -> list[pl.Expr]:
+        """Forfeits are in the standing, which counts them before the units are shared."""
+        return [reasons.of_value(self.value, self.n)]
 
     def computed(self) -> pl.LazyFrame:
         scores = checked(self._source, summarise(self._entrants.observations, list(self.read)))

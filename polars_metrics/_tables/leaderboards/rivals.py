@@ -7,7 +7,7 @@ import polars as pl
 
 from polars_metrics._core.columns import Column
 from polars_metrics._core.metric import Call
-from polars_metrics._engine import reasons
+from polars_metrics._engine import forfeits, reasons
 from polars_metrics._engine.aggregation import Source, stacked
 from polars_metrics._engine.choices import check_pair
 from polars_metrics._engine.observations import Observations, is_scored
@@ -127,11 +127,18 @@ def _of_units(request: Request, rows: pl.LazyFrame, max_missing: float) -> Entra
         .agg(due.sum(), shared=pl.when(has_value).then(shared).sum(), has_any=has_value.any())
         .select(*model, **_standing(pl.col("shared"), due, pl.col("has_any"), max_missing))
     )
+    standings = [standing]
+    for cause in forfeits.causes(request).values():
+        lost = pl.col("value forfeits0").sum()
+        lacking = reasons.forfeited(cause, "model", lost, has_value.sum() + lost, max_missing)
+        standings.append(units.group_by(model).agg(lacking=lacking, is_out=lacking.is_not_null()))
     if shares_rows:
         rows, of_rows = _common_rows(request, rows, max_missing)
-        both = pl.concat([of_rows, standing]).group_by(model)
-        standing = both.agg(pl.col("lacking").drop_nulls().first(), pl.col("is_out").any())
+        standings.insert(0, of_rows)
         units = observe(_on_common(request), Source(rows)).source.frame
+    if len(standings) > 1:
+        every = pl.concat(standings).group_by(model)
+        standing = every.agg(pl.col("lacking").drop_nulls().first(), pl.col("is_out").any())
     standing = standing.cache()
     is_common = (has_value | pl.col("is_out")).all().over(unit)
     units = _beside(units, standing, model).with_columns(common=pl.when(is_common).then(True))
