@@ -147,7 +147,7 @@ class Summaries(Columns):
 
     def forfeits(self, whose: str, most: float) -> list[pl.Expr]:
         """The reasons where a side itself left more than a share of the units with no value."""
-        found = []
+        found: list[pl.Expr] = []
         for metric, cause in forfeits.causes(self.request).items():
             lost = self.n_forfeited if whose == "model" else self.n_forfeited_by_baseline
             reason = reasons.forfeited(cause, whose, lost, self.n + lost, most)
