@@ -100,13 +100,13 @@ def dependence_option(caller: str, given: Mapping[str, Any]) -> dict[str, object
 
 
 def one_key(caller: str, cluster: object) -> object:
-    """Several keys as one, which is null where any of them is."""
+    """Several keys as a Struct, null where any of them is. A hash would depend on their dtypes."""
     if isinstance(cluster, list | tuple):
         keys = [to_expr(caller, "cluster", key) for key in cluster]
         if not keys:
             raise options.invalid(caller, "cluster", cluster, "a key, or a list of keys")
         if len(keys) == 1:
             return keys[0]
-        combined = pl.struct(key.alias(str(i)) for i, key in enumerate(keys)).hash()
+        combined = pl.struct(key.alias(str(i)) for i, key in enumerate(keys))
         return pl.when(pl.all_horizontal(key.is_not_null() for key in keys)).then(combined)
     return cluster

@@ -366,3 +366,16 @@ def test_a_key_of_quantiles_is_refused_between_two_frames():
     with pytest.raises(ValueError, match="'x' depends on other rows"):
         explain(by=pl.col("x") > pl.col("x").median())
     assert explain(by=pl.col("x") > 4)["share"].sort().to_list() == [0.25, 0.75]
+
+
+@pytest.mark.parametrize("tie", [{"per": ["u", "kind"]}, {"cluster": ["u", "kind"]}])
+@pytest.mark.parametrize(
+    "dtypes", [{"u": pl.Int32}, {"u": pl.Float64}, {"kind": pl.Enum(["z", "x"])}], ids=str
+)
+def test_units_and_clusters_pair_whatever_their_dtypes(tie, dtypes):
+    u = np.arange(20)
+    before = pl.DataFrame({"u": u, "kind": ["x", "z"] * 10, "s": "a", "y": 0.0, "p": u * 1.0})
+    after = before.with_columns(p=u + 1 + u % 2 / 10)
+    table = pm.explain_change(after, "y", "p", "mae", by="s", reference=before.cast(dtypes), **tie)
+    # Every unit rose by 1 or 1.1, which only the pairs show.
+    assert 1 < table["lower"][0] < table["upper"][0] < 1.1

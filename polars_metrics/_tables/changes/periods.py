@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from polars_metrics._blocks.labels.declared import is_text
+from polars_metrics._core.keys import common_dtype
 from polars_metrics._engine.aggregation import Source
 from polars_metrics._engine.checks import refuse
 from polars_metrics._engine.observations import Observations
@@ -41,9 +41,10 @@ def of_two_frames(before: Observations, after: Observations) -> list[Part]:
     request = after.request
     parts = [_with_cluster(x, x.source.frame, request.stored_keys) for x in (before, after)]
     shared = {key: f"`by` column {name!r}" for name, key in request.keys.items()}
-    shared |= {CLUSTER: "`cluster`"} | ({MODEL: "`model_column`"} if after.is_stacked else {})
+    ties = "`cluster`" if isinstance(after.design.dependence, Clusters) else "`per`"
+    shared |= {CLUSTER: ties} | ({MODEL: "`model_column`"} if after.is_stacked else {})
     a, b = (part.frame.collect_schema() for part in parts)
-    dtypes = {x: _common(request.caller, shared[x], a[x], b[x]) for x in shared}
+    dtypes = {x: common_dtype(request.caller, shared[x], a[x], b[x]) for x in shared}
     casts = [pl.col(name).cast(dtype) for name, dtype in dtypes.items()]
     return [
         replace(part, frame=part.frame.with_columns(*casts, pl.lit(flag).alias(IS_BEFORE)))
@@ -83,26 +84,7 @@ def _with_cluster(found: Observations, frame: pl.LazyFrame, keys: Sequence[str])
         is_split = pl.len().over(*request.units.keys, MODEL, *period) > 1
         is_split &= request.units.is_named
         frame = refuse(frame, is_split, f"{request.caller}: {problem}").cache()
-        cluster = pl.struct(request.units.keys).hash()  # A unit may be in both periods.
+        cluster = pl.struct(request.units.keys)  # A unit may be in both periods.
     if isinstance(found.design.dependence, Clusters):
         cluster = found.design.dependence.key.expr
     return Part(found, frame.with_columns(cluster.alias(CLUSTER)), keys)
-
-
-def _common(caller: str, what: str, before: pl.DataType, after: pl.DataType) -> pl.DataType:
-    """A dtype in which equal values of the two match."""
-    both = (before, after)
-    if before == after or pl.Null in both:
-        return before if after == pl.Null else after
-    if all(map(is_text, both)):
-        return pl.String()
-    # 0.1 is another number in each type of float.
-    are_numbers = all(x.is_numeric() for x in both) and any(x.is_integer() for x in both)
-    are_times = all(x in (pl.Date, pl.Datetime) for x in both)
-    if are_numbers or (are_times and len({getattr(x, "time_zone", None) for x in both}) == 1):
-        frames = (pl.DataFrame(schema={"key": dtype}) for dtype in both)
-        return pl.concat(frames, how="vertical_relaxed").dtypes[0]
-    raise TypeError(
-        f"{caller}: {what} is {after} in the frame and {before} in `reference`, so their values "
-        "cannot be matched. Cast one of them."
-    )
