@@ -29,12 +29,12 @@ def run(options: Namespace) -> None:
     with tempfile.TemporaryDirectory() as folder:
         old.write_parquet(f"{folder}/old.parquet")
         new.write_parquet(f"{folder}/new.parquet")
-        ours = race({"ours": lambda: pm.drift(new, old, COLUMNS, by="month")}, 7)["ours"]
+        ours = race({"ours": lambda: pm.drift(new, old, COLUMNS, by="month", within=[])}, 7)["ours"]
         row = {"ours, ms": figure(1000 * ours)}
         for peer, metric in [] if options.quick else PEERS.items():
             progress(f"drift: {peer}")
             theirs = run_peer("drift_peer.py", peer, options.peers, folder)
-            values = pm.drift(new, old, "kind", metric, by="month")["value"]
+            values = pm.drift(new, old, "kind", metric, by="month", within=[])["value"]
             np.testing.assert_allclose(values, theirs["values"], rtol=1e-6)
             row[peer] = f"{figure(theirs['seconds'] / ours)}x"
         print(f"{rows:,} rows against as many. The peers bin numbers in their own ways, so values")
@@ -64,7 +64,9 @@ def run_peer(script: str, peer: str, environments: Path, folder: str) -> dict:
 
 def _scan(folder: str, times: int) -> Iterator[tuple[str, str]]:
     new, old = pl.scan_parquet([f"{folder}/new.parquet"] * times), f"{folder}/old.parquet"
-    took = seconds(lambda: pm.drift(new, pl.scan_parquet(old), COLUMNS, by="month").collect())
+    took = seconds(
+        lambda: pm.drift(new, pl.scan_parquet(old), COLUMNS, by="month", within=[]).collect()
+    )
     yield figure(took), figure(peak_mb())
 
 

@@ -263,7 +263,9 @@ class _Steps:
         subject = self._subject
         assert subject.reference is not None
         columns = list(subject.features.values())
-        return drift(subject.current, subject.reference, columns, by=by, level=subject.level)
+        return drift(
+            subject.current, subject.reference, columns, by=by, within=[], level=subject.level
+        )
 
     def _note_what_units_rule_out(self) -> None:
         subject, why = self._subject, "it is scored by units, and not by rows"

@@ -12,12 +12,14 @@ import polars as pl
 import polars.selectors as cs
 import pytest
 from calls import assert_same, falls_back, value
+from polars.testing import assert_frame_equal
 from scipy import spatial, special, stats
 
 import polars_metrics as pm
 from polars_metrics import reference
 from polars_metrics._core.columns import Column
 from polars_metrics._tables.drifts.before import Reference, asking
+from polars_metrics._tables.drifts.pasts import pasts_of
 
 METRICS = ["psi", "jensen_shannon", "wasserstein", "ks_distance"]
 
@@ -65,7 +67,7 @@ def test_the_distances_equal_scipy():
     ("columns", "metrics"), [(["real", "whole"], METRICS), (["text", "flag", "real"], METRICS[:2])]
 )
 def test_each_segment_is_compared_with_the_whole_reference(columns, metrics, engine):
-    table = pm.drift(NEW.lazy(), OLD.lazy(), columns, metrics, by="month", n_bins=7)
+    table = pm.drift(NEW.lazy(), OLD.lazy(), columns, metrics, by="month", within=[], n_bins=7)
     planned, table = table.collect_schema(), table.collect(engine=engine)
     assert table.schema == planned
     assert table["month", "column", "metric"].rows() == [
@@ -134,7 +136,9 @@ def test_segments_that_lack_most_categories(old_rows, engine):
 
     old, new = rows(old_rows, 0), rows(1500, 2)
     metrics = METRICS[:2]
-    table = pm.drift(new.lazy(), old, ["skewed", "even"], metrics, by="g").collect(engine=engine)
+    table = pm.drift(new.lazy(), old, ["skewed", "even"], metrics, by="g", within=[]).collect(
+        engine=engine
+    )
     assert len(table) == 15 * 2 * 2
     for g, name, metric, found, p in table["g", "column", "metric", "value", "p_value"].rows():
         now, then = new.filter(g=g)[name], old[name]
@@ -231,10 +235,13 @@ def test_the_frame_is_not_read_at_the_call_and_a_selector_passes_over_the_keys()
     assert named.columns == ["real_psi", "text_psi"]
 
 
-def test_the_rows_stream_into_their_bins():
-    real = Column("columns", pl.col("real"), pl.Float64())
-    bins, _ = Reference("drift", "real", OLD.lazy(), real, asking(NEW.lazy()), real).bins(10)
-    assert not falls_back(NEW.lazy().group_by("month", bin=bins).len())
+@pytest.mark.parametrize("within", [False, True])
+def test_the_rows_stream_into_their_bins(within):
+    real, month = (Column("", pl.col(x), OLD.schema[x]) for x in ("real", "month"))
+    pasts, of_rows = pasts_of(OLD.lazy(), {"month": ("month", month, month)} if within else {})
+    old = Reference("", "", OLD.lazy(), real, asking(NEW.lazy()), real, of_rows, pasts.count)
+    bins, _ = old.bins(real.expr, 10)
+    assert not falls_back(pasts.matched(NEW.lazy()).group_by("month", bin=bins).len())
 
 
 IDS = pl.DataFrame({"text": np.arange(10_001).astype(str)})
@@ -255,7 +262,7 @@ IDS = pl.DataFrame({"text": np.arange(10_001).astype(str)})
         ((IDS, OLD, "text"), pl.exceptions.InvalidOperationError, "^drift: 'text' has over 10,000"),
         ((NEW, OLD, "text", "ks_distance"), TypeError, "`ks_distance` takes numbers"),
         ((NEW, OLD, "real", "mae"), ValueError, "`mae` is no distance"),
-        ((NEW, pl.col("month") == 1, "real"), TypeError, "`reference` must be a Polars"),
+        ((NEW, pl.col("month"), "real"), TypeError, "a frame or a Boolean expression"),
         ((NEW, OLD.fill_nan(math.inf), "real", "wasserstein"), ValueError, "an infinite value"),
         (
             (NEW.fill_nan(math.inf), OLD, "real", "wasserstein"),
@@ -304,10 +311,62 @@ def test_a_column_with_no_values_is_all_missing(values, nothing):
         assert table["value", "drifted", "n"].rows() == [(pytest.approx(1), True, 100)] * 2
 
 
-def test_a_warning_of_segments_that_always_differed():
+def test_a_frame_has_not_drifted_from_itself():
     shops = pl.DataFrame({"shop": ["a"] * 200 + ["b"] * 200, "x": range(400)})
-    with pytest.warns(UserWarning, match="segments of 'shop' differ within `reference`"):
-        pm.drift(shops, shops, "x", by="shop")
+    assert pm.drift(shops, shops, "x", METRICS, by="shop")["value"].max() < 1e-12
+    assert pm.drift(shops, shops, "x", METRICS, by="shop", within=[])["drifted"].all()
+    with pytest.raises(ValueError, match=r"`within` names 'x'.*Add it to `by`"):
+        pm.drift(shops, shops, "x", by="shop", within="x")
+    with pytest.raises(ValueError, match="`reference` lacks the column 'shop'"):
+        pm.drift(shops, shops.drop("shop"), "x", by="shop", within="shop")
+
+
+@pytest.mark.parametrize("engine", ["streaming", "in-memory"])
+@pytest.mark.parametrize(
+    ("columns", "metrics"), [(["real", "whole"], METRICS), (["text", "flag"], METRICS[:2])]
+)
+def test_a_segment_is_held_to_its_own_rows(columns, metrics, engine):
+    # One shop has two old rows, one has no old numbers, and one is new.
+    shop = pl.Series(["a", None, "b"] * 230 + ["few"] * 2 + ["blank"] * 8)
+    old = OLD.with_columns(shop=shop, month=1).with_columns(
+        pl.when(pl.col("shop").ne_missing("blank")).then("real")
+    )
+    shops = ["a", "b", "few", "blank", "new"]
+    new = NEW.with_columns(
+        shop=pl.Series([*shops, None] * 150, dtype=pl.Enum(shops)), month=pl.lit(9, pl.Int8)
+    )
+    table = pm.drift(new.lazy(), old, columns, metrics, by=["month", "shop"]).collect(engine=engine)
+    assert len(table) == 6 * len(columns) * len(metrics)
+    for (name,), found in table.group_by("shop"):
+        now, then = (x.filter(pl.col("shop").cast(str).eq_missing(name)) for x in (new, old))
+        then = then if len(then) else old
+        for column, metric, got in found["column", "metric", "value"].rows():
+            values = pl.concat([then[column], now[column]]).to_numpy()
+            twin = getattr(reference, metric)(values, np.arange(len(values)) < len(then))
+            assert_same(got, None if math.isnan(twin) else twin)
+        if name in ("a", "few"):
+            shown = ["p_value", "n", "n_reference", "reason"]
+            assert_frame_equal(found[shown], pm.drift(now, then, columns, metrics)[shown])
+
+
+def test_the_tolerance_of_wasserstein_is_in_the_segments_own_deviations():
+    x = np.random.default_rng(0).normal(size=2000)
+    old = pl.DataFrame({"shop": np.repeat([1, 2], 2000), "x": np.r_[x, 100 * x]})
+    table = pm.drift(old.with_columns(pl.col("x") + 1), old, "x", "wasserstein", by="shop")
+    assert table["drifted"].to_list() == [True, False]
+
+
+def test_the_reference_may_be_a_condition():
+    rows = pl.DataFrame({"day": [*range(99), None] * 2, "shop": np.repeat([1, 2], 100)})
+    rows = rows.with_columns(x=pl.col("shop") * 100 + pl.col("day") % 5)
+    # The reference ends within the second month, which is still held to all of its shop's rows.
+    keys = ["shop", (pl.col("day") // 50).alias("month")]
+    table = pm.drift(rows.lazy(), pl.col("day") < 60, cs.all(), by=keys).collect()
+    want = [(shop, 1, "x", False, 39, 60) for shop in (1, 2)]
+    assert table["shop", "month", "column", "drifted", "n", "n_reference"].rows() == want
+    for within, size in [(["shop", "month"], 10), ("month", 20), ([], 120)]:
+        table = pm.drift(rows, pl.col("day") < 60, "x", by=keys, within=within)
+        assert table["n_reference"].to_list() == [size, size]
 
 
 def test_a_distance_has_no_interval():

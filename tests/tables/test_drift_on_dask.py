@@ -95,3 +95,9 @@ def test_what_dask_cannot_do_is_refused_at_the_call(frame):
             pm.drift(frame, OLD, other_rows)
         with pytest.raises(ValueError, match=r"`by` key 'real'.*Make it a column first"):
             pm.drift(frame, OLD, "whole", by=other_rows > 0)
+
+
+def test_the_reference_may_be_a_condition(frame):
+    assert_equals_local(frame, NEW, pl.col("flag"), "real", ["psi", "wasserstein"], by="month")
+    with pytest.raises(ValueError, match=r"`reference` must depend on its own row"):
+        pm.drift(frame, pl.col("real") > pl.col("real").mean(), "whole")

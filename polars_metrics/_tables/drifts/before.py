@@ -1,18 +1,16 @@
 """One column of the reference in `pm.drift`, summarised for its distances."""
 
-import copy
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
-import numpy as np
 import polars as pl
 
-from polars_metrics._blocks.orderings.quantiles import between
-from polars_metrics._blocks.pairs.two_samples import INFINITE, common_values, is_categorical
+from polars_metrics._blocks.pairs.two_samples import INFINITE, is_categorical
 from polars_metrics._core.columns import Column
 from polars_metrics._core.inputs import is_number
 from polars_metrics._engine.partitions import Query
+from polars_metrics._tables.drifts.ordered import Ordered
 
 MAX_CATEGORIES = 10_000
 # Whether a query of a frame's rows, or of any part of them, gives a row.
@@ -28,7 +26,10 @@ class Reference:
         own: Column,
         ask_frame: Ask,
         of_frame: Column,
+        pasts_of_rows: Sequence[pl.Series],
+        n_pasts: int,
     ) -> None:
+        self._pasts_of_rows, self._n_pasts = pasts_of_rows, n_pasts
         self._caller, self.name, self._rows = caller, name, rows
         dtypes = [own.dtype, of_frame.dtype]
         if _kind(own.dtype) is None or _kind(own.dtype) != _kind(of_frame.dtype):
@@ -58,57 +59,42 @@ class Reference:
             for x in sides
         )
 
-    def against_itself(self) -> "Reference":
-        """For when the frame that is compared with the reference is the reference."""
-        same = copy.copy(self)
-        same.of_frame = self._own
-        return same
-
-    def bins(self, n_bins: int) -> tuple[pl.Expr, pl.DataFrame]:
-        """The bin of each of the frame's rows, and {bin, then} with the reference's counts.
+    def bins(self, x: pl.Expr, n_bins: int) -> tuple[pl.Expr, pl.DataFrame]:
+        """The bin of `x` in its row's past, and {past, bin, then} with the reference's counts.
 
         A bin is a category, or for numbers its place. Null is the bin of missing values.
         """
         if self.is_categorical:
-            return self.of_frame, self._categories
-        values, missing = self._numbers
-        edges = _edges(values, n_bins)
-        ends = pl.concat(
-            [values.search_sorted(edges, "right").cast(pl.Int64), pl.Series([len(values)])]
-        )
-        places = pl.Series([*range(len(ends)), None], dtype=pl.UInt32)
-        counts = pl.DataFrame({"bin": places, "then": [*ends.diff().fill_null(ends[0]), missing]})
-        place = self.of_frame.bin_intervals(edges, labels=False, right_closed=True)
-        return pl.when(self.of_frame.is_not_nan()).then(place), counts
+            return x, self._categories
+        return self._numbers.bins(x, n_bins)
 
-    def sorted_values(self, metric: str, *, finite: bool) -> pl.Series:
+    def sorted_values(self, metric: str, *, finite: bool) -> Ordered:
         if self.is_categorical:
             raise TypeError(
                 f"{self._caller}: `{metric}` takes numbers, unlike {self.name!r}. Give that column "
                 "'psi' or 'jensen_shannon'."
             )
-        values, _ = self._numbers
-        if finite and values.is_infinite().any():
+        if finite and self._numbers.values.is_infinite().any():
             raise ValueError(f"{self._caller}: {self.name!r} in `reference` {INFINITE}")
-        return values
+        return self._numbers
 
     @functools.cached_property
-    def _numbers(self) -> tuple[pl.Series, int]:
-        """The values in order, and how many are missing."""
+    def _numbers(self) -> Ordered:
         values = self._rows.select(self._own).collect().to_series()
         self._check_size(len(values))
-        # NumPy sorts floats several times as fast. It takes null as NaN, which goes last.
-        ordered = np.sort(values.to_numpy())
-        present = pl.Series(ordered[: np.searchsorted(ordered, np.nan)])
-        return present, len(values) - len(present)
+        return Ordered(values, self._pasts_of_rows, self._n_pasts)
 
     @functools.cached_property
     def _categories(self) -> pl.DataFrame:
-        counts = self._rows.group_by(bin=self._own).agg(then=pl.len().cast(pl.Int64)).collect()
+        def counted(past: pl.Expr | pl.Series) -> pl.DataFrame:
+            rows = self._rows.select(bin=self._own).with_columns(past=past)
+            return rows.group_by("past", "bin").agg(then=pl.len().cast(pl.Int64)).collect()
+
+        counts = counted(pl.lit(0, pl.Int64))
         self._check_size(len(counts))
         if counts["bin"].count() > MAX_CATEGORIES:
             raise ValueError(too_many_categories(self._caller, self.name, "`reference`"))
-        return counts
+        return pl.concat([counts, *map(counted, self._pasts_of_rows)])
 
     def _check_size(self, rows: int) -> None:
         if rows == 0:
@@ -139,27 +125,3 @@ def _dtype_of_values(ask: Ask, x: Column) -> pl.DataType:
     is_present = x.expr.is_not_nan() if x.dtype.is_float() else x.expr.is_not_null()
     has_one = ask(lambda rows: rows.select(is_present=is_present).filter("is_present").head(1))
     return x.dtype if has_one else pl.Null()
-
-
-def _edges(values: pl.Series, n_bins: int) -> pl.Series:
-    """The distinct inner quantiles of sorted values, and an edge on each side of a common one."""
-    if values.is_empty():
-        return values
-    place = pl.int_range(1, n_bins, eager=True) * (len(values) - 1)
-    first = place // n_bins
-    sides = {"below": values[first], "above": values[(first + 1).clip(0, len(values) - 1)]}
-    edge = between(pl.col("below"), pl.col("above"), pl.col("part"), n_bins)
-    parts = pl.DataFrame({**sides, "part": (place % n_bins).cast(pl.Float64)})
-    common = _common(values, n_bins)
-    just_below = pl.Series(np.nextafter(common.to_numpy(), -np.inf))
-    return pl.concat([parts.select(edge).to_series(), common, just_below]).unique().sort()
-
-
-def _common(values: pl.Series, n_bins: int) -> pl.Series:
-    """The sorted values that fill a bin's share, found without reading the others."""
-    # Steps of a bin's share land on each. What lies between those landed on is too few to count.
-    landed = values.gather_every(max(1, len(values) // n_bins))
-    sides = [values.search_sorted(landed, "left"), values.search_sorted(landed, "right")]
-    ends = pl.Series(np.unique(np.concatenate([*sides, [len(values)]])))
-    runs = pl.DataFrame({"x": values[ends[1:] - 1], "rows": ends.diff()[1:].cast(pl.Float64)})
-    return runs.select(common_values(pl.col("x"), pl.col("rows"), n_bins)).to_series()

@@ -8,6 +8,7 @@ is a multiple of), `p_value`, `least_p` (the lowest that so many rows could give
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeVar
 
 import polars as pl
 
@@ -16,9 +17,12 @@ from polars_metrics._engine.checks import failing, refuse
 from polars_metrics._engine.partitions import Query
 from polars_metrics._tables.drifts.before import MAX_CATEGORIES, Reference, too_many_categories
 from polars_metrics._tables.drifts.g_test import g_test, goes_by_reference
+from polars_metrics._tables.drifts.ordered import Ordered, of_past
+from polars_metrics._tables.drifts.pasts import PAST, Pasts
 from polars_metrics._tables.drifts.tails import kolmogorov_tail
 
 _NOW, _THEN, _BIN, _COLUMN = map(pl.col, ("now", "then", "bin", "column"))
+Counts = TypeVar("Counts", pl.DataFrame, pl.LazyFrame)
 _MEASURED = pl.Schema(
     dict.fromkeys(("column", "metric", "n", "n_reference"), pl.Int64)
     | dict.fromkeys(("value", "unit", "p_value", "least_p"), pl.Float64)
@@ -38,23 +42,30 @@ class Counting:
 def of_bins(
     caller: str,
     keys: Mapping[str, pl.Expr],
+    pasts: Pasts,
     columns: Sequence[Reference],
     metrics: Mapping[int, OfBins],
 ) -> Counting:
     """For metrics that share their bins. The rows stream into a count for each bin."""
-    n_bins, groups = next(iter(metrics.values())).n_bins, [*keys, "column"]
-    bins, theirs = zip(*(column.bins(n_bins) for column in columns), strict=True)
-    as_text = _BIN.cast(pl.String)
-    reference = pl.concat(x.with_columns(as_text, column=i) for i, x in enumerate(theirs))
+    n_bins, groups = next(iter(metrics.values())).n_bins, [*keys, "column", "past"]
+    bins, theirs = zip(*(column.bins(pl.col("x"), n_bins) for column in columns), strict=True)
+    values, n_pasts = [x.of_frame for x in columns], pasts.count
+
+    def of_column(counts: Counts, i: int) -> Counts:
+        """From here on, no two columns' pasts share a number."""
+        return counts.with_columns(_BIN.cast(pl.String), PAST + i * n_pasts, column=i)
+
+    reference = pl.concat(of_column(x, i) for i, x in enumerate(theirs))
     messages = pl.lit([too_many_categories(caller, x.name, "a segment") for x in columns])
 
     def count(rows: pl.LazyFrame) -> pl.LazyFrame:
         return pl.concat(
-            rows.select(**keys, bin=x)
-            .group_by(*keys, "bin")
+            pasts.matched(rows.select(**keys, x=x))
+            .select(*keys, "past", bin=bins[i])
+            .group_by(*keys, "past", "bin")
             .agg(now=pl.len().cast(pl.Int64))
-            .with_columns(as_text, column=i)
-            for i, x in enumerate(bins)
+            .pipe(of_column, i)
+            for i, x in enumerate(values)
         )
 
     def merge(counts: pl.LazyFrame) -> pl.LazyFrame:
@@ -75,38 +86,51 @@ def _of_counts(
     counts: pl.LazyFrame,
 ) -> pl.LazyFrame:
     """Only the pairs of a segment and a bin that occur are listed, since all may be too many."""
-    groups, m = [*keys, "column"], reference["then"].sum() // len(are_text)
+    groups, is_text = [*keys, "column", "past"], pl.lit(are_text).list.get(_COLUMN)
+    now, then = _NOW / _NOW.sum(), _THEN / _THEN.sum()
+    of_no_rows = {f"whole{place}": x.distance(then * 0, then) for place, x in metrics.items()}
+    pasts = (
+        reference.with_columns(is_text=is_text)
+        .group_by("column", "past")
+        .agg(
+            n_reference=_THEN.sum(),
+            goes_by_reference=goes_by_reference(pl.col("is_text")),
+            **of_no_rows,
+        )
+        .lazy()
+    )
     counts = counts.cache()
-    segments = counts.group_by(groups).agg(n=_NOW.sum())
-    if not keys:  # A frame with no rows is still a segment.
-        every = reference.lazy().select(_COLUMN.unique())
-        segments = every.join(segments, on="column", how="left").fill_null(0)
-    ways = [goes_by_reference(reference.filter(column=i), x) for i, x in enumerate(are_text)]
-    segments = segments.with_columns(
-        n_reference=pl.lit(m, pl.Int64), goes_by_reference=pl.lit(ways).list.get(_COLUMN)
-    ).cache()
+    # With no keys, a frame with no rows is still a segment.
+    segments = (
+        counts.group_by(groups)
+        .agg(n=_NOW.sum())
+        .join(pasts.drop(of_no_rows), on=["column", "past"], how="inner" if keys else "right")
+        .with_columns(pl.col("n").fill_null(0))
+        .cache()
+    )
     pairs = (
-        counts.join(reference.lazy(), on=["column", "bin"], how="left", nulls_equal=True)
+        counts.join(
+            reference.lazy().drop("column"), on=["past", "bin"], how="left", nulls_equal=True
+        )
         .with_columns(_THEN.fill_null(0))
         .join(segments, on=groups, nulls_equal=True)
         .cache()
     )
 
     # The categories that the reference lacks are one bin in the distance, though not in the test.
-    is_new = (_THEN == 0) & _BIN.is_not_null() & pl.lit(are_text).list.get(_COLUMN)
+    is_new = (_THEN == 0) & _BIN.is_not_null() & is_text
     sides = pairs.group_by(*groups, is_new=is_new, bin=pl.when(~is_new).then(_BIN))
     # So are the bins that the segment lacks, at first. Jensen-Shannon is the same either way. PSI
     # is a sum over bins, so what it loses by that is what it loses for a segment with no rows.
+    m = pl.col("n_reference").first()
     absent = pairs.group_by(groups).agg(then=m - _THEN.sum()).filter(_THEN > 0).with_columns(now=0)
     merged = pl.concat([sides.agg(_NOW.sum(), _THEN.sum()), absent], how="diagonal_relaxed")
-    now, then = _NOW / _NOW.sum(), _THEN / _THEN.sum()
-    values, of_no_rows = [], {}
+    values = []
     for place, formula in metrics.items():
-        of_no_rows[f"whole{place}"] = formula.distance(then * 0, then)
         lost = pl.col(f"whole{place}").first() - of_no_rows[f"whole{place}"]
         values.append((formula.distance(now, then) + lost * (_NOW == 0).any()).clip(0))
     distances = (
-        merged.join(reference.group_by("column").agg(**of_no_rows).lazy(), on="column")
+        merged.join(pasts.select("past", *of_no_rows), on="past")
         .group_by(groups)
         .agg(value=pl.concat_list(values))
     )
@@ -127,6 +151,7 @@ def _measured(table: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
 def of_gaps(
     caller: str,
     keys: Mapping[str, pl.Expr],
+    pasts: Pasts,
     columns: Sequence[Reference],
     metrics: Mapping[int, OfGaps],
     metric_name: str,
@@ -138,7 +163,7 @@ def of_gaps(
         for x in columns
     ]
     return lambda rows: pl.concat(
-        _gaps(rows, keys, metrics, *each).with_columns(column=i).pipe(_measured, list(keys))
+        _gaps(rows, keys, pasts, metrics, *each).with_columns(column=i).pipe(_measured, list(keys))
         for i, each in enumerate(sides)
     )
 
@@ -146,15 +171,16 @@ def of_gaps(
 def _gaps(
     rows: pl.LazyFrame,
     keys: Mapping[str, pl.Expr],
+    pasts: Pasts,
     metrics: Mapping[int, OfGaps],
     column: pl.Expr,
-    reference: pl.Series,
+    reference: Ordered,
     called: str,
 ) -> pl.LazyFrame:
-    """Each of a segment's values is looked up in the sorted reference. Both take the KS test."""
+    """Each of a segment's values is looked up in its sorted past. Both take the KS test."""
     needs_area = any(formula.measure == "area" for formula in metrics.values())
-    m, x, groups = len(reference), pl.col("x"), [*keys, "all"]
-    values = rows.select(**keys, x=column.fill_nan(None), all=True)
+    m, x, groups = of_past(reference.sizes), pl.col("x"), [*keys, "all"]
+    values = pasts.matched(rows.select(**keys, x=column.fill_nan(None), all=True))
     if needs_area:
         values = refuse(values, x.is_infinite(), f"{called} {INFINITE}")
     n, rank = x.count().cast(pl.Float64), pl.when(x.is_not_null()).then(pl.int_range(pl.len()))
@@ -163,39 +189,46 @@ def _gaps(
     placed = values.sort("x", nulls_last=True).with_columns(
         start=(rank / n).over(groups),
         end=((rank + 1) / n).over(groups),
-        below=pl.lit(reference).search_sorted(x, "left") / m,
-        up_to=pl.lit(reference).search_sorted(x, "right") / m,
+        below=reference.rank(x, "left") / m,
+        up_to=reference.rank(x, "right") / m,
     )
     terms = {"widest": pl.max_horizontal(end - up_to, below - start)}
     if needs_area:
-        terms["area"] = _area(reference, x, start, up_to.clip(start, end), end) if m else x * 0
+        terms["area"] = _area(reference, x, start, up_to.fill_nan(0).clip(start, end), end)
     placed = placed.with_columns(**terms)
     totals = [pl.col("widest").max(), *[pl.col("area").sum()] * needs_area, n.alias("n")]
+    totals.append(PAST.first().fill_null(0))
     measured = placed.group_by(*keys).agg(totals) if keys else placed.select(totals)
-    units = {"widest": 1.0, "area": reference.std() or 0.0}
+    units = {"widest": pl.lit(1.0), "area": of_past(reference.spreads) if needs_area else pl.lit(0)}
     return measured.select(
         *keys,
         "n",
-        n_reference=pl.lit(float(m)),
-        p_value=kolmogorov_tail(pl.col("widest"), pl.col("n"), pl.lit(float(m))),
-        least_p=kolmogorov_tail(pl.lit(1.0), pl.col("n"), pl.lit(float(m))),
+        n_reference=m.cast(pl.Float64),
+        p_value=kolmogorov_tail(pl.col("widest"), pl.col("n"), m.cast(pl.Float64)),
+        least_p=kolmogorov_tail(pl.lit(1.0), pl.col("n"), m.cast(pl.Float64)),
         metric=pl.lit(list(metrics)),
         value=pl.concat_list(formula.measure for formula in metrics.values()),
-        unit=pl.lit([units[formula.measure] for formula in metrics.values()]),
+        unit=pl.concat_list(units[formula.measure] + PAST * 0 for formula in metrics.values()),
     ).explode("metric", "value", "unit")
 
 
 def _area(
-    reference: pl.Series, x: pl.Expr, start: pl.Expr, crossing: pl.Expr, end: pl.Expr
+    reference: Ordered, x: pl.Expr, start: pl.Expr, crossing: pl.Expr, end: pl.Expr
 ) -> pl.Expr:
     """Between a value and the reference's quantiles, which pass it at the share `crossing`."""
-    m, centre = len(reference), reference[len(reference) // 2]
-    centred = reference - centre
-    before = centred.cum_sum().shift(fill_value=0.0)
+    if reference.values.is_empty():
+        return x * 0
+    m, first = of_past(reference.sizes), of_past(reference.starts)
+    last = len(reference.values) - 1
+    centres = reference.values.gather((reference.starts + reference.sizes // 2).clip(0, last))
+    centre, centred = of_past(centres), reference.values - centres.gather(reference.pasts)
+    running = pl.col("x").cum_sum().shift(fill_value=0.0).over("past")
+    before = pl.DataFrame({"x": centred, "past": reference.pasts}).select(running).to_series()
 
     def integral(share: pl.Expr) -> pl.Expr:
         row = (share * m).floor().cast(pl.Int64).clip(upper_bound=m - 1)
-        return (pl.lit(before).gather(row) + pl.lit(centred).gather(row) * (share * m - row)) / m
+        at = (first + row).clip(0, last)
+        return (pl.lit(before).gather(at) + pl.lit(centred).gather(at) * (share * m - row)) / m
 
     of_value: pl.Expr = (x - centre) * ((crossing - start) - (end - crossing))
     return (of_value + integral(start) + integral(end) - 2 * integral(crossing)).clip(0)

@@ -7,20 +7,21 @@ from typing import cast
 import polars as pl
 
 from polars_metrics._blocks.orderings.bins import MAX_BINS
-from polars_metrics._blocks.pairs.two_samples import OfBins, OfGaps, is_categorical
+from polars_metrics._blocks.pairs.two_samples import OfBins, OfGaps
 from polars_metrics._core import options as check
-from polars_metrics._core.columns import Column
+from polars_metrics._core.columns import Column, column
 from polars_metrics._core.parameters import documented
 from polars_metrics._core.roles import Role
 from polars_metrics._engine.arguments import Arguments, Keys, Metrics, as_list, named_choices
 from polars_metrics._engine.choices import MetricChoice
-from polars_metrics._engine.frames import converted, lazy, like, warn
+from polars_metrics._engine.frames import converted, lazy, like
 from polars_metrics._engine.partitions import Query
 from polars_metrics._frames.dask import AnyFrame, is_dask
 from polars_metrics._stats.holm import holm
 from polars_metrics._tables.drifts import on_dask
 from polars_metrics._tables.drifts.before import Reference, asking
 from polars_metrics._tables.drifts.distances import Counting, of_bins, of_gaps
+from polars_metrics._tables.drifts.pasts import Pasts, pasts_of
 
 _OUTPUTS = (
     *("column", "metric", "value", "p_value", "p_adjusted", "drifted"),
@@ -35,16 +36,17 @@ TOO_FEW = "too few observations"
 @documented
 def drift(
     frame: AnyFrame,
-    reference: pl.DataFrame | pl.LazyFrame,
+    reference: pl.DataFrame | pl.LazyFrame | pl.Expr | str,
     columns: Keys,
     metrics: Metrics = "psi",
     *,
     by: Keys | None = None,
+    within: Keys | None = None,
     n_bins: int = 10,
     tolerance: float = 0.1,
     level: float = 0.95,
 ) -> AnyFrame:
-    """Test each column of each segment for drift from the whole of a reference frame.
+    """Test each column of each segment for drift from its own rows in a reference.
 
     The table has `*by`, `column`, `metric`, `value`, `p_value`, `p_adjusted`, `drifted`, `n`,
     `n_reference` and `reason`. A column has drifted where `p_adjusted < 1 - level`, after Holm's
@@ -55,14 +57,20 @@ def drift(
     Parameters
     ----------
     reference
-        The frame to compare with, such as the training data. It is summarised once, at the call.
+        The frame to compare with, such as the training data. Or a Boolean expression that marks
+        such rows of `frame`, whose other rows are then tested. It is summarised at the call.
     columns
         The columns to check, as names, selectors or expressions. Both frames must hold them, as
-        numbers, text or Booleans. A selector skips the keys in `by`. Text may have at most 10,000
-        categories.
+        numbers, text or Booleans. A selector skips the keys in `by`, and what `reference` reads.
+        Text may have at most 10,000 categories.
     metrics
         "psi", "jensen_shannon", "wasserstein" or "ks_distance", as a name, a function or a partial.
         For several, pass a list, or a mapping from output names.
+    within
+        The keys of `by` that find a segment's own rows in the reference. By default they are all
+        that a reference frame has, or that a reference expression does not read. A value that the
+        reference lacks is passed over, so a store's later month is held to that store, and a new
+        store to the whole reference. `[]` holds every segment to the whole.
     n_bins
         The number of bins for numbers in PSI and Jensen-Shannon, at most 10,000.
     tolerance
@@ -82,45 +90,91 @@ def drift(
     level = check.real(caller, "level", level, 0, 1)
     formulas = {name: _formula(x, n_bins) for name, x in named_choices(caller, metrics).items()}
     columns, by = (cast(Keys, as_list(x)) for x in (columns, by))
-    frame, schema = converted(caller, frame, columns, by)
+    is_marked = isinstance(reference, pl.Expr | str)
+    frame, schema = converted(caller, frame, columns, by, reference if is_marked else None)
     ours = Arguments(caller, schema)
-    keys = ours.keys(by, _OUTPUTS)
-    chosen = ours.columns("columns", columns, unless=keys)
-    reference, held = converted(caller, reference, chosen, keys, argument="reference")
-    old, theirs = lazy(caller, reference, "reference"), Arguments(caller, held, "`reference`")
+    keys, flag = ours.keys(by, _OUTPUTS), _flag(ours, reference) if is_marked else None
+    marks = [] if flag is None else flag.expr.meta.root_names()
+    chosen = ours.columns("columns", columns, unless=[*keys, *marks])
     if is_dask(frame):
         exact = [name for name, x in formulas.items() if isinstance(x, OfGaps)]
-        parts = on_dask.split(caller, frame, schema, keys, chosen, exact)
-    ask = on_dask.asking(parts) if is_dask(frame) else asking(lazy(caller, frame))
-    references = []
-    for name, given in chosen.items():
-        if not theirs.has(given.expr):
-            names = held.names()[:30]
-            raise ValueError(f"drift: `reference` lacks the column {name!r}. It has {names}.")
-        own = theirs.one("columns", given.expr)
-        references.append(Reference(caller, name, old, own, ask, given))
-    decide = partial(_decide, list(chosen), list(formulas), tolerance, level)
-
-    def table(of: pl.LazyFrame, keys: Mapping[str, Column], past: list[Reference]) -> pl.LazyFrame:
-        countings, others = _steps(keys, past, formulas)
-        measured = [x.measure(x.merge(x.count(of))) for x in countings] + [x(of) for x in others]
-        return decide(list(keys), pl.concat(measured))
-
-    if is_dask(frame):
-        measured = on_dask.measure(parts, keys, *_steps(keys, references, formulas))
-        result = measured.each(partial(decide, list(keys))).frame
+        parts = on_dask.split(caller, frame, schema, keys, chosen, exact, flag)
     else:
-        result = table(lazy(caller, frame), keys, references)
-    # Such a key is a kind of row and no time, so its segments may always have differed.
-    kinds = {k: x for k, x in keys.items() if is_categorical(x.dtype) and theirs.has(x.expr)}
-    itself = [x.against_itself() for x in references]
-    if kinds and table(old, kinds, itself).select(pl.col("drifted").any()).collect().item():
-        warn(
-            f"drift: the segments of {min(kinds)!r} differ within `reference` too, and each is "
-            "compared with the whole of it. To test a segment against its own past, filter both "
-            "frames to it."
+        new = lazy(caller, frame)
+    if flag is None:
+        reference, held = converted(caller, reference, chosen, keys, argument="reference")
+        old, theirs = lazy(caller, reference, "reference"), Arguments(caller, held, "`reference`")
+    elif is_dask(frame):
+        (parts, old), theirs = on_dask.divided(parts, flag.expr), ours
+    else:
+        new, old, theirs = new.filter(~flag.expr), new.filter(flag.expr), ours
+
+    def in_reference(argument: str, name: str, given: Column) -> Column:
+        if not theirs.has(given.expr):
+            names = theirs.schema.names()[:30]
+            raise ValueError(f"drift: `reference` lacks the column {name!r}. It has {names}.")
+        return theirs.one(argument, given.expr)
+
+    own = {name: in_reference("columns", name, x) for name, x in chosen.items()}
+    shared = _shared_keys(keys, within, ours, theirs, marks)
+    matched = {
+        f"key{i}": (name, in_reference("within", name, key), key)
+        for i, (name, key) in enumerate(keys.items())
+        if name in shared
+    }
+    if matched:  # Its rows are then read once, so that each column meets them in one order.
+        used = [*own.values(), *(key for _, key, _ in matched.values())]
+        names = dict.fromkeys(name for x in used for name in x.expr.meta.root_names())
+        old = old.select(map(column, names)).collect().lazy()
+    pasts, of_rows = pasts_of(old, matched)
+    ask = on_dask.asking(parts) if is_dask(frame) else asking(new)
+    references = [
+        Reference(caller, name, old, own[name], ask, given, of_rows, pasts.count)
+        for name, given in chosen.items()
+    ]
+    countings, others = _steps(keys, pasts, references, formulas)
+    decide = partial(_decide, list(chosen), list(formulas), tolerance, level, list(keys))
+    if is_dask(frame):
+        return cast(AnyFrame, on_dask.measure(parts, keys, countings, others).each(decide).frame)
+    measured = [x.measure(x.merge(x.count(new))) for x in countings] + [x(new) for x in others]
+    return like(frame, decide(pl.concat(measured)))
+
+
+def _flag(arguments: Arguments, reference: object) -> Column:
+    flag = arguments.one("reference", reference)
+    if flag.dtype != pl.Boolean:
+        raise TypeError(
+            f"drift: `reference` must be a frame or a Boolean expression, not {flag.dtype}. Give "
+            "a condition, such as pl.col('month') <= 6."
         )
-    return like(frame, result)
+    return flag
+
+
+def _shared_keys(
+    keys: Mapping[str, Column],
+    within: Keys | None,
+    ours: Arguments,
+    theirs: Arguments,
+    marks: Sequence[str],
+) -> list[str]:
+    """The keys that find a segment's own rows. `marks` are the columns that `reference` reads."""
+    if within is None:
+        return [
+            name
+            for name, key in keys.items()
+            if theirs.has(key.expr) and set(marks).isdisjoint(key.expr.meta.root_names())
+        ]
+    names = [
+        name
+        for x in as_list(within)
+        for name in ([x] if isinstance(x, str) else ours.keys(x, argument="within"))
+    ]
+    if others := [name for name in names if name not in keys]:
+        raise ValueError(
+            f"drift: `within` names {others[0]!r}, which is none of the keys {list(keys)}. Add it "
+            "to `by`."
+        )
+    return names
 
 
 def _formula(choice: MetricChoice, n_bins: int) -> OfBins | OfGaps:
@@ -139,6 +193,7 @@ def _formula(choice: MetricChoice, n_bins: int) -> OfBins | OfGaps:
 
 def _steps(
     keys: Mapping[str, Column],
+    pasts: Pasts,
     columns: Sequence[Reference],
     formulas: Mapping[str, OfBins | OfGaps],
 ) -> tuple[list[Counting], list[Query]]:
@@ -150,8 +205,10 @@ def _steps(
             by_bins.setdefault(formula.n_bins, {})[place] = formula
         else:
             exact[place] = formula
-    countings = [of_bins("drift", stored, columns, binned) for binned in by_bins.values()]
-    return countings, [of_gaps("drift", stored, columns, exact, names[min(exact)])] if exact else []
+    countings = [of_bins("drift", stored, pasts, columns, binned) for binned in by_bins.values()]
+    return countings, [
+        of_gaps("drift", stored, pasts, columns, exact, names[min(exact)])
+    ] if exact else []
 
 
 def _decide(

@@ -15,7 +15,7 @@ from polars_metrics._tables.drifts.tails import chi_square_tail
 _ENOUGH = 5
 # With this many rows for each pair of bins, the reference's noise hardly biases their order.
 _WELL_KNOWN = 10
-_NOW, _THEN, _N, _M, _COLUMN = map(pl.col, ("now", "then", "n", "n_reference", "column"))
+_NOW, _THEN, _N, _M, _PAST = map(pl.col, ("now", "then", "n", "n_reference", "past"))
 # A bin's size, for pooling. See `goes_by_reference`.
 _OF_SEGMENT = (~pl.col("goes_by_reference")).cast(pl.Int64)
 _SIZE = _NOW * _OF_SEGMENT + _THEN
@@ -25,7 +25,7 @@ _SMALLER = pl.min_horizontal(_N, _M).clip(1).cast(pl.Int128)
 
 
 class _Order:
-    """The reference's bins, column after column, each from its largest bin to its smallest."""
+    """The reference's bins, past after past, each from its largest bin to its smallest."""
 
     def __init__(self, reference: pl.DataFrame) -> None:
         self._names = reference["bin"].drop_nulls().unique().sort()
@@ -38,15 +38,15 @@ class _Order:
         names, ranks = pl.lit(self._names), 2 * len(self._names) + 2
         rank = names.search_sorted(name, "left") + names.search_sorted(name, "right")
         rank = pl.when(name.is_null()).then(ranks - 1).otherwise(rank)
-        falling = _COLUMN.cast(pl.Int128) * 2**62 - size.cast(pl.Int128)
+        falling = _PAST.cast(pl.Int128) * 2**62 - size.cast(pl.Int128)
         return falling * ranks - rank.cast(pl.Int128)
 
     def place(self, key: pl.Expr) -> pl.Expr:
         return pl.lit(self.bins["key"]).search_sorted(key, "left").cast(pl.Int64)
 
     def place_of_size(self, size: pl.Expr) -> pl.Expr:
-        """Of the column's first bin that has at most this size."""
-        return self.place(self.key(size, pl.when(_COLUMN < 0).then(pl.lit(""))))
+        """Of the past's first bin that has at most this size."""
+        return self.place(self.key(size, pl.when(_PAST < 0).then(pl.lit(""))))
 
     def rows_before(self, place: pl.Expr) -> pl.Expr:
         return pl.lit(self._totals).gather(place)
@@ -56,14 +56,14 @@ class _Order:
         return pl.lit(self._totals).search_sorted(rows, "right").cast(pl.Int64) - 1
 
 
-def goes_by_reference(reference: pl.DataFrame, is_text: bool) -> bool:
-    """Whether a column's bins are pooled by their rows in the reference alone.
+def goes_by_reference(is_text: pl.Expr) -> pl.Expr:
+    """An aggregate of a past's bins: whether they are pooled by their rows in it alone.
 
     Which bins pool must not depend on how their rows are split between the two samples. For rare
     categories that takes the rows of both. But where the reference's bins are equal by design, as
     quantiles are, that would put a segment's fullest bins together, and find drift in noise.
     """
-    return not is_text or reference["then"].sum() >= _WELL_KNOWN * len(reference) ** 2
+    return ~is_text.first() | (_THEN.sum() >= _WELL_KNOWN * pl.len().cast(pl.Int64) ** 2)
 
 
 def g_test(
