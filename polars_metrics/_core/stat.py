@@ -16,7 +16,7 @@ import polars as pl
 
 from polars_metrics._core.evidence import Evidence
 from polars_metrics._core.scope import Scope
-from polars_metrics._core.traits import surely
+from polars_metrics._core.traits import reads_other_rows
 
 ZERO, ONE = pl.lit(0.0, pl.Float64), pl.lit(1.0, pl.Float64)
 
@@ -94,7 +94,7 @@ class Stat:
     @staticmethod
     def of_term(term: pl.Expr, value: pl.Expr, gradient: Gradient) -> Stat:
         """A term such as a rank changes with the other rows, so the gradient would be wrong."""
-        return Stat(value, None if surely(term.meta.is_row_separable, False) else gradient)
+        return Stat(value, None if reads_other_rows(term) else gradient)
 
     @staticmethod
     def of_table(records: pl.Expr) -> Stat:

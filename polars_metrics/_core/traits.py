@@ -51,6 +51,14 @@ def surely(question: Callable[[], bool], answer: bool) -> bool:
         return False
 
 
+def reads_other_rows(expr: pl.Expr) -> bool:
+    """Polars' own quick answer, where it has one."""
+    try:
+        return not expr.meta.is_row_separable()
+    except pl.exceptions.PolarsError:
+        return bool(traits_of(expr) & OF_OTHER_ROWS)
+
+
 def stays_within(expr: pl.Expr, keys: Iterable[str]) -> bool:
     """Whether each window is inside one value of the key columns, whatever the rows' order."""
     return _stays_within(Step.of(expr), [pl.col(key) for key in keys])
@@ -130,19 +138,32 @@ def _own_trait(kind: str, body: Any, aggregated: bool) -> Trait:
     if kind == "Gather" and body["returns_scalar"]:
         return Trait.AGGREGATE | Trait.ROW_ORDER
     if kind == "Function":
+        if (known := _where_polars_cannot_say(body["function"])) is not None:
+            return known
         operands = [x if "Literal" in x else {"Column": "x"} for x in body["input"]]
         on_columns = {kind: {**body, "input": operands}}
         step = pl.Expr.deserialize(io.StringIO(json.dumps(on_columns)), format="json").meta
         if surely(step.is_scalar, True):
             return Trait.AGGREGATE
-        if not surely(step.is_row_separable, False):
+        if surely(step.is_row_separable, True):
             return Trait.NONE
-        if surely(step.is_length_preserving, True):
+        # Where Polars has no answer, it is safe to take it that other rows are read.
+        if not surely(step.is_row_separable, False) or surely(step.is_length_preserving, True):
             return Trait.NEIGHBOURS
     # A filter or a sort only chooses the rows of the aggregate that it is in.
     if aggregated:
         return Trait.ROW_ORDER if kind == "Slice" else Trait.NONE
     return Trait.NEIGHBOURS
+
+
+def _where_polars_cannot_say(function: Any) -> Trait | None:
+    """The trait of a function, as serialized, that Polars needs a schema to answer for."""
+    match function:
+        case {"ApproxQuantile": _}:
+            return Trait.AGGREGATE
+        case {"StructExpr": _} | {"Bin": {"method": {"Intervals": {"spec": {"Breaks": _}}}}}:
+            return Trait.NONE
+    return None
 
 
 def _union(traits: Iterable[Trait]) -> Trait:

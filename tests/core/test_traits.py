@@ -9,8 +9,8 @@ import polars as pl
 import pytest
 
 import polars_metrics as pm
-from polars_metrics._core import steps
-from polars_metrics._core.traits import Trait, stays_within, surely, traits_of
+from polars_metrics._core import steps, traits
+from polars_metrics._core.traits import Trait, reads_other_rows, stays_within, surely, traits_of
 
 Y, K = pl.col("y"), pl.col("k")
 ROWS = pl.DataFrame({"k": list("aabb"), "kind": list("xzxz"), "y": [1.0, 4, 10, 40]})
@@ -100,3 +100,25 @@ def test_a_window_stays_within_its_keys(values):
 def test_an_aggregate_is_of_its_segment(model, want):
     table = pm.evaluate(ROWS, "y", {"m": model}, "mae", by="k")
     assert table["value"].to_list() == pytest.approx(want)
+
+
+@pytest.mark.parametrize(
+    ("expr", "want"),
+    [
+        (Y.bin_ranks(2, labels=False), Trait.NEIGHBOURS),
+        (Y.bin_quantiles([0.5], labels=False), Trait.NEIGHBOURS),
+        (Y.bin_intervals(2, labels=False), Trait.NEIGHBOURS),
+        (Y - Y.approx_quantile(0.5), Trait.AGGREGATE),
+        (Y.mean().bin_intervals([2.0], labels=False), Trait.AGGREGATE),
+        (Y.bin_intervals([2.0], labels=False).is_in([0]).replace({True: False}), Trait.NONE),
+        (pl.struct(Y).struct.field("y"), Trait.NONE),
+    ],
+)
+def test_steps_that_polars_needs_a_schema_for(expr, want):
+    assert traits_of(expr) == want
+    assert reads_other_rows(expr) == bool(want)
+
+
+def test_a_step_that_nobody_knows_reads_other_rows(monkeypatch):
+    monkeypatch.setattr(traits, "_where_polars_cannot_say", lambda _: None)
+    assert traits_of(Y.bin_intervals([2.0], labels=False)) == Trait.NEIGHBOURS
