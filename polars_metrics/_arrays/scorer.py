@@ -1,5 +1,6 @@
 """A metric as scikit-learn's `scoring=`."""
 
+import inspect
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -29,6 +30,13 @@ _METHODS = {
     Role.MARGIN: ["decision_function"],
     Role.SCORE: ["predict_proba", "decision_function"],
 }
+# These parts of scikit-learn pick the highest score in a way that takes NaN for the highest.
+_MISLED_BY_NAN = {
+    "sklearn.linear_model._logistic",
+    "sklearn.linear_model._ridge",
+    "sklearn.feature_selection._rfe",
+    "sklearn.feature_selection._sequential",
+}
 
 
 @documented
@@ -36,8 +44,9 @@ def scorer(metric: MetricLike, *, better: Better | None = None, **options: Any) 
     """A metric for scikit-learn's `scoring=`, in which higher is always better.
 
     A loss is negated, and a metric that is best at some value gives minus its distance from that.
-    An undefined result is NaN. The scorer calls whichever of `predict`, `predict_proba` and
-    `decision_function` the metric needs. It needs scikit-learn. Like a scorer from `make_scorer`,
+    An undefined result is NaN, or the worst score for a tuner that would take NaN for the best,
+    such as `TunedThresholdClassifierCV`. The scorer calls whichever of `predict`, `predict_proba`
+    and `decision_function` the metric needs. It needs scikit-learn. Like one from `make_scorer`,
     it can be pickled, and takes routed weights after `.set_score_request(sample_weight=True)`.
 
     Parameters
@@ -98,7 +107,9 @@ class _Scoring:
         # A tuner of thresholds looks up the positive class among the options.
         positive = {name: x for name, x in self.options.items() if name == "pos_label"}
         methods = ("predict", "predict_proba", "decision_function")
-        made = make_scorer(self.of_labels, response_method=methods, **positive)
+        # scikit-learn reads from the function's signature whether to pass it weights.
+        function = self.of_labels if self._metric.takes("weights") else self.of_unweighted_labels
+        made = make_scorer(function, response_method=methods, **positive)
         # The displays print a name that starts with "neg_" as "Negative".
         form = {"higher": "{}", "lower": "neg_{}"}.get(str(self.better), "neg_distance_of_{}")
         return SklearnScorer(made, self, form.format(self._metric.name))
@@ -119,7 +130,8 @@ class _Scoring:
                 predictions, options = _of_two_classes(metric, predictions, classes, options)
         elif method == "decision_function" and options.get("pos_label") == -1:
             predictions = -predictions  # A detector of outliers calls them -1, and scores them low.
-        return self._value(y, predictions, sample_weight, options, classes)
+        value = self._value(y, predictions, sample_weight, options, classes)
+        return self._worst if math.isnan(value) and _is_called_by(_MISLED_BY_NAN) else value
 
     def of_labels(
         self, y_true: Any, y_pred: Any, sample_weight: Any = None, **metadata: Any
@@ -131,16 +143,33 @@ class _Scoring:
                 f"scorer: {self} reads scores, so it cannot tune a threshold. Use a metric of "
                 "labels, such as 'f1', without threshold=."
             )
-        return self._value(y_true, y_pred, sample_weight, options)
+        value = self._value(y_true, y_pred, sample_weight, options)
+        return self._worst if math.isnan(value) else value  # Its argmax would pick a NaN.
+
+    def of_unweighted_labels(self, y_true: Any, y_pred: Any, **metadata: Any) -> float:
+        return self.of_labels(y_true, y_pred, **metadata)
+
+    @property
+    def _worst(self) -> float:
+        """The lowest score there can be. If finite, it leaves the other folds a say in a mean."""
+        low, high = self._metric.bounds
+        ends = (-math.inf if low is None else low, math.inf if high is None else high)
+        return -max(badness(float(end), self.better) for end in ends)
 
     def _value(
         self, y: Any, predictions: Any, weights: Any, options: Any, classes: list[Any] | None = None
     ) -> float:
         metric = self._metric
         given = {str(metric.truth): y, metric.predictions[0]: predictions, **options}
+        if weights is not None and not metric.takes("weights"):
+            raise TypeError(f"scorer: `{metric.name}` takes no weights. Leave out `sample_weight`.")
         given |= {} if weights is None else {"weights": weights}
         value = value_of("scorer", metric, given, classes)
         return math.nan if value is None else -badness(float(value), self.better)
+
+
+def _is_called_by(modules: set[str]) -> bool:
+    return any(x.frame.f_globals.get("__name__") in modules for x in inspect.stack(0))
 
 
 def _methods(metric: Metric, options: Mapping[str, Any]) -> list[str]:

@@ -18,9 +18,12 @@ class SklearnScorer(_Scorer):  # type: ignore[misc]
         self._of_estimator, self.__name__ = of_estimator, name
 
     def __call__(
-        self, estimator: Any, X: Any, y: Any, sample_weight: Any = None, **metadata: Any
+        self, estimator: Any, X: Any, y_true: Any = None, sample_weight: Any = None, **metadata: Any
     ) -> Any:
-        return super().__call__(estimator, X, y, sample_weight=sample_weight, **metadata)
+        # Estimators call the truth `y`, and scikit-learn's scorers `y_true`.
+        if y_true is None and (y_true := metadata.pop("y", None)) is None:
+            raise TypeError(f"{self} needs the truth, as `y_true`.")
+        return super().__call__(estimator, X, y_true, sample_weight=sample_weight, **metadata)
 
     def __repr__(self) -> str:
         return repr(self._of_estimator)

@@ -14,7 +14,7 @@ from sklearn import metrics as sk, model_selection as ms
 from sklearn.ensemble import IsolationForest, RandomForestClassifier
 from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.inspection import permutation_importance
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression, LogisticRegressionCV
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
@@ -174,3 +174,35 @@ def test_outliers_as_the_positive_class_and_scores_of_pairs_of_classes():
     pairwise = make_pipeline(SVC(decision_function_shape="ovo")).fit(x, three)
     with pytest.raises(ValueError, match="pairs of classes"):
         pm.scorer("roc_auc")(pairwise, x, three)
+
+
+@pytest.mark.parametrize("name", ["mcc", "positive_likelihood_ratio"])
+def test_an_undefined_score_does_not_win_the_choice_of_a_threshold(name):
+    tuner = ms.TunedThresholdClassifierCV(
+        LogisticRegression(), scoring=pm.scorer(name), thresholds=9, cv=2, store_cv_results=True
+    )
+    scores = tuner.fit(X, Y).cv_results_["scores"]
+    assert not np.isnan(scores).any()
+    assert sk.matthews_corrcoef(Y, tuner.predict(X)) > 0.2
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_an_undefined_score_does_not_win_the_choice_of_a_penalty():
+    rare = (SIGNAL > 0.7).astype(int)
+    search = LogisticRegressionCV(Cs=[1e-6, 1.0], cv=2, scoring=pm.scorer("mcc")).fit(X, rare)
+    assert np.ravel(search.C_)[0] == 1
+    assert np.isnan(pm.scorer("mcc")(LogisticRegression(C=1e-6).fit(X, rare), X, y_true=rare))
+
+
+def test_a_metric_without_weights_is_given_none():
+    scoring, given = pm.scorer("kendall_tau"), {"sample_weight": W}
+    search = ms.GridSearchCV(LinearRegression(), {}, cv=2, scoring=scoring)
+    with pytest.warns(UserWarning, match="does not support sample_weight"):
+        search.fit(X, X[:, 0], **given)
+    assert search.best_score_ == pytest.approx(1)
+    with pytest.raises(TypeError, match="takes no weights"):
+        scoring(search, X, X[:, 0], **given)
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = LinearRegression().set_fit_request(sample_weight=True)
+        scores = ms.cross_val_score(model, X, X[:, 0], cv=2, scoring=scoring, params=given)
+    assert scores == pytest.approx([1, 1])
