@@ -45,7 +45,11 @@ class Parts:
         schemas = [x.schema for x in (self, *small)]
         schema = query(*(pl.LazyFrame(schema=x) for x in schemas)).collect_schema()
         others, meta = (x.frame for x in small), write(pl.DataFrame(schema=schema))
-        return Parts(self.frame.map_partitions(_Step(query, schemas), *others, meta=meta), schema)
+        # A query numbers its rows afresh, so the divisions of the old index no longer hold.
+        step = _Step(query, schemas)
+        return Parts(
+            self.frame.map_partitions(step, *others, meta=meta, clear_divisions=True), schema
+        )
 
     def gathered(self, *others: "Parts") -> "Parts":
         """In one partition, with the rows of some others that have the same schema."""

@@ -3,7 +3,7 @@
 import contextlib
 import sys
 from collections.abc import Iterator, Sequence
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from enum import Enum
 from itertools import chain
@@ -13,8 +13,9 @@ from uuid import UUID
 import numpy as np
 import polars as pl
 
-# Polars has no zone for an offset of part of an hour. These places keep theirs all year.
+# Polars has no zone for an offset of part of an hour. These places have had such an offset.
 _ZONES = {
+    "-03:30": "America/St_Johns",
     "+03:30": "Asia/Tehran",
     "+04:30": "Asia/Kabul",
     "+05:30": "Asia/Kolkata",
@@ -128,8 +129,22 @@ def _from_arrow(values: Any) -> pl.Series:
     elif pa.types.is_fixed_size_list(kind):  # Polars 2.0 fails on a slice of one with nulls.
         values = pa.concat_arrays([pa.array([], kind), *getattr(values, "chunks", [values])])
     elif pa.types.is_timestamp(kind) and ":" in (kind.tz or "") and not kind.tz.endswith(":00"):
-        values = values.cast(pa.timestamp(kind.unit, _ZONES.get(kind.tz, "UTC")))
+        return _at_offset(pl.Series(values.cast(pa.timestamp(kind.unit, "UTC"))), kind.tz)
     return pl.Series(values)
+
+
+def _at_offset(moments: pl.Series, offset: str) -> pl.Series:
+    """With the clock of an offset such as "+05:30": in a zone that shows it, or else in none."""
+    shift = datetime.strptime(offset, "%z").utcoffset() or timedelta()
+    hours, rest = divmod(shift, timedelta(hours=1))
+    zone = _ZONES.get(offset) if rest or not -12 <= hours <= 14 else f"Etc/GMT{-hours:+}"
+    # With no times to go by, as in Dask's schema, a zone must fit both a winter and a summer.
+    seasons = pl.Series([datetime(2021, month, 1, tzinfo=UTC) for month in (1, 7)])
+    if zone is not None:
+        tried = (moments if moments.count() else seasons).dt.convert_time_zone(zone)
+        if (tried.dt.base_utc_offset() + tried.dt.dst_offset() == shift).all():
+            return moments.dt.convert_time_zone(zone)
+    return moments.dt.replace_time_zone(None).dt.offset_by(f"{shift // timedelta(seconds=1)}s")
 
 
 def _from_numpy(values: Any, *, nan_is_missing: bool = False) -> pl.Series:
@@ -196,6 +211,15 @@ def _from_objects(values: Sequence[Any], *, nan_is_missing: bool = False) -> pl.
     series = pl.Series(values, dtype=pl.Float64 if float in types else None, strict=False)
     if series.has_nulls() and series.null_count() > sum(x is None for x in values):
         raise ValueError(f"some of its values do not fit in {series.dtype}")
+    zones = [x.tzinfo for x in values if x] if are(datetime) else []
+    if (
+        zones
+        and isinstance(zones[0], timezone)
+        and zones[0] != UTC
+        and zones.count(zones[0]) == len(zones)
+    ):
+        offset = f"{next(filter(None, values)):%z}"
+        return _at_offset(series.dt.convert_time_zone("UTC"), f"{offset[:3]}:{offset[3:5]}")
     return series
 
 

@@ -1,6 +1,7 @@
 """A Dask DataFrame's schema, and its partitions as Polars frames."""
 
 from collections.abc import Container, Mapping
+from graphlib import CycleError, TopologicalSorter
 from typing import Any, Protocol, TypeVar
 
 import polars as pl
@@ -78,10 +79,25 @@ def _fetch_dtype(values: Any) -> pl.DataType:
     if is_intervals:
         return from_pandas(pd.concat(found)).dtype
     if ordered := [x.categories for x in found if isinstance(x, pl.Enum)]:
-        return pl.Enum(pl.concat(ordered).unique(maintain_order=True))
+        return pl.Enum(_in_one_order(values.name, ordered))
     empties = (pl.DataFrame(schema={"values": dtype}) for dtype in found)
     united: pl.DataType = pl.concat(empties, how="vertical_relaxed").dtypes[0]
     return united
+
+
+def _in_one_order(name: str, orders: list[pl.Series]) -> list[str]:
+    """The categories of all the partitions, in an order that agrees with each."""
+    sorter = TopologicalSorter[str]()
+    for order in map(pl.Series.to_list, orders):
+        for i, category in enumerate(order):
+            sorter.add(category, *order[max(i - 1, 0) : i])
+    try:
+        return list(sorter.static_order())
+    except CycleError:
+        raise ValueError(
+            f"Dask's partitions order the categories of column {name!r} in different ways. Give "
+            "it one order, with .astype(pd.CategoricalDtype([...], ordered=True))."
+        ) from None
 
 
 def read(part: Any, dtypes: Mapping[str, pl.DataType]) -> pl.DataFrame:
@@ -92,6 +108,9 @@ def read(part: Any, dtypes: Mapping[str, pl.DataType]) -> pl.DataFrame:
             values = from_pandas(part[name]).alias(name)
         if isinstance(values.dtype, pl.Enum) and values.dtype != dtype:
             values = values.cast(pl.String)
+        zones = [x.time_zone for x in (values.dtype, dtype) if isinstance(x, pl.Datetime)]
+        if len(zones) == 2 and zones.count(None) == 1:  # A fixed offset, which keeps its clock.
+            values = values.dt.replace_time_zone(zones[1])
         if values.dtype.is_float() and dtype.is_integer() and (values != values.floor()).any():
             raise ValueError(
                 f"Dask says that column {name!r} holds integers, but a partition holds fractions. "
@@ -103,5 +122,12 @@ def read(part: Any, dtypes: Mapping[str, pl.DataType]) -> pl.DataFrame:
 
 def write(table: pl.DataFrame) -> Any:
     # Arrow types keep null apart from NaN, and whole numbers whole.
-    as_text = table.with_columns(pl.selectors.enum().cast(pl.String))
+    as_text = table.cast({name: _as_text(dtype) for name, dtype in table.schema.items()})
     return as_text.to_pandas(use_pyarrow_extension_array=True)
+
+
+def _as_text(dtype: Any) -> Any:
+    """With text for categories, whose codes mean something else in each partition."""
+    if isinstance(dtype, pl.Struct):
+        return pl.Struct({field.name: _as_text(field.dtype) for field in dtype.fields})
+    return pl.String() if isinstance(dtype, pl.Enum | pl.Categorical) else dtype

@@ -311,3 +311,13 @@ except ImportError as error:
 def test_pandas_without_pyarrow():
     lines = subprocess.check_output([sys.executable, "-c", WITHOUT_PYARROW], text=True).splitlines()
     assert lines == ["[1.0, 3.0]", "evaluate: column 'n' has a dtype that needs pyarrow."]
+
+
+@pytest.mark.parametrize("offset", ["+03:30", "-03:30", "+05:30", "+08:45", "-09:30", "-05:00"])
+@pytest.mark.parametrize("dtype", [None, object])
+def test_a_fixed_offset_keeps_its_clock(offset, dtype):
+    for year in (1980, 2021, 2024):
+        texts = [f"{year}-{month}-01T23:50{offset}" for month in ("01", "07")]
+        times = pd.DataFrame({"t": pd.Series(pd.to_datetime(texts), dtype=dtype)})
+        table = pm.evaluate(times, 1, 0, "mae", by=pl.col("t").dt.strftime("%d %R"))
+        assert table["t"].to_list() == ["01 23:50"]

@@ -265,3 +265,45 @@ def test_a_worker_dies_in_the_middle_of_a_run(files, tmp_path, metric):
     frame = frame.map_partitions(dies_once, meta=frame._meta)
     assert_equals_local(frame, FRAME, "flag", "prob", metric, by="g", ci=0.9)
     assert mark.exists()
+
+
+def test_bins_are_never_cut_in_each_partition():
+    frame, x = dd.from_pandas(pd.DataFrame({"x": range(8)}), npartitions=2), pl.col("x")
+    for cut in (x.bin_ranks, x.bin_quantiles, x.bin_intervals):
+        with pytest.raises(ValueError, match="its own row alone"):
+            pm.evaluate(frame, "x", 0, "mae", by=cut(2, labels=False))
+    table = pm.evaluate(frame, "x", 0, "mae", by=x.bin_intervals([2], labels=False))
+    assert table.compute()["value"].tolist() == [0.5, 4.5]
+
+
+def test_a_table_does_not_claim_the_index_of_its_rows():
+    rows = pd.DataFrame({"k": list("abab"), "y": 1.0}, index=range(100, 104))
+    for count in (1, 2):
+        table = pm.evaluate(dd.from_pandas(rows, npartitions=count), "y", 0, "mae", by="k")
+        assert len(table.repartition(npartitions=2).compute()) == len(table) == 2
+        assert table.loc[1:1].compute()["k"].tolist() == ["b"]
+
+
+@pytest.mark.parametrize("kind", [pl.Categorical, pl.Enum(["z", "x"])])
+def test_a_cluster_of_several_keys_spans_the_partitions(kind):
+    rows = pl.DataFrame({"u": [1, 2, 3, None] * 6, "k": [*"xxz"] * 8, "y": range(24)})
+    options = {"cluster": ["u", pl.col("k").cast(kind)], "ci": 0.9}
+    frame = dd.from_pandas(rows.to_pandas(), npartitions=3)
+    assert_equals_local(frame, rows, "y", 0, "mae", **options)
+
+
+def test_partitions_that_lack_a_grade_keep_the_order_of_all():
+    def part(grades):
+        return pd.DataFrame({"g": pd.Categorical(grades, grades, ordered=True), "y": 1.0})
+
+    frame = dd.from_map(part, [["lo", "hi"], ["lo", "mid", "hi"]])
+    frame = frame.assign(g=frame["g"].cat.as_unknown())
+    table = pm.evaluate(frame, "y", 0, "mae", by="g")
+    assert table.compute()["g"].tolist() == ["lo", "mid", "hi"]
+
+
+def test_a_fixed_offset_keeps_its_clock_in_every_partition():
+    times = pd.to_datetime([f"2021-{month}-01T23:50+03:30" for month in ("01", "07")])
+    frame = dd.from_pandas(pd.DataFrame({"t": times, "y": 1.0}), npartitions=2)
+    table = pm.evaluate(frame, "y", 0, "mae", by=pl.col("t").dt.strftime("%d %R"))
+    assert table.compute()["t"].tolist() == ["01 23:50"]
