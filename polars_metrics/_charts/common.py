@@ -65,7 +65,8 @@ def chart_of(caller: str, marks: pl.DataFrame) -> Any:
 
 def heading(*names: str) -> str:
     """Users' names as a title. An invisible joiner keeps them from being read as markup."""
-    text = printable(", ".join(names))
+    # Vega-Lite pastes a title into an expression, where a backslash would begin an escape.
+    text = printable(", ".join(names)).replace("\\", "\\\N{WORD JOINER}")
     for markup in _MARKUP:
         text = text.replace(markup, "\N{WORD JOINER}".join(markup))
     return text

@@ -7,7 +7,7 @@ from datetime import timedelta
 import polars as pl
 
 TOTAL = "(total)"
-_CONTROL = re.compile("[\x00-\x1f\x7f\ufffe\uffff]")
+_CONTROL = re.compile("[\x00-\x1f\x7f\u2028\u2029\ufffe\uffff]")
 
 
 def labels(rows: pl.DataFrame, keys: Sequence[str]) -> pl.Series:

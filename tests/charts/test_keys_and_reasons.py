@@ -70,3 +70,13 @@ def test_a_key_may_be_named_as_another_tables_output():
     rows = ROWS.with_columns(method="shop", verdict=pl.lit("kept"), lower=pl.lit("case"))
     table = pm.evaluate(rows, "y", "p", "mae", by=["method", "verdict", "lower"])
     assert "south, kept, case (n=400)" in pm.plot.by_segment(table).to_json()
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_a_backslash_stays_text(name):
+    table, key = TABLES[name](), 'a\\unit\\"\u2028\\'
+    old = "t" if name == "over_time" else "shop"
+    table = table.with_columns(pl.col(old).cast(pl.String) + key).rename({old: key})
+    chart = getattr(pm.plot, name.split()[0])(table, *[key] * (name == "over_time"))
+    svg = vl_convert.vegalite_to_svg(chart.to_json())
+    assert ">a\\unit" in svg.replace("\N{WORD JOINER}", "")
