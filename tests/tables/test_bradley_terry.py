@@ -184,7 +184,7 @@ def test_the_chart_marks_the_models_that_could_be_best():
     ("votes", "options", "message"),
     [
         (VOTES, {"second": "left"}, "the model '.' meets itself"),
-        (VOTES, {"winner": pl.lit("both bad")}, "`winner` holds 'both bad', but"),
+        (VOTES, {"winner": pl.lit("skipped")}, "`winner` holds 'skipped', but"),
         (VOTES, {"winner": pl.lit("c")}, "`winner` holds 'c', but"),
         (VOTES, {"winner": "prompt"}, "1, 0.5 or 0"),
         (VOTES, {"weights": 1 - pl.col("prompt")}, "`weights` holds a negative"),
@@ -198,3 +198,16 @@ def test_bad_input(votes, options, message):
         (ValueError, pl.exceptions.InvalidOperationError), match=f"^bradley_terry: .*{message}"
     ):
         rate(votes, **options)
+
+
+@pytest.mark.parametrize(
+    "tie", ["tie (bothbad)", "both_bad", "bothbad_vote", "Both are good", "both_equal", "neither"]
+)
+def test_the_spellings_of_a_tie(tie):
+    def rated(*winners):
+        votes = pl.DataFrame({"a": "both_bad_7b", "b": "q", "winner": winners})
+        return pm.bradley_terry(votes, "a", "b", "winner").rows()
+
+    assert rated("both_bad_7b", "a", "q", tie) == rated(1.0, 1.0, 0.0, 0.5)
+    with pytest.raises(pl.exceptions.InvalidOperationError, match="holds 'bother'"):
+        rated("a", "bother")

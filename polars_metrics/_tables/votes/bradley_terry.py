@@ -77,7 +77,7 @@ def bradley_terry(
     winner
         The column with each vote's result. It may hold the first model's points, as 1, 0.5, 0 or a
         Boolean. Or it may hold text: the winner's name, the name of the column `first` or `second`,
-        or a word that begins with "tie" or "draw".
+        or a tie, such as "tie", "draw", "tie (bothbad)", "both_bad", "both_good" or "neither".
     weights
         The number of votes that a row stands for.
     cluster

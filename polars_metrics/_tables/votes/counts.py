@@ -13,6 +13,8 @@ CALLER = "bradley_terry"
 _FIRST, _SECOND, _WINNER, _POINTS, _WEIGHT = map(
     pl.col, ("first", "second", "winner", "points", "weight")
 )
+# Arenas also let a voter call both answers good, bad or equal.
+_TIE = r"(?i)^(tie|draw|both[ _-]?(are[ _-]?)?(bad|good|equal)|(both|neither|equal|same)$)"
 
 
 def counted(
@@ -82,10 +84,10 @@ def _points(inputs: Inputs) -> tuple[pl.Expr, pl.Expr, str]:
     spellings += [(pl.lit(first), 1.0), (pl.lit(second), 0.0)] * (first != second)
     points = pl.coalesce(
         *(pl.when(name == _WINNER).then(x) for name, x in spellings),
-        pl.when(_WINNER.str.contains("(?i)^(tie|draw)")).then(0.5),
+        pl.when(_WINNER.str.contains(_TIE)).then(0.5),
     )
     expected = (
-        "one of the vote's two models, the name of the column `first` or `second`, or a word that "
-        "begins with 'tie' or 'draw'"
+        "one of the vote's two models, the name of the column `first` or `second`, or a tie, such "
+        "as 'tie', 'draw' or 'both_bad'"
     )
     return inputs.columns["winner"].expr.cast(pl.String), points, expected
