@@ -138,7 +138,7 @@ def _own_trait(kind: str, body: Any, aggregated: bool) -> Trait:
     if kind == "Gather" and body["returns_scalar"]:
         return Trait.AGGREGATE | Trait.ROW_ORDER
     if kind == "Function":
-        if (known := _where_polars_cannot_say(body["function"])) is not None:
+        if (known := _where_polars_cannot_say(body["function"], aggregated)) is not None:
             return known
         operands = [x if "Literal" in x else {"Column": "x"} for x in body["input"]]
         on_columns = {kind: {**body, "input": operands}}
@@ -156,11 +156,13 @@ def _own_trait(kind: str, body: Any, aggregated: bool) -> Trait:
     return Trait.NEIGHBOURS
 
 
-def _where_polars_cannot_say(function: Any) -> Trait | None:
+def _where_polars_cannot_say(function: Any, aggregated: bool) -> Trait | None:
     """The trait of a function, as serialized, that Polars needs a schema to answer for."""
     match function:
-        case {"ApproxQuantile": _}:
+        case {"ApproxQuantile": _} | {"Quantile": _}:
             return Trait.AGGREGATE
+        case {"Append": _} if aggregated:
+            return Trait.NONE
         case {"StructExpr": _} | {"Bin": {"method": {"Intervals": {"spec": {"Breaks": _}}}}}:
             return Trait.NONE
     return None

@@ -120,5 +120,5 @@ def test_steps_that_polars_needs_a_schema_for(expr, want):
 
 
 def test_a_step_that_nobody_knows_reads_other_rows(monkeypatch):
-    monkeypatch.setattr(traits, "_where_polars_cannot_say", lambda _: None)
+    monkeypatch.setattr(traits, "_where_polars_cannot_say", lambda *_: None)
     assert traits_of(Y.bin_intervals([2.0], labels=False)) == Trait.NEIGHBOURS
