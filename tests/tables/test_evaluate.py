@@ -17,12 +17,17 @@ NUMBERS = [c for c in UNWEIGHTED if c.metric.shape in ("number", "count") and le
 NUMBERS = [call for call in NUMBERS if call.metric.truth]
 
 
-@pytest.mark.filterwarnings("ignore:.*null relevance")
 @pytest.mark.parametrize("inputs", sorted({call.inputs for call in NUMBERS}), ids="-".join)
 def test_all_metrics_in_one_table_equal_the_single_calls(inputs):
     calls = {str(call): call for call in NUMBERS if call.inputs == inputs}
     metrics = {name: partial(call.function, **call.options) for name, call in calls.items()}
-    table = pm.evaluate(FRAME, *inputs, metrics, by="g")
+    table = pm.evaluate(
+        FRAME,
+        *inputs,
+        metrics,
+        by="g",
+        per="g" if any(x.metric.unit != "row" for x in calls.values()) else None,
+    )
     for name, call in calls.items():
         got = table.filter(metric=name).select("g", "value")
         assert_same(dict(got.iter_rows()), by_group(FRAME, call.expr()))
@@ -77,7 +82,8 @@ def test_intervals_are_those_of_the_expression():
 def test_lazy_in_gives_lazy_out_with_nothing_collected(table):
     want = table(FRAME)
     assert table(unread(FRAME)).collect_schema() == want.schema
-    assert table(FRAME.clear()).schema == want.schema
+    if "segment" not in want:  # A search of no rows is refused.
+        assert table(FRAME.clear()).schema == want.schema
     for engine in ("streaming", "in-memory"):
         assert_frame_equal(table(FRAME.lazy()).collect(engine=engine), want)
 

@@ -55,6 +55,8 @@ def compare_groups(case):
     options, ours, theirs = case.decision_arguments(), {}, {}
     if "within" in case.options:
         options["within"] = [case.name["region"]]
+    elif {"reference", "two_keys"} <= {*case.options}:  # By default it is the other key.
+        theirs["within"] = [case.name["region"]]
     if "reference" in case.options:
         key, first = ("month", 1) if "two_keys" in case.options else ("region", "s")
         ours["reference"] = pl.col(case.name[key]) == first
@@ -62,7 +64,7 @@ def compare_groups(case):
     if "tolerance" in case.options:  # One that takes away some of the verdicts.
         plain = oracle.compare_groups(case.study(), **options, **theirs)
         gaps = [abs(row["difference"]) for row in plain if row["verdict"] in ("better", "worse")]
-        least = 1.001 * float(np.median(gaps or 1))
+        least = min(1.001 * float(np.median(gaps or 1)), 0.99)
         options["tolerance"] = least if case.sometimes() else {case.metrics[0]: least}
     got = case.call(pm.compare_groups, case.metrics, **options, **ours)
     return got, oracle.compare_groups(case.study(), **options, **theirs)

@@ -42,12 +42,13 @@ def of_grid(table, chosen, seed):
         return case.call(function, *case.metrics, **options)
     if table.name == "compare_groups":
         key, first = ("month", 1) if "two_keys" in chosen else ("region", "s")
+        options["within"] = []
         own = {
             "within": {"within": [case.name["region"]]},
             "reference": {"reference": pl.col(case.name[key]) == first},
             "tolerance": {"tolerance": 0.05},
         }
-        return case.call(function, case.metrics, **options, **case.chosen(own))
+        return case.call(function, case.metrics, **options | case.chosen(own))
     baseline = case.name[case.random.choice("aab")]
     options |= {"margin": 0.1} if table.name == "gate" else {}
     return case.call(function, case.model(baseline), case.metrics, without=baseline, **options)

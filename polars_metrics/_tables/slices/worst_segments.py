@@ -22,7 +22,7 @@ from polars_metrics._engine.parse import parse
 from polars_metrics._engine.request import DETAILS, Request
 from polars_metrics._stats.settings import DEFAULTS
 from polars_metrics._tables.progress import Bar, progress_bar
-from polars_metrics._tables.slices.keys import has_order, read_keys, slices_of
+from polars_metrics._tables.slices.keys import Labels, has_order, read_keys, slices_of
 from polars_metrics._tables.slices.search import search
 from polars_metrics._tables.slices.slice_tests import SliceTests
 from polars_metrics._tables.slices.summaries import SliceSummaries, inputs_by_slice
@@ -124,7 +124,7 @@ def searched(
     """The table of a request of one model and metric, and what could not be tested, in words."""
     with plain_errors():
         summaries = SliceSummaries(request)
-        rows, sizes, keys = summaries.rows, summaries.sizes(), {}
+        rows, sizes, keys = summaries.rows, summaries.sizes(), dict[str, Labels]()
         whole = summaries.of(rows, (), ("value", "variance", "size", "method")).row(0, named=True)
         if not rows.is_empty():
             _check_defined(whole, min_rows)
