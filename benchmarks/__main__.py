@@ -16,6 +16,7 @@ SECTIONS = {
     "segments": "speed.segments",
     "backtest": "speed.backtest",
     "search": "speed.search",
+    "labels": "speed.labels",
     "multilabel": "speed.multilabel",
     "correlation": "speed.correlation",
     "thresholds": "speed.thresholds",

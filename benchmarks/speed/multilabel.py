@@ -75,6 +75,8 @@ def run(options: Namespace) -> None:
 def _draw(rows: int) -> pl.DataFrame:
     rng = np.random.default_rng(0)
     y = rng.random((rows, LABELS)) < 0.3
+    # scikit-learn scores a row with no true or no false label, which our rankings leave out.
+    y[~y.any(axis=1) | y.all(axis=1)] = np.arange(LABELS) == 0
     scores = 0.3 * y + 0.7 * rng.random(y.shape)
     columns = {"y": y, "p": scores > 0.55, "scores": scores, "label": y.argmax(axis=1)}
     tags = pl.col("y", "p").arr.to_list().list.eval(pl.format("tag{}", pl.element().arg_true()))

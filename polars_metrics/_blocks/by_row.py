@@ -21,17 +21,18 @@ def sum_of_rows(rows: Rows, terms: pl.Expr) -> Stat:
     return with_influence(rows, weighted.list.sum(), lambda: terms)
 
 
-def with_itself(weight: pl.Expr) -> pl.Expr:
+def with_itself(rows: Rows, weight: pl.Expr) -> pl.Expr:
     """Of the weight^2 ordered pairs within one row, those that pair an observation with itself.
 
-    A whole number w is w repeats, which make w (w - 1) pairs. A lighter row than 1 makes none.
+    A whole number w is w repeats, which make w (w - 1) pairs. A lighter row than 1 makes none,
+    and nor does one with a sampling weight.
     """
-    return weight * weight.clip(upper_bound=1.0)
+    return weight * rows.one_copy(weight)
 
 
-def slope_with_itself(weight: pl.Expr) -> pl.Expr:
+def slope_with_itself(rows: Rows, weight: pl.Expr) -> pl.Expr:
     """The derivative of `with_itself`."""
-    return pl.when(weight < 1).then(2 * weight).otherwise(1.0)
+    return pl.when(weight < 1).then(2 * weight).otherwise(1.0) if rows.has_copies else 2 * weight
 
 
 def _as_is(influences: pl.Expr) -> pl.Expr:

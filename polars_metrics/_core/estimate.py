@@ -19,6 +19,7 @@ _BAD_WEIGHT = (
     "Use 0 or null to leave a row out."
 )
 _MOST_WITH_VARIANCE = 8
+_MOST_QUOTED = 100
 _ROUNDING = 1e-13
 
 
@@ -26,7 +27,12 @@ class Estimate:
     """References into a scope. The first call is the model's, and a second its baseline's."""
 
     def __init__(
-        self, calls: Sequence[Call[Column]], scope: Scope, *, for_interval: bool = False
+        self,
+        calls: Sequence[Call[Column]],
+        scope: Scope,
+        *,
+        for_interval: bool = False,
+        has_copies: bool = True,
     ) -> None:
         self.calls = calls
         self.metric = calls[0].metric
@@ -39,7 +45,7 @@ class Estimate:
         conditions = (f.condition(inputs) for f, inputs in sides if isinstance(f, Selective))
         kept = [condition for condition in conditions if condition is not None]
         kept += [] if weight is None else [weight != 0]
-        self.rows = Rows(scope, all_of([self.complete, *kept]), weight)
+        self.rows = Rows(scope, all_of([self.complete, *kept]), weight, has_copies=has_copies)
         if for_interval:  # A variance takes a product for each pair of sums.
             most = _MOST_WITH_VARIANCE // len(calls)
             self.rows = replace(self.rows, most_streamed_classes=most, is_paired=len(calls) > 1)
@@ -59,7 +65,7 @@ class Estimate:
     @functools.cached_property
     def failure(self) -> pl.Expr | None:
         """The message of a group with bad data, or null. None if the metric refuses nothing."""
-        messages = [pl.when(x.condition).then(pl.lit(x.message)) for x in self._refusals_in_order]
+        messages = [pl.when(x.condition).then(x.sentence) for x in self._refusals_in_order]
         return pl.coalesce(messages) if messages else None
 
     @functools.cached_property
@@ -70,6 +76,10 @@ class Estimate:
             refusals.append(Refusal(self.rows.total.expr.is_nan(), message))
         codes = enumerate(self._bad_rows, Effect.REFUSED)
         refusals += [Refusal(self._worst == code, message) for code, message in codes]
+        for rule in (rule for inputs in self._inputs for rule in inputs.rules):
+            if rule.quote is not None:
+                found = self.rows.min(rule.quote)
+                refusals.append(Refusal(found.is_not_null(), rule.message, _quoted(found)))
         refusals += [refusal for stat in self.stats for refusal in stat.refusals]
         if self._can_overflow:
             too_large = any_of(~stat.expr.is_finite() for stat in self.stats)
@@ -91,7 +101,7 @@ class Estimate:
         """`result`, or a failure with the first refusal that holds."""
         checks, is_sound = [], pl.lit(True)
         for each in (*self._refusals_in_order, *more):
-            checks.append(_asserted(is_sound & each.condition, each.message))
+            checks.append(_asserted(is_sound & each.condition, each))
             is_sound &= ~each.condition.fill_null(False)
         return pl.when(all_of(checks)).then(result) if checks else result
 
@@ -136,7 +146,7 @@ class Estimate:
         """The conditions of each refusal. The last is reported first."""
         by_message: dict[str, list[pl.Expr]] = {}
         for rule in (rule for inputs in self._inputs for rule in inputs.rules):
-            if rule.effect == Effect.REFUSED:
+            if rule.effect == Effect.REFUSED and rule.quote is None:
                 by_message.setdefault(rule.message, []).append(rule.condition)
         return dict(reversed(by_message.items()))
 
@@ -173,9 +183,16 @@ def complete_rows(formula: Formula, inputs: Inputs) -> pl.Expr:
     return formula.complete(inputs) if isinstance(formula, Selective) else inputs.complete
 
 
-def _asserted(is_bad: pl.Expr, message: str) -> pl.Expr:
+def _quoted(text: pl.Expr) -> pl.Expr:
+    """Short, and on one line."""
+    shown = text.str.head(_MOST_QUOTED).str.replace_many(["\n", "\r", "\t"], [r"\n", r"\r", r"\t"])
+    return "'" + shown + "'"
+
+
+def _asserted(is_bad: pl.Expr, refusal: Refusal) -> pl.Expr:
     """Polars has no assert, but a failed cast quotes its column's name, whatever the settings."""
-    named = pl.struct(pl.when(is_bad).then(pl.lit("")).alias(message)).struct.field(message)
+    message, value = refusal.message, pl.lit("") if refusal.quote is None else refusal.quote
+    named = pl.struct(pl.when(is_bad).then(value).alias(message)).struct.field(message)
     return named.cast(pl.Float64).is_null()
 
 

@@ -28,6 +28,8 @@ class Rule:
     condition: pl.Expr
     effect: Effect
     message: str = ""
+    # The text to quote, which is null in just the rows that do not meet the condition.
+    quote: pl.Expr | None = None
 
 
 def is_number(dtype: pl.DataType) -> bool:
@@ -147,6 +149,11 @@ class Inputs:
     def reject(self, bad: pl.Expr, name: str, problem: str) -> None:
         """Fail the query if a counted row is `bad`."""
         self.rules.append(Rule(bad, Effect.REFUSED, self.message(name, problem)))
+
+    def reject_text(self, found: pl.Expr, name: str, problem: str) -> None:
+        """Fail the query, and quote the text, if it is not null in a counted row."""
+        message = self.message(name, problem)
+        self.rules.append(Rule(found.is_not_null(), Effect.REFUSED, message, found))
 
     def undefined_where(self, condition: pl.Expr) -> None:
         """Give null for a group if a counted row meets the condition."""

@@ -24,10 +24,16 @@ class Rows:
     most_streamed_classes: int = 32
     # Whether a test will line up two models' values row by row.
     is_paired: bool = False
+    # Whether a weight of 3 stands for three copies of the row. A sampling weight does not.
+    has_copies: bool = True
 
     @property
     def unweighted(self) -> "Rows":
         return replace(self, weight=None)
+
+    def one_copy(self, lightest: pl.Expr) -> pl.Expr:
+        """The weight that counts as one row: 1, or the lightest where weights cannot be copies."""
+        return lightest.clip(upper_bound=1.0) if self.has_copies else lightest
 
     def masked(self, term: pl.Expr) -> pl.Expr:
         """Null outside the counted rows. Unlike `filter`, this streams and broadcasts."""

@@ -55,6 +55,14 @@ class Refusal:
 
     condition: pl.Expr
     message: str
+    # Some text of the group's that shows what is wrong.
+    quote: pl.Expr | None = None
+
+    @property
+    def sentence(self) -> pl.Expr:
+        if self.quote is None:
+            return pl.lit(self.message)
+        return pl.lit(f"{self.message} One row has ") + self.quote + "."
 
 
 @dataclass(frozen=True, eq=False)

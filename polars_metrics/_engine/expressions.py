@@ -120,8 +120,9 @@ def _expression(
         return with_statistics_held(resolved, others, of_calls)
 
     def of_calls(resolved: Sequence[Call[Column]], others: Mapping[str, Column]) -> pl.Expr:
-        estimate = Estimate(resolved, Scope(), for_interval=True)
-        sample = Sample(estimate, Design.of(options["weight_kind"], others))
+        design = Design.of(options["weight_kind"], others)
+        estimate = Estimate(resolved, Scope(), for_interval=True, has_copies=design.has_copies)
+        sample = Sample(estimate, design)
         result = fields(interval_of(sample, settings))
         return estimate.close(result, *sample.refusals(settings.caller))
 

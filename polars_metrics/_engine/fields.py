@@ -36,7 +36,9 @@ class Summary:
         self.estimate = (
             Assisted(entry.calls, scope, design, self._settings.caller)
             if LABEL in entry.calls[0].inputs
-            else Estimate(entry.calls, scope, for_interval=has_interval)
+            else Estimate(
+                entry.calls, scope, for_interval=has_interval, has_copies=design.has_copies
+            )
         )
         self.sample = Sample(self.estimate, design, centre)
 

@@ -84,7 +84,7 @@ def unit_query(request: Request, units: Units, counts_rows: bool) -> Aggregation
         scope, failures, values = ColumnScope(), [pl.lit(None, pl.String)], Stage()
         for i, entry in enumerate(entries):
             with blame.of(entry):
-                estimate = Estimate(entry.calls, scope)
+                estimate = Estimate(entry.calls, scope, has_copies=request.design.has_copies)
             # A ratio of 0 would decide a geometric mean. So it is left out, as an infinite one is.
             is_ratio = estimate.metric.kind == "ratio"
             sides = zip(

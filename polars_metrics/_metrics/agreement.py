@@ -11,8 +11,8 @@ from polars_metrics._blocks.labels.declared import Label, LabelOptions, label_op
 from polars_metrics._blocks.labels.label_pairs import label_pair, ordinal_pair
 from polars_metrics._blocks.labels.label_sets import (
     WithLabelSets,
+    how_many_labels,
     is_multilabel,
-    label_table,
     read_label_sets,
 )
 from polars_metrics._blocks.moments import spread
@@ -140,14 +140,14 @@ def hamming_loss(
 ) -> Formula:
     """Share of the labels of a row that are wrong, on average: (FP + FN) / (rows * labels).
 
-    With Lists, it divides by the number of labels seen in the group, unless you pass `labels`. So
-    pass `labels` to compare groups. For single labels it is 1 - `accuracy`. Null with no rows.
-    Predicting no label at all scores well where each is rare: prefer `f1` there.
+    Lists need all their labels declared, by `labels` or as Enums. For single labels it is
+    1 - `accuracy`. Null with no rows. Predicting no label at all scores well where each is rare:
+    prefer `f1` there.
 
     Examples
     --------
     >>> df = pl.DataFrame({"y": [["a", "b"], []], "yhat": [["a"], []]})
-    >>> df.select(pm.hamming_loss("y", "yhat")).item()
+    >>> df.select(pm.hamming_loss("y", "yhat", labels=["a", "b"])).item()
     0.25
     """
     given = label_options("hamming_loss", pos_label, labels, threshold)
@@ -158,8 +158,7 @@ def hamming_loss(
             return rows.proportion(pair.actual != pair.predicted)
         sets = read_label_sets(inputs, given)
         _, wrong, missed = sets.sizes()
-        count = label_table(rows, sets).list.len() if sets.classes is None else len(sets.classes)
-        return rows.mean(wrong + missed) / Stat.constant(count * ONE)
+        return rows.mean(wrong + missed) / Stat.constant(how_many_labels(inputs, sets))
 
     return WithLabelSets(formula)
 

@@ -25,9 +25,9 @@ _MEANS: dict[AverageMethod, Callable[[Stat, Stat], Stat]] = {
     "min": lambda a, b: choose(a.expr < b.expr, a, b),
     "max": lambda a, b: choose(a.expr < b.expr, b, a),
 }
-_NOT_REPEATS = (
-    "holds a value that is not a whole number, but chance depends on how many observations there "
-    "are. For sampling weights, use adjusted_rand_index or normalized_mutual_information."
+_NEEDS_COUNTS = (
+    "but chance depends on how many observations there are. For sampling weights, use "
+    "adjusted_rand_index or normalized_mutual_information."
 )
 
 
@@ -232,7 +232,7 @@ def adjusted_mutual_information(
     ----------
     weights
         How many times each row is repeated. Chance depends on the number of observations, so a
-        weight that is not a whole number raises.
+        weight that is not a whole number raises, and so do sampling weights.
 
     Examples
     --------
@@ -243,8 +243,11 @@ def adjusted_mutual_information(
     options.one_of("adjusted_mutual_information", "average_method", average_method, _MEANS)
 
     def formula(inputs: Inputs, rows: Rows) -> Stat:
+        if rows.weight is not None and not rows.has_copies:
+            raise ValueError(inputs.message("weights", f"holds sampling weights, {_NEEDS_COUNTS}"))
         if rows.weight is not None:
-            inputs.reject(rows.weight != rows.weight.floor(), "weights", _NOT_REPEATS)
+            problem = f"holds a value that is not a whole number, {_NEEDS_COUNTS}"
+            inputs.reject(rows.weight != rows.weight.floor(), "weights", problem)
         table = Contingency(inputs, rows)
         entropy = _mean_entropy(table, average_method)
         room = (entropy - Stat.constant(expected_information(table))).bound_in(rows.scope)

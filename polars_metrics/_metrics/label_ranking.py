@@ -7,16 +7,28 @@ import polars as pl
 from polars_metrics._blocks.labels.label_ranks import LabelRanks
 from polars_metrics._core.columns import Input
 from polars_metrics._core.inputs import Inputs
-from polars_metrics._core.metric import Formula
+from polars_metrics._core.metric import Formula, Restricted
 from polars_metrics._core.registry import metric
 from polars_metrics._core.roles import Score, Truth
 from polars_metrics._core.rows import Rows
 from polars_metrics._core.stat import ZERO, Stat
 
 
-def _mean_of_rows(term: Callable[[LabelRanks], pl.Expr], *, is_share: bool = True) -> Formula:
+def _mean_of_rows(
+    term: Callable[[LabelRanks], pl.Expr], *, is_share: bool = True, needs_false: bool = False
+) -> Formula:
+    def is_void(inputs: Inputs) -> bool:
+        return pl.Null in (inputs.dtype("y_true"), inputs.dtype("y_pred"))
+
+    def has_ranking(inputs: Inputs) -> pl.Expr:
+        if is_void(inputs):
+            return pl.lit(True)
+        ranks = LabelRanks(inputs)
+        has_true = ranks.has_other_than(0)
+        return has_true & ranks.has_other_than(1) if needs_false else has_true
+
     def formula(inputs: Inputs, rows: Rows) -> Stat:
-        if pl.Null in (inputs.dtype("y_true"), inputs.dtype("y_pred")):
+        if is_void(inputs):
             return rows.mean(ZERO)  # No row is counted.
         ranks = LabelRanks(inputs)
         mean, most = rows.mean(term(ranks)), 1 if is_share else ranks.width
@@ -25,7 +37,7 @@ def _mean_of_rows(term: Callable[[LabelRanks], pl.Expr], *, is_share: bool = Tru
             bounds=(0, most),
         )
 
-    return formula
+    return Restricted(formula, has_ranking)
 
 
 @metric("scores", better="higher", bounds=(0, 1), streams=True)
@@ -34,8 +46,8 @@ def label_ranking_average_precision(
 ) -> Formula:
     """Share of true labels among those scored at least as high as a true one, averaged by row.
 
-    As in scikit-learn, a row with no true label scores 1, so leave such rows out if they are
-    many. Null with no rows. To rank the rows for each label, use `average_precision`.
+    A row with no true label is left out. Null with no rows. To rank the rows for each label, use
+    `average_precision`.
 
     Parameters
     ----------
@@ -51,15 +63,15 @@ def label_ranking_average_precision(
     >>> df.select(pm.label_ranking_average_precision("y", "p")).item()
     0.417
     """
-    return _mean_of_rows(lambda r: r.mean(lambda rank, among_true: among_true / rank).fill_null(1))
+    return _mean_of_rows(lambda r: r.mean(lambda rank, among_true: among_true / rank))
 
 
 @metric("scores", better="lower", bounds=(0, 1), streams=True)
 def label_ranking_loss(y_true: Truth, y_pred: Score, *, weights: Input | None = None) -> Formula:
     """Share of a row's pairs of a true and a false label that are out of order, averaged by row.
 
-    A tie is out of order. As in scikit-learn, a row with no such pair scores 0. Null with no
-    rows. Where the top of the ranking matters most, prefer `label_ranking_average_precision`.
+    A tie is out of order. A row with no such pair is left out. Null with no rows. Where the top
+    of the ranking matters most, prefer `label_ranking_average_precision`.
 
     Parameters
     ----------
@@ -77,10 +89,9 @@ def label_ranking_loss(y_true: Truth, y_pred: Score, *, weights: Input | None = 
     """
 
     def share(ranks: LabelRanks) -> pl.Expr:
-        false_above = ranks.mean(lambda rank, among_true: rank - among_true).fill_null(0)
-        return false_above / ranks.n_false.clip(1)
+        return ranks.mean(lambda rank, among_true: rank - among_true) / ranks.n_false
 
-    return _mean_of_rows(share)
+    return _mean_of_rows(share, needs_false=True)
 
 
 @metric("scores", better="lower", bounds=(0, None), streams=True)
@@ -88,7 +99,7 @@ def coverage_error(y_true: Truth, y_pred: Score, *, weights: Input | None = None
     """How many of a row's top labels it takes to hold all its true ones, averaged by row.
 
     At best it is the mean number of true labels. Tied labels all count, and a row with no true
-    label scores 0. Null with no rows. One hard label decides a row: see `label_ranking_loss` too.
+    label is left out. Null with no rows. One hard label decides a row: see `label_ranking_loss`.
 
     Parameters
     ----------

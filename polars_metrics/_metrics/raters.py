@@ -51,7 +51,7 @@ class _Alpha(Selective):
         # Chance does not pair a rating with itself: (n - 1) / n of the pairs are left.
         own = found.size
         if rows.weight is not None:
-            own = rows.sum(ratings.size * (with_itself(rows.weight) / rows.weight)).expr
+            own = rows.sum(ratings.size * (with_itself(rows, rows.weight) / rows.weight)).expr
         left = Stat.constant(1 - own / found.size / found.size)
         return _beyond_chance(rows, found.observed * left, found.by_chance, self.level)
 

@@ -190,7 +190,7 @@ def _bleu(counts: pl.Expr, inputs: Inputs, rows: Rows) -> Stat:
     answer = [_sum(counts, rows, f"answer{n}") for n in ngrams.BLEU_ORDERS]
     logs, unmatched = [], pl.lit(0.0)
     # Weights below 1 cannot be repeats, so then a match in the lightest row counts as one.
-    one = 1.0 if rows.weight is None else rows.min(rows.weight).clip(upper_bound=1.0)
+    one = 1.0 if rows.weight is None else rows.one_copy(rows.min(rows.weight))
     for matches, tried in zip(shared, answer, strict=True):
         # The first order with no match gets half of one, the next a quarter, and so on.
         unmatched += (matches.expr == 0).cast(pl.Float64)

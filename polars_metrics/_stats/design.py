@@ -78,6 +78,11 @@ class Design:
         """What ties rows together: their cluster or their time."""
         return self.dependence.key if isinstance(self.dependence, Clusters | Times) else None
 
+    @property
+    def has_copies(self) -> bool:
+        """Whether a metric may read a weight as so many copies of its row."""
+        return self.weight_kind != "sampling"
+
     def check_weights(self, caller: str, call: Call[Any]) -> None:
         if "weights" in call.inputs and self.weight_kind is None:
             raise ValueError(

@@ -535,6 +535,8 @@ def hamming_loss(
 ) -> float:
     """Share of labels that are wrong."""
     if is_multilabel(y_true):
+        if labels is None and not (isinstance(y_true, np.ndarray) and y_true.ndim == 2):
+            raise TypeError("hamming_loss: lists of labels need `labels`, which lists them all.")
         names, y, p, w = indicators(y_true, y_pred, threshold, labels, weights)
         return mean((y != p).sum(axis=1), w) / len(names)
     y, p, w = _read(y_true, y_pred, pos_label, threshold, labels, weights)

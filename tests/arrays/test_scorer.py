@@ -154,7 +154,9 @@ def test_a_label_that_a_forest_never_saw_scores_zero():
     y = np.column_stack([Y, THREE == 1, X[:, 1] > 1])
     forest = RandomForestClassifier(3, random_state=0).fit(X, y * [1, 1, 0])
     scores = np.column_stack([*(p[:, 1] for p in forest.predict_proba(X)[:2]), np.zeros(len(X))])
-    assert_same(pm.scorer("label_ranking_loss")(forest, X, y), -sk.label_ranking_loss(y, scores))
+    has_pair = y.any(axis=1) & ~y.all(axis=1)
+    want = -sk.label_ranking_loss(y[has_pair], scores[has_pair])
+    assert_same(pm.scorer("label_ranking_loss")(forest, X, y), want)
 
 
 @pytest.mark.slow

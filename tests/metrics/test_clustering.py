@@ -207,3 +207,12 @@ def test_the_interval_of_adjusted_information_is_the_jackknifes():
     table = pm.evaluate(frame, "y", "a", "adjusted_mutual_information", ci=0.95, method="normal")
     half = (table["upper"] - table["lower"]).item() / 2
     assert half == pytest.approx(stats.norm.ppf(0.975) * error, rel=0.01)
+
+
+@pytest.mark.parametrize("name", ["adjusted_rand_index", "v_measure"])
+def test_the_bootstrap_is_refused_and_the_default_holds_the_value(name):
+    frame = pl.DataFrame({"y": np.arange(60) % 12, "p": np.arange(60) // 4})
+    with pytest.raises(ValueError, match="shares a cluster with its copy"):
+        pm.evaluate(frame.lazy(), "y", "p", name, ci=0.95, method="bootstrap")
+    lower, upper = pm.evaluate(frame, "y", "p", name, ci=0.95)["lower", "upper"].row(0)
+    assert lower <= PEERS[name](frame["y"], frame["p"]) <= upper

@@ -28,7 +28,14 @@ def tagged(width, n=40):
     return pl.DataFrame({"g": np.arange(n) % 2, "y": y, "p": scores, "w": rng.uniform(0, 3, n)})
 
 
+def ranked(name, rows):
+    """Without the rows to which scikit-learn gives the best value, whatever their scores."""
+    rows = rows.filter(pl.col("y").arr.any())
+    return rows.remove(pl.col("y").arr.all()) if name == "label_ranking_loss" else rows
+
+
 def peer(name, rows, weights=None):
+    rows = ranked(name, rows)
     w = weights and rows[weights].to_numpy()
     return PEERS[name](rows["y"].to_numpy(), rows["p"].to_numpy(), sample_weight=w)
 
@@ -61,10 +68,20 @@ def test_infinite_scores_are_ranked_and_tie(name, width):
 @pytest.mark.parametrize("width", [3, 13])
 def test_the_normal_interval_is_students_of_the_rows_values(name, width):
     frame = tagged(width)
-    each = [peer(name, frame[i]) for i in range(len(frame))]
+    each = [peer(name, row) for row in ranked(name, frame).iter_slices(1)]
     want = stats.t.interval(0.95, len(each) - 1, np.mean(each), stats.sem(each))
     table = pm.evaluate(frame, "y", "p", name, ci=0.95, method="normal")
     assert_same(table.select("lower", "upper").row(0), list(map(float, want)), 1e-6)
+
+
+def test_rows_with_no_true_label_do_not_flatter_the_worst_ranking(name):
+    y = np.array([[1, 0, 0]] + [[0, 0, 0]] * 9)
+    frame = pl.DataFrame({"y": y, "p": np.tile([0.1, 0.5, 0.9], (10, 1))})
+    worst = {"label_ranking_average_precision": 1 / 3, "label_ranking_loss": 1, "coverage_error": 3}
+    assert_same(
+        pm.evaluate(frame.lazy(), "y", "p", name).collect()["value", "n"].row(0), [worst[name], 1]
+    )
+    assert value(frame[1:], getattr(pm, name)("y", "p")) is None
 
 
 @pytest.mark.parametrize(

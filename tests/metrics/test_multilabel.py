@@ -70,6 +70,8 @@ CALLS = [
 @pytest.mark.parametrize(("name", "options", "peer"), CALLS, ids=[f"{n}-{o}" for n, o, _ in CALLS])
 def test_every_layout_equals_scikit_learn_and_the_twin(name, options, peer):
     for inputs, more in LAYOUTS:
+        if name == "hamming_loss" and not more and "array" not in inputs[0]:
+            continue
         for weights in (None, "w"):
             expr, w = (
                 getattr(pm, name)(*inputs, **options, **more, weights=weights),
@@ -106,6 +108,15 @@ def test_scores_of_many_labels(name, peer, average):
         assert_same(by_group(FRAME, expr), want)
 
 
+def test_the_hamming_loss_of_lists_needs_all_the_labels():
+    frame = pl.DataFrame({"y": [["a"], ["b"]], "p": [["a", "c"], ["a"]]})
+    with pytest.raises(TypeError, match="Pass them all as labels="):
+        value(frame, pm.hamming_loss("y", "p"))
+    assert_same(value(frame, pm.hamming_loss("y", "p", labels=list("abcd"))), 3 / 8)
+    enums = frame.cast(pl.List(pl.Enum(list("abcde"))))
+    assert_same(value(enums, pm.hamming_loss("y", "p")), 3 / 10)
+
+
 def test_more_labels_than_stream():
     y, p = RNG.random((2, 50, 40)) < 0.1
     frame = pl.DataFrame({"y": y, "p": p})
@@ -138,7 +149,7 @@ def test_an_empty_list_is_an_answer_and_a_null_is_not():
 def test_intervals_and_verdicts_of_many_labels():
     metrics = {a: partial(pm.f1, average=a) for a in ("micro", "macro", "samples")} | {
         "all": "accuracy",
-        "hamming": "hamming_loss",
+        "hamming": partial(pm.hamming_loss, labels=TAGS),
     }
     frame = FRAME.with_columns(none=pl.col("p_list").list.head(0))
     lists, arrays = (

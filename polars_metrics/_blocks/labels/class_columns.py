@@ -80,6 +80,11 @@ def of_positive_class(inputs: Inputs, given: LabelOptions) -> Inputs:
     kinds = inner_dtypes(inputs.dtype("y_pred"))
     kind = kinds[place if read.scores.names else 0]
     dtype = kind if kind.is_float() else pl.Float64()
+    if is_text(inputs.dtype("y_true")) and given.labels is None:
+        # The scores have declared how the classes are spelled.
+        classes = pl.Enum(map(str, read.classes))
+        truth = inputs.columns["y_true"].expr.cast(pl.String).cast(classes, strict=False)
+        inputs = inputs.replacing("y_true", truth, classes)
     return inputs.replacing("y_pred", read.scores.entry(place).cast(dtype), dtype)
 
 

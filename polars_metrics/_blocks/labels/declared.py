@@ -9,6 +9,7 @@ from typing import TypeAlias
 import numpy as np
 import polars as pl
 
+from polars_metrics._blocks.labels import spelling
 from polars_metrics._core import options
 from polars_metrics._core.inputs import Inputs, is_number
 
@@ -118,6 +119,8 @@ def is_positive(inputs: Inputs, name: str, given: LabelOptions) -> pl.Expr:
             other = ~label.is_between(0, 1) & _is_not_nan(label, dtype)
             inputs.reject(other, name, f"holds a label other than 0 and 1. {cure}")
         return label if dtype == pl.Boolean else label == 1
+    if isinstance(given.pos_label, str) and is_text(dtype) and given.labels is None:
+        spelling.check_against(inputs, name, given.pos_label)
     if _can_occur(given.pos_label, dtype):
         return equals(label, given.pos_label, dtype == pl.Boolean)
     if name != "y_true" and is_text(dtype) == isinstance(given.pos_label, str):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from polars_metrics._blocks.labels import spelling
 from polars_metrics._blocks.labels.class_columns import (
     has_class_scores,
     of_positive_class,
@@ -76,8 +77,15 @@ def label_pair(inputs: Inputs, given: LabelOptions) -> LabelPair:
     inputs, scored = as_labels(inputs, given)
     if scored is not None:
         # Both sides are among the scored classes, and checking would find the top one again.
-        pair = label_pair(inputs, replace(given, labels=None))
+        pair = _compared(inputs, replace(given, labels=None))
         return replace(pair, classes=given.labels or scored, is_of_scores=True)
+    pair = _compared(inputs, given)
+    if pair.is_text and given.labels is None:
+        spelling.check_pair(inputs)
+    return pair
+
+
+def _compared(inputs: Inputs, given: LabelOptions) -> LabelPair:
     _check_comparable(inputs)
     actual, predicted = (read_label(inputs, name, given.labels) for name in ("y_true", "y_pred"))
     dtypes = [inputs.dtype(name) for name in ("y_true", "y_pred")]

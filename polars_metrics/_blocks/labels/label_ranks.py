@@ -30,6 +30,9 @@ class LabelRanks:
             raise inputs.type_error("y_pred", "must be a Struct or Array of the labels' scores.")
         self._truth, self._scores, self.width = read_indicators(inputs)
 
+    def has_other_than(self, indicator: int) -> pl.Expr:
+        return self._truth.any(lambda x: x != indicator)
+
     @property
     def n_false(self) -> pl.Expr:
         return self.width - self._truth.sum(lambda x: x)

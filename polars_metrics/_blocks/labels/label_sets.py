@@ -7,6 +7,7 @@ from typing import Protocol
 
 import polars as pl
 
+from polars_metrics._blocks.labels import spelling
 from polars_metrics._blocks.labels.counts import Counts
 from polars_metrics._blocks.labels.declared import Label, LabelOptions, index_in, is_text
 from polars_metrics._blocks.labels.tallied import TABLE_COUNTS
@@ -103,6 +104,21 @@ def read_indicators(inputs: Inputs) -> tuple[Vector, Vector, int]:
     return truth, scores, truth.width
 
 
+def how_many_labels(inputs: Inputs, sets: LabelSets) -> int:
+    """All that a row could have. Those seen would not do, since each wrong one adds to them."""
+    if sets.classes is not None:
+        return len(sets.classes)
+    kinds = [inner_dtypes(inputs.dtype(name))[0] for name in ("y_true", "y_pred")]
+    enums = [set(kind.categories) for kind in kinds if isinstance(kind, pl.Enum)]
+    if len(enums) < len(kinds):
+        raise inputs.type_error(
+            "y_true",
+            "Lists do not say how many labels a row could have. Pass them all as labels=[...], or "
+            "use f1 with average='micro', which needs no such number.",
+        )
+    return len(enums[0] | enums[1])
+
+
 def pooled_counts(rows: Rows, sets: LabelSets) -> Counts:
     tp, fp, fn = map(rows.sum, sets.sizes())
     cells = {(True, True): tp, (False, True): fp, (True, False): fn}
@@ -180,6 +196,8 @@ class _Lists:
         dtype = pl.List(pl.String if is_text(common) or common == pl.Null else common)
         if is_text(common):
             _reject_tags(inputs)
+        if is_text(common) and given.labels is None:
+            spelling.check_lists(inputs, *(inputs.columns[x].expr.cast(dtype) for x in names))
         self._actual, self._predicted = (
             self._read(
                 inputs, name, inputs.columns[name].expr.cast(dtype), given, common.is_integer()

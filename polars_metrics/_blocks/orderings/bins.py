@@ -67,9 +67,8 @@ class Bins:
             records, edges = rows.gather(value=p, outcome=outcome), divide(steps, self.count)
         else:
             records = sorted_rows(rows, p, outcome=outcome)
-            edges = linear_quantiles(item("value"), item("weight"), steps, self.count).fill_null(
-                0.0
-            )
+            copies = item("weight") / rows.one_copy(item("weight").min())
+            edges = linear_quantiles(item("value"), copies, steps, self.count).fill_null(0.0)
         with_edges = records.list.agg(
             record(
                 edges=edges.implode(),

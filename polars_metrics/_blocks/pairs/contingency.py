@@ -35,7 +35,7 @@ class Partition:
         pairs = self.parts.list.agg((weight * weight - item("own")).sum())
 
         def influence() -> pl.Expr:
-            own = ONE if rows.weight is None else rows.column(slope_with_itself(rows.weight))
+            own = ONE if rows.weight is None else rows.column(slope_with_itself(rows, rows.weight))
             return self.at_rows * 2 - own
 
         return with_influence(rows, pairs, influence)
@@ -88,7 +88,7 @@ class Contingency:
 
     @functools.cached_property
     def _weighted_cells(self) -> pl.Expr:
-        with_own = pl.element().struct.with_fields(own=with_itself(item("weight")))
+        with_own = pl.element().struct.with_fields(own=with_itself(self.rows, item("weight")))
         cells = tally(self._records.list.eval(with_own), list(self._labels), ["weight", "own"])
         return self.rows.scope.bind(cells)
 

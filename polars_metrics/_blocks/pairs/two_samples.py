@@ -71,9 +71,10 @@ class OfBins(Selective):
             records = sorted_rows(rows, inputs.nan_as_null("values"), is_reference=is_reference)
             known = is_old & value.is_not_null()
             steps = pl.int_range(1, self.n_bins).cast(pl.Float64)
-            edges = linear_quantiles(value.filter(known), weight.filter(known), steps, self.n_bins)
+            copies = weight.filter(known) / rows.one_copy(weight.filter(known).min())
+            edges = linear_quantiles(value.filter(known), copies, steps, self.n_bins)
             edges = edges.fill_null(math.inf)  # A reference with no numbers gives one bin.
-            common = common_values(value.filter(known), weight.filter(known), self.n_bins)
+            common = common_values(value.filter(known), copies, self.n_bins)
             # A common value is an edge on both of its sides. NaN, which sorts last, is on neither.
             common = common.append(math.nan)
             place = edges.search_sorted(value, "left")

@@ -147,7 +147,7 @@ def _records_of(sample: Sample) -> _Records:
     # Sorted, so that a seed gives the same resamples whatever the order of the rows.
     records = rows.scope.hold(drawn.filter(rows.counted).implode().list.sort())
 
-    again = Sample(Estimate(calls, Scope()), centre=sample.centre)
+    again = Sample(Estimate(calls, Scope(), has_copies=rows.has_copies), centre=sample.centre)
     outcome = record(value=again.stat.expr.cast(pl.Float64), classes=_classes_seen(again))
     estimate = pl.element().list.agg(again.rows.scope.close(outcome))
     return _Records(records, names, estimate)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import polars as pl
 
 from polars_metrics._core.inputs import all_of
+from polars_metrics._core.roles import Role
 from polars_metrics._stats.intervals.bootstrap import Bootstrap, ProbedBootstrap, WidenedBootstrap
 from polars_metrics._stats.intervals.influence import (
     DeLong,
@@ -81,9 +82,17 @@ def _automatic(sample: Sample, settings: Settings) -> type[Interval]:
 
 
 def _named(sample: Sample, settings: Settings) -> type[Interval]:
-    if settings.method == "bootstrap":  # The few stretches of an ordered sample need widening.
-        return WidenedBootstrap if sample.is_ordered else Bootstrap
     metric, stat = sample.estimate.metric, sample.stat
+    is_of_clusters = Role.CLUSTERS in metric.roles.values()
+    if settings.method == "bootstrap":
+        if is_of_clusters:
+            raise ValueError(
+                f"{settings.caller}: a resample repeats rows, and a row always shares a cluster "
+                f"with its copy, so the bootstrap would overrate `{metric.name}`. Leave out "
+                "`method`, for an interval from each row's influence."
+            )
+        # The few stretches of an ordered sample need widening.
+        return WidenedBootstrap if sample.is_ordered else Bootstrap
     is_auc = metric.variance == "placements" and sample.has_influence
     # Each method, whether it fits, and what it needs.
     choices: dict[str, tuple[type[Interval], bool, str]] = {
@@ -97,7 +106,8 @@ def _named(sample: Sample, settings: Settings) -> type[Interval]:
     }
     method, fits, needs = choices[settings.method]
     if not fits:
-        others = [name for name, (_, fits, _) in choices.items() if fits] + ["bootstrap"]
+        others = [name for name, (_, fits, _) in choices.items() if fits]
+        others.append("auto" if is_of_clusters else "bootstrap")
         raise ValueError(
             f"{settings.caller}: `method` {settings.method!r} needs {needs}. "
             f"For `{metric.name}` here, use {' or '.join(map(repr, others))}."

@@ -59,7 +59,7 @@ class _Terms:
         )
         model = pl.col(MODEL) if found.is_stacked else pl.lit(number, pl.UInt32)
         self._frame = part.frame.with_columns(model.alias(MODEL))
-        estimate = Estimate(entry.calls, scope)
+        estimate = Estimate(entry.calls, scope, has_copies=found.design.has_copies)
         self._sample = Sample(estimate, found.design)
         gradient, rows = estimate.stats[0].gradient, estimate.rows
         found.request.settings.check_fits(entry.calls[0])
