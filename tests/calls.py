@@ -72,8 +72,15 @@ def make_frame(seed, n=60, groups=4, holes=0.0):
     frame = frame.with_columns(side=side, risk=risk, ratings=pl.when(is_rated).then(ratings))
     texts = (pl.when(pl.Series(rng.random(n) >= holes)).then(x) for x in _texts(rng, n))
     frame = frame.with_columns(texts)
-    marks = pl.when(pl.Series(rng.random(n) >= holes)).then(pl.Series(rng.integers(0, 2, (n, 4))))
+    is_marked = pl.Series(rng.random(n) >= holes)
+    marks = pl.when(is_marked).then(pl.Series(_with_both(rng.integers(0, 2, (n, 4)))))
     return frame.with_columns(marks=marks, g=keys)
+
+
+def _with_both(marks):
+    """Each row gets a true and a false label, so that the rankings of labels count it."""
+    marks[marks.min(axis=1) == marks.max(axis=1)] = np.arange(marks.shape[1]) == 0
+    return marks
 
 
 def _texts(rng, n):

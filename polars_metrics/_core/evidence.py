@@ -51,6 +51,8 @@ class Evidence:
     step_is_shared: bool = False
     # How much the noise of a sample may have raised the value, which no variance shows.
     inflation: OfWeight | None = None
+    # The entropy of a clustering, in nats. The finer of two is the more inflated.
+    fineness: pl.Expr | None = None
     # From the weight of one observation and a normal quantile, to cautious bounds on the value.
     enclosure: Callable[[pl.Expr, float], tuple[pl.Expr, pl.Expr]] | None = None
     # The row-wise terms whose long tail widens the interval. None: all that are not counts.

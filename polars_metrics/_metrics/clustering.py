@@ -57,27 +57,33 @@ def _of_entropy(table: Contingency, score: Stat, per: Stat | None) -> Stat:
     """A score in nats, or a share of the entropy `per`."""
 
     total, unit = table.rows.total.expr, ONE if per is None else per.expr
+    fewest = pl.min_horizontal(table.classes.count, table.clusters.count)
+
+    def lone_rows(row_weight: pl.Expr) -> pl.Expr:
+        excess = table.cells.parts.list.eval(item("weight")) - 1.5 * row_weight
+        return excess.list.eval(pl.element() < 0).list.sum()
 
     def step(row_weight: pl.Expr) -> pl.Expr:
         # A row in a new cell brings log n nats. The chance information of the cells varies too,
         # as a chi-square does, which each row's influence does not show.
-        nats = (total / row_weight).log().clip(1) + table.cells.count.sqrt()
+        unseen = table.cells.count
+        if table.rows.is_paired:
+            # Influence understates a row that is alone in its cell. One model's interval has the
+            # inflation to make up for that, but in a difference the inflations cancel.
+            unseen += 2 * lone_rows(row_weight) * fewest.log()
+        nats = (total / row_weight).log().clip(1) + unseen.sqrt()
         return (nats * row_weight / total / unit).clip(upper_bound=1.0)
 
     def inflation(row_weight: pl.Expr) -> pl.Expr:
         # Each further cell adds about 1 / 2n nats by chance alone. Twice that allows for the
         # cells that a small sample lacks.
-        fewest = pl.min_horizontal(table.classes.count, table.clusters.count)
         by_cells = table.cells.count - fewest
         # A row that is alone in its cell may stand for many cells unseen, up to the whole table.
-        alone = (table.cells.parts.list.eval(item("weight")) - 1.5 * row_weight).list.eval(
-            pl.element() < 0
-        )
         if_full = (table.classes.count - 1) * (table.clusters.count - 1) / 2
-        by_lone_rows = (alone.list.sum() * fewest.log()).clip(upper_bound=if_full)
+        by_lone_rows = (lone_rows(row_weight) * fewest.log()).clip(upper_bound=if_full)
         return by_cells.clip(by_lone_rows) * row_weight / total / unit
 
-    return score.with_evidence(step=step, inflation=inflation)
+    return score.with_evidence(step=step, inflation=inflation, fineness=table.clusters.entropy.expr)
 
 
 def _explained(table: Contingency, left: Stat, entropy: Stat) -> Stat:

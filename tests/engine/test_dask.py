@@ -307,3 +307,12 @@ def test_a_fixed_offset_keeps_its_clock_in_every_partition():
     frame = dd.from_pandas(pd.DataFrame({"t": times, "y": 1.0}), npartitions=2)
     table = pm.evaluate(frame, "y", 0, "mae", by=pl.col("t").dt.strftime("%d %R"))
     assert table.compute()["t"].tolist() == ["01 23:50"]
+
+
+@pytest.mark.slow
+def test_a_second_spelling_in_one_partition_is_quoted():
+    rows = pd.DataFrame({"y": ["yes", "no"] * 4, "p": ["yes", "no"] * 3 + ["Yes", "no"]})
+    clean = pm.evaluate(dd.from_pandas(rows[:6], npartitions=3), "y", "p", "accuracy")
+    assert clean.compute()["value"].tolist() == [1]
+    with pytest.raises(pl.exceptions.InvalidOperationError, match="'yes' and 'Yes'"):
+        pm.evaluate(dd.from_pandas(rows, npartitions=3), "y", "p", "accuracy").compute()

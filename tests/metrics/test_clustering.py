@@ -216,3 +216,13 @@ def test_the_bootstrap_is_refused_and_the_default_holds_the_value(name):
         pm.evaluate(frame.lazy(), "y", "p", name, ci=0.95, method="bootstrap")
     lower, upper = pm.evaluate(frame, "y", "p", name, ci=0.95)["lower", "upper"].row(0)
     assert lower <= PEERS[name](frame["y"], frame["p"]) <= upper
+
+
+def test_a_finer_clustering_is_not_better_by_chance_alone():
+    y, coarse, fine, luck = np.random.default_rng(0).integers(
+        0, [[50], [50], [100], [2]], (4, 3000)
+    )
+    frame = pl.DataFrame({"y": y, "coarse": coarse, "fine": fine})
+    frame = frame.with_columns(informed=pl.Series(np.where(luck, 2 * y + fine % 2, fine)))
+    table = pm.compare(frame, "y", ["fine", "informed"], "coarse", "homogeneity")
+    assert dict(table["model", "verdict"].rows()) == {"fine": "unclear", "informed": "better"}

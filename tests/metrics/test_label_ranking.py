@@ -10,6 +10,7 @@ from scipy import stats
 from sklearn import metrics as sk
 
 import polars_metrics as pm
+from polars_metrics import reference
 
 PEERS = {
     "label_ranking_average_precision": sk.label_ranking_average_precision_score,
@@ -45,6 +46,9 @@ def peer(name, rows, weights=None):
 def test_it_equals_scikit_learn_with_ties_and_weights(name, width):
     frame, metric = tagged(width), getattr(pm, name)
     assert_same(pm.compute(name, frame["y"].to_numpy(), frame["p"].to_numpy()), peer(name, frame))
+    assert_same(
+        getattr(reference, name)(frame["y"].to_numpy(), frame["p"].to_numpy()), peer(name, frame)
+    )
     want = {g: peer(name, rows, "w") for (g,), rows in frame.group_by("g")}
     fields = [f"tag{i}" for i in range(width)]
     named = frame.with_columns(pl.col("y", "p").arr.to_struct(fields))

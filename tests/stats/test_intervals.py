@@ -135,6 +135,9 @@ SMOOTH = list(filter(_has_gradient, SCORED))
 def test_the_delta_method_equals_numeric_derivatives_of_the_twin_and_streams(call):
     frame = make_frame(11, n=40).with_columns(pl.col("real").replace(0, 0.25))
     frame = frame.with_columns(pl.col("prob") * 0.9 + np.linspace(0.01, 0.09, 40))
+    if call.metric.family in ("clustering", "raters"):
+        # A twin reads a weight above 1 as copies, which a sampling weight is not.
+        frame = frame.with_columns(pl.col("fraction") / pl.col("fraction").sum())
     twin, w = call.twin_on_arrays(frame), frame["fraction"].to_numpy()
 
     def influence(row, step=1e-5):

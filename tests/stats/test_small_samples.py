@@ -50,8 +50,18 @@ def test_bounds_are_in_range_hold_the_value_and_have_a_width(call):
         frame = frame.with_columns(pl.col("fraction").ceil())
     low, high = call.metric.bounds
     for design in (d for d in DESIGNS if call.takes_weights or "weights" not in d):
+        kind = (
+            {"weight_kind": "frequency"} if call.name in OF_REPEATS and "weights" in design else {}
+        )
         table = pm.evaluate(
-            frame, truth, prediction, as_metric(call), by="g", ci=0.95, n_resamples=20, **design
+            frame,
+            truth,
+            prediction,
+            as_metric(call),
+            by="g",
+            ci=0.95,
+            n_resamples=20,
+            **design | kind,
         )
         table = table.drop_nulls("value")
         if call.metric.variance == "resampling":

@@ -37,9 +37,13 @@ class Paired(FromInfluence):
         if own_bias is None or their_bias is None:
             return self.bind(variance)
         # The bounds reach further by as much as noise may have favoured one of the models.
-        favour = (
-            own_bias(self.sample.typical_weight) - their_bias(self.sample.typical_weight)
-        ).abs()
+        biases = [self.bind(x(self.sample.typical_weight)) for x in (own_bias, their_bias)]
+        favour = (biases[0] - biases[1]).abs()
+        ours, theirs = (stat.evidence.fineness for stat in self.sample.estimate.stats)
+        if ours is not None and theirs is not None:
+            # With r times the clusters, up to log r of the finer one's bias is its own.
+            share = (ours - theirs).abs().clip(upper_bound=1.0)
+            favour = favour.clip(share * pl.max_horizontal(biases))
         return self.bind((variance.sqrt() + favour / normal_quantile(self.settings.level)) ** 2)
 
     def _bounds(self) -> Ends:
