@@ -42,7 +42,6 @@ def test_a_row_makes_no_pair_with_itself():
         ("flag", "s", partial(pm.ece, strategy="quantile", n_bins=7)),
         pytest.param(("text", "answer", "bleu"), marks=pytest.mark.slow),
     ],
-    ids=str,
 )
 def test_the_scale_changes_no_value_or_bound(call):
     small, large = (
