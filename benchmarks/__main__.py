@@ -35,6 +35,7 @@ SECTIONS = {
     "coverage": "error_rates.coverage",
     "correlation-coverage": "error_rates.correlation",
     "verdicts": "error_rates.verdicts",
+    "ties": "error_rates.ties",
     "paired-auc": "error_rates.paired_auc",
     "gates": "error_rates.gates",
     "changes": "error_rates.changes",

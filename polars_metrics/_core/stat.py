@@ -145,7 +145,7 @@ class Stat:
         return _chain(self.expr**power, (self, lambda d: d * power * self.expr ** (power - 1)))
 
     def __abs__(self) -> Stat:
-        return _chain(self.expr.abs(), (self, lambda d: d * self.expr.sign()))
+        return _chain(self.expr.abs(), (self, lambda d: d * side_of(self.expr)))
 
     abs = __abs__
 
@@ -225,6 +225,11 @@ def add_up(exprs: list[pl.Expr]) -> pl.Expr:
     """The sum as a balanced tree, which stays shallow and keeps nulls."""
     half = len(exprs) // 2
     return add_up(exprs[:half]) + add_up(exprs[half:]) if half else exprs[0]
+
+
+def side_of(gap: pl.Expr) -> pl.Expr:
+    """The sign, with 0 taken as above, since a value that is just 0 still has its noise."""
+    return pl.when(gap < 0).then(-1.0).otherwise(1.0)
 
 
 def nonzero(expr: pl.Expr) -> pl.Expr:

@@ -195,6 +195,7 @@ class Pairs(Summaries):
         has_floor = self.least_p_of_classes >= alpha
         return reasons.first_of(
             ((self.units <= 2) & (p >= alpha), too_few),
+            ((self.least_p >= alpha) & (2 ** (1 - self.size) >= alpha), too_few),
             (has_floor & (2 ** (1 - self.units) >= alpha), too_few),
             (has_floor, reasons.RARE_CLASS),
             (p.fill_nan(None).is_null(), reasons.of_interval(self.request.design, self.units, p)),

@@ -9,7 +9,7 @@ from polars_metrics._core.estimate import Estimate
 from polars_metrics._core.evidence import Stratum
 from polars_metrics._core.metric import Bounds
 from polars_metrics._core.scope import item, listed, record
-from polars_metrics._core.stat import ONE, Refusal, Stat, add_up, nonzero
+from polars_metrics._core.stat import ONE, Refusal, Stat, add_up, nonzero, side_of
 from polars_metrics._stats.design import Clusters, Design, Folds, Times
 
 
@@ -156,7 +156,7 @@ class Sample:
             strata = stat.evidence.influence(in_row_order)
             sides.append(
                 [
-                    x if self.centre is None else x * (stat.expr - self.centre).sign()
+                    x if self.centre is None else x * side_of(stat.expr - self.centre)
                     for _, x in strata
                 ]
             )

@@ -108,11 +108,15 @@ def gate(
         baseline=baseline,
         total=total,
     )
-    best = Directions.of(_CALLER, request.choices, better)
-    shares = amounts(_CALLER, "margin", 0 if margin is None else margin, best)
+    shares = amounts(_CALLER, "margin", 0 if margin is None else margin, request.choices)
     goals = (
-        {} if target is None else amounts(_CALLER, "target", target, best, low=-math.inf, ends="()")
+        {}
+        if target is None
+        else amounts(_CALLER, "target", target, request.choices, low=-math.inf, ends="()")
     )
+    # A metric with no direction, such as a coverage, is best at its target.
+    directed = Directions.known(_CALLER, request.choices, better)
+    best = Directions.of(_CALLER, request.choices, {**goals, **directed})
     if goals and not isinstance(target, Mapping) and len({*best.values()}) > 1:
         raise ValueError(
             "gate: one `target` is given for metrics that are better in different directions. "
@@ -127,14 +131,10 @@ def gate(
     pairs: Pairs = _Checks(
         request, best, 1 if goals and options["judgments"] is not None else max_missing
     )
-    given, more_variance = of_metric(shares), pl.lit(0.0)
+    given = of_metric(shares)
+    more_variance = margins.noise_of_share(pairs, given) if relative and not goals else pl.lit(0.0)
     if goals:
         pairs = margins.against_target(pairs, of_metric(goals))
-    else:
-        if relative:
-            more_variance += margins.noise_of_share(pairs, given)
-        if any(best_value(x) is not None for x in best.values()):
-            more_variance += margins.noise_of_sides(pairs, level)
     pairs = pairs.with_columns(
         margin=given * best.distance(pl.col("baseline")).abs() if relative else given
     )
@@ -185,7 +185,8 @@ def _why_no_bound(pairs: Pairs, alpha: float) -> pl.Expr:
 
 def _with_status(pairs: Pairs, level: float) -> Pairs:
     request, margin, bound, status = pairs.request, *map(pl.col, ("margin", "bound", "status"))
-    p = pl.when(REASON.is_null()).then(pl.col("p_value").clip(pairs.least_p_of_classes / 2))
+    least_p = pl.lit(0.0) if request.baseline is None else pairs.least_p
+    p = pl.when(REASON.is_null()).then(pl.col("p_value").clip(least_p / 2))
     slack, too_few = margin, margins.too_few_to_size(pairs)
     if request.baseline is None:  # A model that is equal to its target would never pass.
         slack = pl.when(margin > 0).then(margin).otherwise(-pairs.harm)

@@ -11,8 +11,6 @@ from polars_metrics._stats.student import t_quantile, t_tails
 # From fewer independent observations, a variance is often off by a factor of three or more.
 _FEWEST_TO_SIZE = 10
 _LARGEST_T = 1e9
-# A value within this many standard errors of the best one may lie on either side of it.
-_NEAR = 2.5
 # Chosen in the simulation, for a baseline with log-normal losses.
 UNSEEN_SKEW = 2.5
 
@@ -45,22 +43,6 @@ def noise_of_share(pairs: Pairs, share: pl.Expr) -> pl.Expr:
     k = 1 + pairs.directions.harm(share) * pairs.directions.distance(pairs.baseline).sign()
     a, b = pairs.variance_of_model, pairs.variance_of_baseline
     return ((k - 1) * (pairs.variance - a + k * b)).clip(0).fill_null(0.0)
-
-
-def noise_of_sides(pairs: Pairs, level: float) -> pl.Expr:
-    """What it adds to the variance that a model may lie on the other side of the best value.
-
-    The noise that the two models share then adds up, where it seemed to cancel.
-    """
-    a, b = (x - pairs.directions.best_value for x in (pairs.value, pairs.baseline))
-    of_a, of_b, seen = pairs.variance_of_model, pairs.variance_of_baseline, pairs.variance
-    is_near = (a**2 < _NEAR**2 * of_a) | (b**2 < _NEAR**2 * of_b)
-    flipped = (2 * (of_a + of_b) - seen).clip(0)
-    # Two distances from one point differ by no more than the values do, so like models stay close.
-    of_gap = pl.when(a * b < 0).then(flipped).otherwise(seen)
-    furthest = (a - b).abs() + pairs.difference.abs()
-    most = (furthest / NormalDist().inv_cdf(level) + of_gap.sqrt()) ** 2
-    return pl.when(is_near).then(pl.min_horizontal(flipped, most) - seen).clip(0).fill_null(0.0)
 
 
 def against_margin(

@@ -172,12 +172,14 @@ def test_figures_past_the_budget_are_left_out(monkeypatch):
 
 def test_an_unusable_score_and_a_warning_reach_the_reader():
     spoiled = SMALL.with_columns(pl.col("new").shift(fill_value=float("nan")))
-    with pytest.warns(UserWarning, match="^report: the worst segments were not searched") as caught:
-        report = pm.report(spoiled, "amount", "new", "mae", by="region")
+    with pytest.warns(UserWarning, match="^report: `y_pred` names 'nope'") as caught:
+        report = pm.report(spoiled, "amount", pm.Model("new", lower="nope"), "mae", by="region")
     assert len(caught) == 1
+    untested = report.findings.filter(severity="untested")["text"]
+    assert untested.str.contains("no slice can be compared with its rest").any()
     problems = report.findings.filter(severity="problem")["text"]
     assert problems[0] == "There is no usable MAE for the model."
-    assert problems[1].startswith("Take care: the worst segments were not searched")
+    assert problems[1].startswith("Take care: `y_pred` names")
 
 
 def test_a_model_is_called_once_and_a_metric_with_no_direction_is_shown_alone():

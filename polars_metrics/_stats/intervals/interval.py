@@ -126,15 +126,23 @@ class SmallSample(Interval):
         value, (low, high) = self.sample.value, self.sample.range
         lower, upper = self.sample.rows.scope.bind_all(self._raw_bounds())
         if self.can_lack_width:
-            is_point = self.bind(upper - lower <= _NO_WIDTH * self.sample.magnitude)
+            is_point = self.bind(self._shows_no_spread(upper - lower))
             below, above = self._without_spread()
-            lower = pl.when(is_point).then(below).otherwise(lower)
-            upper = pl.when(is_point).then(above).otherwise(upper)
+            lower = pl.when(is_point).then(lower.clip(upper_bound=below)).otherwise(lower)
+            upper = pl.when(is_point).then(upper.clip(above)).otherwise(upper)
         inflation = self.sample.stat.evidence.inflation  # A difference has none.
         if inflation is not None:
             lower = lower - inflation(self.sample.typical_weight)
+        if self.sample.is_paired:
+            # Where too few rows differ for the test to tell the sign, the bounds do not tell it.
+            least = self._least_p()
+            past_zero = pl.when(least >= 1 - self.settings.level).then(-value * least / 2)
+            lower, upper = lower.clip(upper_bound=past_zero), upper.clip(past_zero)
         lower, upper = lower.clip(low, high), upper.clip(low, high)
         return lower.clip(upper_bound=value), upper.clip(lower_bound=value)
+
+    def _shows_no_spread(self, width: pl.Expr) -> pl.Expr:
+        return width <= _NO_WIDTH * self.sample.magnitude
 
     def _without_spread(self) -> Ends:
         """Bounds where n observations are all alike. Some z^2 / n of others may still differ."""
@@ -144,7 +152,7 @@ class SmallSample(Interval):
         if low is not None and high is not None and (not sample.is_paired or self._is_of_classes):
             return value - unseen * (value - low), value + unseen * (high - value)
         # They are taken to differ by as much as the value lies from its limit. Nothing tells the
-        # size of errors where none was seen, though two models that never differ are the same.
+        # size of errors where none was seen.
         limit = 0.0 if sample.is_paired else low if low is not None else high or 0.0
         size = (value - limit).abs()
         shares = [x.evidence.is_share() for x in sample.estimate.stats if x.evidence.is_share]

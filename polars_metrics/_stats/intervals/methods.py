@@ -7,6 +7,7 @@ import polars as pl
 
 from polars_metrics._core.inputs import all_of
 from polars_metrics._core.roles import Role
+from polars_metrics._stats.intervals.best_value import AroundBest
 from polars_metrics._stats.intervals.bootstrap import Bootstrap, ProbedBootstrap, WidenedBootstrap
 from polars_metrics._stats.intervals.influence import (
     DeLong,
@@ -33,6 +34,13 @@ from polars_metrics._stats.settings import Settings
 
 def interval_of(sample: Sample, settings: Settings) -> Interval:
     settings.check_fits(sample.estimate.calls[0])
+    interval = _plain(sample, settings)
+    if sample.is_paired and sample.centre is not None:
+        return AroundBest(interval, lambda alone: _plain(alone, settings))
+    return interval
+
+
+def _plain(sample: Sample, settings: Settings) -> Interval:
     if settings.method != "auto":
         return _named(sample, settings)(sample, settings)
     interval = _automatic(sample, settings)(sample, settings)

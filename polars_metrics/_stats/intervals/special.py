@@ -7,7 +7,7 @@ import polars as pl
 
 from polars_metrics._core.evidence import Binned, Ranked
 from polars_metrics._core.scope import item
-from polars_metrics._core.stat import ZERO, add_up
+from polars_metrics._core.stat import ZERO, add_up, side_of
 from polars_metrics._stats.delta import delta_variance
 from polars_metrics._stats.intervals.influence import Normal
 from polars_metrics._stats.intervals.interval import Ends, SmallSample, wilson_bounds
@@ -110,7 +110,7 @@ class OrderStatistics(SmallSample):
             )
             slope = (upper - lower) / (2 * reach)
             if sample.is_paired and sample.centre is not None:
-                slope *= (sample.values[len(influences)] - sample.centre).sign()
+                slope *= side_of(sample.values[len(influences)] - sample.centre)
             influences.append(sides * slope)
         influence = add_up([influences[0], *(-1 * baseline for baseline in influences[1:])])
         return self.bind(sample.variance_of_total((sample.rows.counted, self.bind(influence))))
