@@ -61,14 +61,15 @@ class Assisted(Estimate):
             weights["weights"] = Column("weights", inverse, pl.Float64())
         truths = list(map(with_true_label, judged))
         is_labelled = Estimate(truths, scope).complete
-        super().__init__([_with(call, weights) for call in truths], scope)
+        copies = design.has_copies
+        super().__init__([_with(call, weights) for call in truths], scope, has_copies=copies)
         only = {"labelled": Column(LABEL, pl.when(is_labelled).then(True), pl.Boolean())}
-        seen = Estimate([_with(call, only | weights) for call in judged], scope)
-        whole = Estimate([_with(call, {}) for call in judged], scope)
+        seen = Estimate([_with(call, only | weights) for call in judged], scope, has_copies=copies)
+        whole = Estimate([_with(call, {}) for call in judged], scope, has_copies=copies)
 
         everyone = copy.copy(whole)
         counted = whole.complete if weight is None else whole.complete & (weight != 0)
-        everyone.rows = Rows(scope, counted, weight)
+        everyone.rows = Rows(scope, counted, weight, has_copies=copies)
         self.everyone = Sample(everyone, design)
         own = [self._over_all(self, stat, "truth") for stat in self.stats]
         gaps = [

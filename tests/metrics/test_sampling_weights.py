@@ -61,3 +61,18 @@ def test_chance_information_needs_counts():
     copies = FRAME[np.repeat(np.arange(N), W.astype(int))]
     want = value(copies, pm.adjusted_mutual_information("y", "p"))
     assert_same(score(weight_kind="frequency")["value"].item(), want)
+
+
+@pytest.mark.slow
+def test_the_scale_changes_nothing_with_a_judge():
+    frame = FRAME.with_columns(checked=pl.when(pl.col("s") < 0.5).then("text"))
+    small, large = (
+        pm.evaluate(
+            frame.with_columns(pl.col("w") * scale),
+            *("checked", "answer", "bleu"),
+            proxy="text",
+            **SAMPLING,
+        )["value"].item()
+        for scale in (0.01, 100)
+    )
+    assert_same(small, large)
