@@ -79,7 +79,8 @@ class Estimate:
         for rule in (rule for inputs in self._inputs for rule in inputs.rules):
             if rule.quote is not None:
                 found = self.rows.min(rule.quote)
-                refusals.append(Refusal(found.is_not_null(), rule.message, _quoted(found)))
+                is_bad = found.str.contains(rule.pattern) if rule.pattern else found.is_not_null()
+                refusals.append(Refusal(is_bad, rule.message, _quoted(found)))
         refusals += [refusal for stat in self.stats for refusal in stat.refusals]
         if self._can_overflow:
             too_large = any_of(~stat.expr.is_finite() for stat in self.stats)

@@ -30,6 +30,8 @@ class Rule:
     message: str = ""
     # The text to quote, which is null in just the rows that do not meet the condition.
     quote: pl.Expr | None = None
+    # A regex that the quote must match. It lets several messages share one pass over the rows.
+    pattern: str | None = None
 
 
 def is_number(dtype: pl.DataType) -> bool:
@@ -150,10 +152,12 @@ class Inputs:
         """Fail the query if a counted row is `bad`."""
         self.rules.append(Rule(bad, Effect.REFUSED, self.message(name, problem)))
 
-    def reject_text(self, found: pl.Expr, name: str, problem: str) -> None:
+    def reject_text(
+        self, found: pl.Expr, name: str, problem: str, pattern: str | None = None
+    ) -> None:
         """Fail the query, and quote the text, if it is not null in a counted row."""
         message = self.message(name, problem)
-        self.rules.append(Rule(found.is_not_null(), Effect.REFUSED, message, found))
+        self.rules.append(Rule(found.is_not_null(), Effect.REFUSED, message, found, pattern))
 
     def undefined_where(self, condition: pl.Expr) -> None:
         """Give null for a group if a counted row meets the condition."""

@@ -7,7 +7,7 @@ from typing import Literal
 import polars as pl
 
 from polars_metrics._blocks.labels.class_scores import order_scores, read_forecast
-from polars_metrics._blocks.labels.costs import Costs, check_costs
+from polars_metrics._blocks.labels.costs import Costs, WithCosts, check_costs
 from polars_metrics._blocks.labels.declared import Label, LabelOptions, is_positive, label_options
 from polars_metrics._blocks.orderings.bins import MAX_BINS, Bins, Strategy
 from polars_metrics._blocks.orderings.ordering import Cut, RowOrdering
@@ -405,7 +405,7 @@ def best_threshold(
     given = label_options("best_threshold", pos_label)
     if metric == "cost":
         check_costs("best_threshold", cost_fp=cost_fp, cost_fn=cost_fn)
-        return lambda inputs, rows: _cheapest(inputs, rows, given)
+        return WithCosts(lambda inputs, rows: _cheapest(inputs, rows, given), given)
     if cost_fp is not None or cost_fn is not None:
         raise ValueError(f'best_threshold: {metric!r} takes no costs. Pass metric="cost".')
 

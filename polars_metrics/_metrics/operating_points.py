@@ -5,7 +5,7 @@ from collections.abc import Callable
 import polars as pl
 
 from polars_metrics._blocks.labels.class_scores import order_scores
-from polars_metrics._blocks.labels.costs import Costs, check_costs
+from polars_metrics._blocks.labels.costs import Costs, WithCosts, check_costs
 from polars_metrics._blocks.labels.declared import Label, LabelOptions, label_options
 from polars_metrics._blocks.labels.label_pairs import binary_pair
 from polars_metrics._blocks.orderings.ordering import Cut
@@ -161,8 +161,8 @@ def expected_cost(
     Parameters
     ----------
     cost_fp
-        What it costs to flag a negative: a number or a column, at least 0. A null leaves the row
-        out, so write 0 where a cost does not apply.
+        What it costs to flag a negative: a number or a column, at least 0. It may be null in a
+        positive's row.
     cost_fn
         What it costs to miss a positive, in the same way.
 
@@ -190,4 +190,4 @@ def expected_cost(
 
         return rows.mean(costs.incurred(pair.actual, pair.predicted)).with_evidence(step=step)
 
-    return formula
+    return WithCosts(formula, given)

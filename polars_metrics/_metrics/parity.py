@@ -72,7 +72,7 @@ class _Parity:
         lacks_a_rate = pl.any_horizontal(size.list.min() == 0 for size in trials)
         return (
             Stat(value)
-            .null_if(lacks_a_rate)
+            .null_if(lacks_a_rate | (table.list.len() < 2))
             .bound_in(rows.scope)
             .with_evidence(enclosure=enclosure)
         )
@@ -100,8 +100,8 @@ def demographic_parity_difference(
 ) -> Formula:
     """The highest selection rate of any group, less the lowest.
 
-    Null with no rows. Noise alone makes it positive, the more so with small groups: prefer
-    `pm.compare_groups` to learn which group is treated worse.
+    Null with under two groups. Noise alone makes it positive, the more so with small groups:
+    prefer `pm.compare_groups` to learn which group is treated worse.
 
     Examples
     --------

@@ -88,10 +88,11 @@ def _averaged(
             for x in (y, p)
         )
         if average == "samples":
-            return mean(
-                or_zero([_cells(a, b, np.ones(len(a))) for a, b in zip(y, p, strict=True)]), w
-            )
-        cells = [_cells(a, b, w) for a, b in zip(y.T, p.T, strict=True)]
+            held = [i for i in range(len(y)) if y[i].any() or p[i].any()]
+            require(held)
+            return mean(or_zero([_cells(y[i], p[i], np.ones(y.shape[1])) for i in held]), w[held])
+        pairs = zip(y.T, p.T, strict=True)
+        cells = [_cells(a, b, w) for a, b in pairs if classes or a.any() or b.any()]
     else:
         y, p, w = _read(y_true, y_pred, pos_label, threshold, labels, weights)
         if average == "binary":

@@ -82,7 +82,7 @@ def _rates(
     y, p, groups, cut, w = counted(
         weights, y_true, y_pred, group, 0 if threshold is None else threshold
     )
-    require(len(y) > 0)
+    require(len(np.unique(groups)) > 1)
     actual = positives(y, pos_label)
     flagged = positives(p, pos_label) if threshold is None else p >= cut
     return [

@@ -77,7 +77,8 @@ def test_every_layout_equals_scikit_learn_and_the_twin(name, options, peer):
                 getattr(pm, name)(*inputs, **options, **more, weights=weights),
                 W if weights else np.ones(N),
             )
-            assert_same(value(FRAME, expr), peer(Y, P, sample_weight=w))
+            held = (Y | P).any(axis=1) | (options.get("average") != "samples")
+            assert_same(value(FRAME, expr), peer(Y[held], P[held], sample_weight=w[held]))
             is_seen_only = not more and "array" not in inputs[0]
             tables = {g: (Y[g == G], P[g == G]) for g in range(9)}
             twin = partial(getattr(reference, name), **options)
@@ -115,6 +116,53 @@ def test_the_hamming_loss_of_lists_needs_all_the_labels():
     assert_same(value(frame, pm.hamming_loss("y", "p", labels=list("abcd"))), 3 / 8)
     enums = frame.cast(pl.List(pl.Enum(list("abcde"))))
     assert_same(value(enums, pm.hamming_loss("y", "p")), 3 / 10)
+
+
+@pytest.mark.parametrize("width", [4, 40])
+def test_what_neither_side_holds_is_left_out_of_a_mean(width):
+    y, names = np.zeros((3, width), dtype=bool), [f"x{i}" for i in range(width)]
+    y[0, :2] = True
+    frame = pl.LazyFrame({"array": y, "list": as_lists(y, names)})
+    for column, more in [("array", {}), ("list", {"labels": names})]:
+        for average in ("samples", "macro"):
+            expr = pm.f1(column, column, average=average, **more)
+            assert frame.select(expr).collect().item() == 1
+            assert frame.tail(2).select(expr).collect().item() is None
+    if width == 4:
+        f1, padded = partial(pm.f1, average="samples"), frame.collect()[[0] * 10 + [1] * 90]
+        # The 90 empty rows are no evidence, so the bound is at most Wilson's for ten rows.
+        lower = pm.evaluate(padded, "list", "list", f1, ci=0.9)["lower"].item()
+        assert 0.7 < lower <= 10 / (10 + 1.645**2)
+    named = pm.f1("list", "list", average="macro", classes=["x0", "x3"])
+    assert frame.select(named).collect().item() == 0.5
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ("['a', 'b']", "['a']"),
+        ("['a'\n 'b']", "[]"),
+        ('["a","b"]', '["b","a"]'),
+        ("[1, 2]", "[1]"),
+        ("[1 2]", "[1 3]"),
+    ],
+)
+def test_printed_lists_are_refused(texts):
+    frame = pl.LazyFrame({"y": texts, "p": texts[:1] * 2, "g": 0})
+    grouped = frame.group_by("g").agg(pm.f1("y", "p", average="micro"))
+    assert not falls_back(grouped)
+    for query in (grouped, pm.evaluate(frame, "y", "p", "accuracy")):
+        with pytest.raises(pl.exceptions.PolarsError, match="Lists that were turned into text"):
+            query.collect()
+    assert frame.select(pm.accuracy("y", "p", labels=texts)).collect().item() == 0.5
+    assert frame.cast({"y": pl.Enum(texts)}).select(pm.accuracy("y", "p")).collect().item() == 0.5
+
+
+@pytest.mark.parametrize(
+    "texts", [("[CLS]", "[SEP]"), ("[0, 10]", "[11, 20]"), ("[0-9]", "[10-19]")]
+)
+def test_a_class_may_have_brackets(texts):
+    assert value(pl.DataFrame({"y": texts, "p": texts[:1] * 2}), pm.accuracy("y", "p")) == 0.5
 
 
 def test_more_labels_than_stream():

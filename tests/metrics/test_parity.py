@@ -67,3 +67,10 @@ def test_the_interval_of_a_fair_model_reaches_parity():
         frame, "y", "p", partial(pm.equalized_odds_difference, group="g"), by="k", ci=0.95
     )
     assert table["value"].min() > 0.1 and (table["lower"] == 0).mean() >= 0.95
+
+
+def test_one_group_has_no_gap_to_measure():
+    frame = pl.LazyFrame({"y": [1, 0, 1, 0], "p": [1, 0, 1, 1], "sex": [*"fffm"]})
+    gap = pm.demographic_parity_difference("y", "p", group="sex")
+    assert frame.head(3).select(gap).collect().item() is None
+    assert frame.select(gap).collect().item() == pytest.approx(1 / 3)

@@ -1,6 +1,7 @@
 """Operating points, costs, cut points and calibration, against peers and brute force."""
 
 import math
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -226,3 +227,15 @@ def test_a_calibration_fit_with_no_finite_answer_is_null():
         got = by_group(frame, metric("y", "p"))
         assert sorted(g for g in got if got[g] is None) == list(range(undefined))
         assert_same(got[5], got[6])  # A certainty that comes true changes nothing.
+
+
+def test_a_row_needs_only_the_cost_of_its_own_error():
+    frame = pl.LazyFrame(
+        {"y": [0, 0, 1, 1, 1], "p": [0.1, 0.4, 0.35, 0.8, 0.2], "loss": [None, None, 5, 7, None]}
+    )
+    costs = {"cost_fp": 1, "cost_fn": "loss"}
+    cost = partial(pm.expected_cost, threshold=0.4, **costs)
+    table = pm.evaluate(frame, "y", "p", cost, ci=0.9).collect()
+    assert table.select("value", "n", "n_missing").row(0) == ((1 + 5) / 4, 4, 1)
+    best = frame.select(pm.best_threshold("y", "p", metric="cost", **costs)).collect().item()
+    assert best == {"threshold": 0.35, "value": 1 / 4}

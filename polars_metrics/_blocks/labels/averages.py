@@ -43,10 +43,7 @@ def averaged(rate: Rate, average: Average, given: LabelOptions) -> Formula:
         classes = count_classes(
             rows, pair if given.classes is None else of_chosen(inputs, pair, given.classes)
         )
-
-        def counts(c: Counts) -> Stat:
-            return c.seen if given.classes is None else Stat.constant(1)
-
+        counts = _counts_in_mean(given)
         if average == "micro":
             pooled = rate(Counts(lambda a, p: classes.sum(lambda c: counts(c) * c.cell(a, p))))
             return pooled.as_proportion(None)  # No proportion: a row counts for every class.
@@ -75,16 +72,23 @@ def averaged_or_multilabel(rate: Rate, average: MultilabelAverage, given: LabelO
             cure = "pass average='micro', 'macro', 'weighted' or 'samples'."
             raise inputs.type_error("y_true", f"for many labels in each row, {cure}")
         if average == "samples":
-            counts = pl.list(record(**dict(zip(("tp", "fp", "fn"), sets.sizes(), strict=True))))
-            return rows.mean(counts.list.eval(rate(TABLE_COUNTS).or_zero().expr).list.first())
+            tp, fp, fn = sets.sizes()
+            each = pl.list(record(tp=tp, fp=fp, fn=fn)).list.eval(rate(TABLE_COUNTS).or_zero().expr)
+            held = rows.count(tp + fp + fn > 0)
+            return (rows.sum(each.list.first()) / held).out_of(held)
         if average == "micro":
             return rate(pooled_counts(rows, sets)).as_proportion(None)
-        weight = _support if average == "weighted" else lambda c: Stat.constant(1)
+        weight = _support if average == "weighted" else _counts_in_mean(given)
         return mean_rate(LabelCounts(rows, sets), rate, weight, is_of_seen=False).null_if(
             rows.size == 0
         )
 
     return WithLabelSets(formula)
+
+
+def _counts_in_mean(given: LabelOptions) -> Rate:
+    """1 for a class that either side holds or that `classes` names, and else 0."""
+    return lambda c: c.seen if given.classes is None else Stat.constant(1)
 
 
 def _support(c: Counts) -> Stat:

@@ -1,4 +1,4 @@
-"""Text labels that are blank, or that spell one class in two ways.
+"""Text labels that are blank, that spell one class in two ways, or that are printed Lists.
 
 A label is held only against its partner in the row: the other side, or `pos_label`. So the check
 streams. Folding text is slow, so it sits under a `when` that few rows pass by their end bytes.
@@ -13,6 +13,14 @@ _CURE = (
     "Spell each class one way, as with .str.strip_chars().str.to_lowercase(), and replace a blank "
     "with null. If they are classes of their own, declare them with an Enum, or with labels= "
     "where the metric takes it."
+)
+# As Python, JSON and NumPy print one. Two numbers with a comma, as in "[0, 10]", may be a bin.
+_PRINTED_LIST = r"""(?s)^\[(?:(?:np\.\w+\(|['"]).*['")]|[\d\s]*|-?\d+(?:, ?-?\d+){2,})\]$"""
+_LISTS_PROBLEM = (
+    "or its prediction holds Lists that were turned into text, and each would be scored as one "
+    "class. Keep them as Lists: use Parquet in place of CSV, and set Dask's "
+    "'dataframe.convert-string' to False before from_pandas. If each text is one class, declare "
+    "them with an Enum, or with labels= where the metric takes it."
 )
 # Bytes of UTF-8: up to the first are spaces, and from the second on they are not ASCII.
 _SPACE, _WIDE = 32, 128
@@ -41,7 +49,7 @@ def check_against(inputs: Inputs, name: str, pos_label: str) -> None:
 
 
 def check_pair(inputs: Inputs) -> None:
-    """Refuse a blank, and a row that would count as wrong only through its spelling."""
+    """Refuse a blank, a printed List, and a row that is wrong only through its spelling."""
     if not _may_clash(*map(inputs.dtype, _SIDES)):
         return
     truth, prediction = (_text(inputs, name) for name in _SIDES)
@@ -50,10 +58,15 @@ def check_pair(inputs: Inputs) -> None:
     is_suspect = _in_turn(truth != prediction, *ends) | (truth < "!")
     own, other = _folded(truth), _folded(prediction)
     is_bad = ((own == other) & (truth != prediction)) | (own == "") | (other == "")
-    if declared := _declared(inputs):
-        is_bad &= ~(truth.is_in(declared) & prediction.is_in(declared))
     both = pl.concat_str(truth, prediction, separator="' and '")
-    _reject_pair(inputs, pl.when(is_suspect).then(pl.when(is_bad).then(both)))
+    # Two printed Lists have the same end bytes, so they are among the suspects where they differ.
+    printed = (pl.when(x.str.contains(_PRINTED_LIST)).then(x) for x in (truth, prediction))
+    found = pl.coalesce(*printed, pl.when(is_bad).then(both))
+    if declared := _declared(inputs):
+        found = pl.when(~(truth.is_in(declared) & prediction.is_in(declared))).then(found)
+    found = pl.when(is_suspect).then(found)
+    inputs.reject_text(found, "y_true", _LISTS_PROBLEM, _PRINTED_LIST)
+    _reject_pair(inputs, found)
 
 
 def check_lists(inputs: Inputs, truth: pl.Expr, prediction: pl.Expr) -> None:
