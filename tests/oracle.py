@@ -12,7 +12,8 @@ mean loss, of independent rows.
 import inspect
 import math
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import product
 from unittest.mock import ANY
 
 import numpy as np
@@ -182,6 +183,9 @@ class Estimate:
     bearing: float
     relevant: float
     details: dict
+    # For two distances from 0: the variance of their sum, and whether either may be on either side.
+    of_sum: float | None = None
+    is_near: bool = False
 
     @property
     def df(self):
@@ -191,9 +195,28 @@ class Estimate:
         if self.variance is None:
             return {"lower": None, "upper": None}
         half = self.half_width(level)
+        if self.of_sum is not None and half >= ROUNDING:
+            return self._on_either_side(level)
         if half < ROUNDING:  # The tables keep the root of their sums' rounding error as a width.
             return dict.fromkeys(["lower", "upper"], approx(self.value, abs=1e-4))
         return {"lower": self.value - half, "upper": self.value + half}
+
+    def _on_either_side(self, level):
+        """The least and the most of |a| - |b|, where a - b and a + b each lie in their bounds."""
+
+        def possible(stretch):
+            t = stretch * stats.t.ppf((1 + level) / 2, self.df)
+            total = sum(map(abs, self.values))
+            for d, s in product((-t, t), repeat=2):
+                d, s = self.value + d * math.sqrt(self.variance), total + s * math.sqrt(self.of_sum)
+                yield abs((s + d) / 2) - abs((s - d) / 2)
+
+        both = stats.norm.ppf(1 - (1 - level) / 4) / stats.norm.ppf(1 - (1 - level) / 2)
+        lower, upper = min(possible(1)), max(possible(1))
+        return {
+            "lower": min(possible(both)) if self.is_near and lower < 0 else lower,
+            "upper": max(possible(both)) if self.is_near and upper > 0 else upper,
+        }
 
     def half_width(self, level):
         return stats.t.ppf((1 + level) / 2, self.df) * math.sqrt(self.variance)
@@ -209,7 +232,12 @@ class Estimate:
     def p_value(self):
         if self.value is not None and abs(self.value) < ROUNDING:
             return 1.0
-        return None if self.variance is None else _tails(self.value, self.variance, self.df)
+        if self.variance is None:
+            return None
+        p = _tails(self.value, self.variance, self.df)
+        if self.of_sum is not None:
+            p = max(p, _tails(sum(map(abs, self.values)), self.of_sum, self.df))
+        return p
 
 
 def _tails(gap, variance, df):
@@ -265,7 +293,15 @@ def estimate(study, observed, metric, models, absolute=False):
         bearing = weights @ [score(study, "f1", models[0], [x.row]) is not None for x in observed]
     relevant = size * bearing / weights.sum() if observed else 0
     details = details if study.details else {}
-    return Estimate(values, value, variance, len(observed), units, bearing, relevant, details)
+    found = Estimate(values, value, variance, len(observed), units, bearing, relevant, details)
+    if absolute and variance is not None:
+        sides = [[replace(x, scores=[x.scores[side]]) for x in observed] for side in (0, 1)]
+        alone = [
+            estimate(study, x, metric, [model]) for x, model in zip(sides, models, strict=True)
+        ]
+        found.of_sum = max(2 * sum(x.variance for x in alone) - variance, 0)
+        found.is_near = any(x.value**2 < 2.5**2 * x.variance for x in alone)
+    return found
 
 
 def _named(found, method):
@@ -327,6 +363,8 @@ def _with_verdicts(table, level, adjust, better, tolerance=0):
         row["reason"] = _reason_unless(p, row["lower"])
         if row.pop("units") <= 2 and p is not None and row["p_value"] >= 1 - level:
             row["reason"] = Reason()
+        if row.pop("is_too_small", False):
+            row["reason"] = Reason()
         if row["reason"]:
             row["verdict"] = "untested"
         elif p < 1 - level and abs(row["difference"]) >= least:
@@ -363,6 +401,13 @@ def compare(study, baseline, max_missing, total=False, level=0.95, adjust="holm"
                 row = {**keys, "model": model, "metric": metric, "n": found.n}
                 row |= dict(zip(("value", "baseline"), found.values, strict=True))
                 row |= {"difference": found.value, **found.bounds(level), "p_value": found.p_value}
+                least = 2 ** (1 - found.units)  # By the signs of the differences.
+                if study.method == "auto" and row["p_value"] is not None:
+                    row["p_value"] = max(row["p_value"], least)
+                if study.method == "auto" and least >= 1 - level:
+                    row |= {"lower": ANY, "upper": ANY, "is_too_small": True}
+                if study.method == "auto" and not absolute and found.units >= 10:
+                    row |= _with_capped_losses(study, observed, found, level)
                 if any(
                     _lacks_rows(study, rows, a, [b], max_missing) for a, b in (pair, pair[::-1])
                 ):
@@ -371,6 +416,19 @@ def compare(study, baseline, max_missing, total=False, level=0.95, adjust="holm"
                 row |= _named(found, {"auto": "paired"}.get(study.method, "normal"))
                 table.append({**row, "is_total": is_total} if total else row)
     return _with_verdicts(table, level, adjust, better)
+
+
+def _with_capped_losses(study, observed, found, level):
+    """What the default method makes of a few losses that hold nine tenths of the variance."""
+    side, counts = np.sign(found.value), [round(x.weight) for x in observed]
+    own, other = np.repeat([x.scores for x in observed], counts, axis=0).T
+    capped = np.minimum(side * (own - other), np.minimum(own, other))
+    if stats.sem(capped) ** 2 >= found.variance / 10:
+        return {}
+    test, plain = stats.ttest_1samp(capped, 0), abs(found.value) - found.half_width(level)
+    inner = side * max(test.confidence_interval(level).low, plain)
+    p = min(test.pvalue if capped.mean() > 0 else 1, found.p_value)
+    return {"lower" if side > 0 else "upper": inner, "p_value": p}
 
 
 def gate(study, baseline, margin, max_missing, total=False, level=0.95, better=None):

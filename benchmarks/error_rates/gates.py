@@ -171,7 +171,7 @@ def fold_alarms(learner: Callable[..., np.ndarray], runs: int) -> dict[str, str]
         for option in ("folds", "per"):
             options = {"by": "run", "adjust": None, option: ["repeat", "fold"]}
             verdicts = pm.compare(frame, None, "a", "b", "mean_score", **options)["verdict"]
-            row[f"{name}, {option}="] = f"{100 * (verdicts != 'unclear').mean():.1f}"
+            row[f"{name}, {option}="] = f"{100 * verdicts.is_in(['better', 'worse']).mean():.1f}"
     return row
 
 

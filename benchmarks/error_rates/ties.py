@@ -1,4 +1,4 @@
-"""Verdicts on data that ties, lies near a best value, or holds an absurd loss."""
+"""Verdicts on ties, near a best value and past an absurd loss, and sample sizes for labels."""
 
 import argparse
 from collections.abc import Callable
@@ -19,7 +19,7 @@ LOSSES = [(0.05, 1), (0.1, 1), (0.05, 2), (0.1, 2)]
 
 def run(options: argparse.Namespace) -> None:
     rng, runs = np.random.default_rng(0), 200 if options.quick else 4000
-    for section in (_grades, _biases, _absurd):
+    for section in (_grades, _biases, _absurd, _sizes):
         progress(f"ties: {section.__name__}")
         section(rng, runs)
 
@@ -101,4 +101,32 @@ def _absurd(rng: np.random.Generator, runs: int) -> None:
             }
         )
     print("Alarms on equal models, and power against one that always loses, twice absurdly\n")
+    show(table)
+
+
+def _sizes(rng: np.random.Generator, runs: int) -> None:
+    """A study has the difference that was sought. Its pilot has that one too, or none."""
+
+    def draw(count: int, size: int, discordant: float, gap: float) -> pl.DataFrame:
+        chances = [discordant / 2 + gap, discordant / 2, 1 - discordant - gap]
+        kind = rng.choice(3, count * size, p=chances)
+        return _samples(count, size, y=np.ones(len(kind), bool), a=kind != 1, b=kind != 0)
+
+    table = []
+    for discordant, has_gap in product((0.04, 0.2), (False, True)):
+        table.append(
+            {
+                "rows that differ anyway": f"{discordant:.0%}",
+                "pilot": "has the gap" if has_gap else "equal",
+            }
+        )
+        for gap in (0.02, 0.05, 0.1, 0.2, 0.5):
+            pilot = draw(1, 20_000, discordant, gap * has_gap)
+            size = pm.sample_size(pilot, "y", "a", "b", "accuracy", difference=gap)[
+                "n_needed"
+            ].item()
+            studies = draw(runs // 4, size, discordant, gap)
+            found = pm.compare(studies, "y", "a", "b", "accuracy", by="g", adjust=None)
+            table[-1][f"{gap}"] = f"{100 * (found['verdict'] == 'better').mean():.0f} ({size:,})"
+    print("The power of the size that sample_size gives for a gap in accuracy, and that size\n")
     show(table)

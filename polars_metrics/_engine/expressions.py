@@ -65,8 +65,8 @@ def difference(
     Examples
     --------
     >>> df = pl.DataFrame({"y": [3, 5, 8, 9], "new": [3, 6, 7, 9], "old": [1, 7, 4, 6]})
-    >>> df.select(pm.difference("y", "new", "old", "mae")).item()
-    {'value': -2.25, 'lower': -3.773, 'upper': -0.727, 'p_value': 0.018}
+    >>> pl.concat([df, df]).select(pm.difference("y", "new", "old", "mae")).item()
+    {'value': -2.25, 'lower': -2.991, 'upper': -1.509, 'p_value': 0.008}
     """
 
     def fields(interval: Interval) -> pl.Expr:

@@ -150,6 +150,7 @@ class Columns:
     variance_of_model = _of_interval(lambda x: x.variance_of(0))
     variance_of_baseline = _of_interval(lambda x: x.variance_of(1))
     variance_if_independent = _of_interval(Summary.variance_if_independent)
+    step = _of_interval(lambda x: x.interval.step())
     inflation = _of_interval(lambda x: x.interval.inflation())
     t = _of_interval(lambda x: x.test["t"])
     df = _of_interval(lambda x: x.interval.df())

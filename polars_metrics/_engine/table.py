@@ -17,7 +17,7 @@ from polars_metrics._engine import dask, forfeits, reasons
 from polars_metrics._engine.arguments import check_free
 from polars_metrics._engine.blame import WholeFrame
 from polars_metrics._engine.checks import checked_whole
-from polars_metrics._engine.directions import Directions
+from polars_metrics._engine.directions import Directions, of_metric
 from polars_metrics._engine.fields import FIELDS, Columns
 from polars_metrics._engine.frames import lazy, like
 from polars_metrics._engine.observe import rows_of
@@ -91,6 +91,8 @@ class Summaries(Columns):
         if WholeFrame(request):
             self.read["cleared"] = None
         steps = [*self._safeguards(), *self._steps]
+        if request.is_approximate and "lower" in self.read:
+            steps.insert(0, methodcaller("with_columns", **self._widened_by_rounding()))
         if request.is_long and not self._lists_absent_models:
             steps.insert(0, methodcaller("filter", self.is_present))
         shown = outputs(request, columns)
@@ -137,6 +139,15 @@ class Summaries(Columns):
             lambda rows: rows.with_columns(doubt=pl.coalesce(doubts)),
             lambda rows: rows.with_columns(reason=pl.coalesce(doubt, *flaws), **voided),
         ]
+
+    def _widened_by_rounding(self) -> dict[str, pl.Expr]:
+        ranges = {name: x.metric.bounds for name, x in self.request.choices.items()}
+        low, high = (of_metric({name: x[end] for name, x in ranges.items()}) for end in (0, 1))
+        error = self.error_bound
+        return {
+            "lower": (self.lower - error).clip(low),
+            "upper": (self.upper + error).clip(None, high),
+        }
 
     def _doubts(self) -> list[pl.Expr]:
         """Why an interval would mislead, though it can be computed."""

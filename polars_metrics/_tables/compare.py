@@ -65,7 +65,8 @@ def compare(
     Examples
     --------
     >>> df = pl.DataFrame({"y": [3, 5, 8, 9], "new": [3, 6, 7, 9], "old": [1, 7, 4, 6]})
-    >>> pm.compare(df, "y", "new", "old", ["mae"]).select("difference", "verdict").row(0)
+    >>> table = pm.compare(pl.concat([df, df]), "y", "new", "old", ["mae"])
+    >>> table.select("difference", "verdict").row(0)
     (-2.25, 'better')
     """
     if baseline is None:

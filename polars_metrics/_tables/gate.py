@@ -175,7 +175,8 @@ def _why_no_bound(pairs: Pairs, alpha: float) -> pl.Expr:
     bound, design = pl.col("bound"), pairs.request.design
     # A few observations may all agree by chance, and then show no spread.
     is_few, magnitude = 2**-pairs.units > alpha, pairs.value.abs() + pl.col("baseline").abs()
-    is_flat = (bound - pairs.difference).abs() <= _ROOT_OF_ROUNDING * magnitude
+    reach = pl.min_horizontal((bound - pairs.difference).abs(), pairs.variance.sqrt())
+    is_flat = (reach <= _ROOT_OF_ROUNDING * magnitude) | (pairs.difference == 0)
     return reasons.first_of(
         (bound.is_null(), reasons.of_interval(design, pairs.units, bound)),
         (is_few & (is_flat | (pairs.least_p_of_classes > 0)), reasons.too_few(design)),
@@ -192,7 +193,7 @@ def _with_status(pairs: Pairs, level: float) -> Pairs:
         slack = pl.when(margin > 0).then(margin).otherwise(-pairs.harm)
     # More folds of the same rows would not help.
     can_size = too_few.is_null() & (not isinstance(request.design.dependence, Folds))
-    needed = margins.observations_needed(pairs, slack, level, _POWER)
+    needed = margins.observations_needed(pairs, slack, pairs.variance, level, _POWER)
     decided = reasons.first_of(
         (pairs.directions.harm(bound) <= margin, "pass"), (holm(p) < 1 - level, "fail")
     )

@@ -52,7 +52,7 @@ def against_margin(
 
     The p-value is one-sided, for a difference that is worse than `margin`.
     """
-    best, difference, t, df = pairs.directions, pairs.difference, pl.col("t"), pairs.df
+    best, difference, t, df = pairs.directions, pairs.difference, pl.col("statistic"), pairs.df
     below, above = difference - pairs.floor, pairs.ceiling - difference
     is_rise_bad, quantile = best.harm(pl.lit(1.0)) > 0, pl.col("quantile")
 
@@ -63,6 +63,18 @@ def against_margin(
     # The bound on the good side stands for the standard error, so the test has its caution.
     excess = best.harm(difference) - pl.col("margin")
     statistic = (excess * quantile / reach(below, above)).clip(-_LARGEST_T, _LARGEST_T)
+    if pairs.request.baseline is not None:
+        # An absurd loss puts the difference far from its bound. The test that capped it says more.
+        nearest, is_capped = (
+            excess - reach(below, above),
+            pairs.t * pairs.variance.sqrt() > 2 * difference.abs(),
+        )
+        capped = quantile + (pairs.t - quantile) * nearest / (nearest + pl.col("margin"))
+        statistic = (
+            pl.when(is_capped & (nearest > 0))
+            .then(capped.clip(statistic, _LARGEST_T))
+            .otherwise(statistic)
+        )
     # A sample that lacks the baseline's worst rows makes the model look steadily worse. As in
     # Bernstein's inequality, the variance is taken to grow with the excess.
     statistic /= (1 + unseen_skew * statistic.clip(0) / pairs.size.sqrt()).sqrt()
@@ -71,7 +83,7 @@ def against_margin(
         pairs.with_columns(quantile=t_quantile(two_sided(level), df), more_variance=more_variance)
         .with_columns(
             bound=(difference + best.harm(reach(above, below))).fill_nan(None),
-            t=pl.when(excess == 0).then(0.0).otherwise(statistic.fill_nan(None)),
+            statistic=pl.when(excess == 0).then(0.0).otherwise(statistic.fill_nan(None)),
             variance=pairs.variance + pl.col("more_variance"),
         )
         .with_columns(p_value=pl.when(t > 0).then(tail).otherwise(1 - tail))
@@ -83,11 +95,13 @@ def too_few_to_size(pairs: Pairs) -> pl.Expr:
     return reasons.first_of((pairs.units < _FEWEST_TO_SIZE, reasons.too_few(pairs.request.design)))
 
 
-def observations_needed(pairs: Pairs, effect: pl.Expr, level: float, power: float) -> pl.Expr:
+def observations_needed(
+    pairs: Pairs, effect: pl.Expr, variance: pl.Expr, level: float, power: float
+) -> pl.Expr:
     """For a one-sided test at `level` to find an effect, if the variance falls as 1 / n."""
     of_level, of_power = map(NormalDist().inv_cdf, (level, power))
-    growth = pairs.variance * ((of_level + of_power) / effect) ** 2
+    growth = variance * ((of_level + of_power) / effect) ** 2
     # Student's t takes about z^2 / 2 more independent observations than the normal does.
     needed = pairs.size * (growth + of_level**2 / 2 / pairs.units)
-    is_known = (effect > 0) & (pairs.variance > 0)
+    is_known = (effect > 0) & (variance > 0)
     return pl.when(is_known).then(needed.ceil()).cast(pl.Int64, strict=False)

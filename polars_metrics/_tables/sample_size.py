@@ -1,6 +1,7 @@
 """How much data would tell two models apart?"""
 
 from collections.abc import Mapping
+from statistics import NormalDist
 from typing import Unpack, cast
 
 import polars as pl
@@ -19,7 +20,7 @@ from polars_metrics._frames.dask import AnyFrame
 from polars_metrics._stats.settings import DEFAULTS
 from polars_metrics._stats.student import t_quantile
 from polars_metrics._tables import margins
-from polars_metrics._tables.limits import gaps
+from polars_metrics._tables.limits import gaps, range_of
 
 _CALLER = "sample_size"
 _COLUMNS = ("model", "metric", "n", "n_needed", "detectable")
@@ -92,7 +93,35 @@ def sample_size(
         reason=pl.coalesce(REASON, no_variance, margins.too_few_to_size(pilot))
     )
     pilot = pilot.decide(
-        n_needed=margins.observations_needed(pilot, effect, (1 + level) / 2, power),
-        detectable=errors * pilot.variance.sqrt(),
+        n_needed=_needed(pilot, effect, (1 + level) / 2, power),
+        detectable=_detectable(pilot, errors),
     )
     return cast(AnyFrame, pilot.table(_COLUMNS))
+
+
+def _needed(pilot: Pairs, effect: pl.Expr, level: float, power: float) -> pl.Expr:
+    """Labels that lie further apart than the pilot's differ on more rows, and so vary more."""
+    step, seen = pilot.step, pilot.difference.abs()
+    added = step * (effect - seen).clip(0) * (1 - (effect + seen) / _width(pilot)).clip(0)
+    # The test adds one such row to the variance, whose part fades faster than the rest.
+    variance = (pilot.variance - step**2 + added).clip(step**2)
+    of_level, of_power = map(NormalDist().inv_cdf, (level, power))
+    for_prior = of_level / (of_level + of_power) * step**2 / variance
+    # It also has only half as many degrees of freedom.
+    for_freedom = (step > 0) * of_level**2 / 2 / pilot.units
+    needed = margins.observations_needed(pilot, effect, variance, level, power)
+    return needed + (pilot.size * (for_prior + for_freedom)).round().cast(pl.Int64, strict=False)
+
+
+def _detectable(pilot: Pairs, errors: pl.Expr) -> pl.Expr:
+    """The difference that lies so many standard errors from 0, by the variance that it has."""
+    slope, seen, width = errors**2 * pilot.step, pilot.difference.abs(), _width(pilot)
+    at_zero = (errors**2 * pilot.variance - slope * seen * (1 - seen / width)).clip(0)
+    bend = 1 + slope / width
+    with_growth = (slope + (slope**2 + 4 * bend * at_zero).sqrt()) / (2 * bend)
+    return with_growth.clip(errors * pilot.variance.sqrt())
+
+
+def _width(pilot: Pairs) -> pl.Expr:
+    ranges = {name: range_of(pilot.request, name, 0) for name in pilot.request.choices}
+    return of_metric({name: high - low for name, (low, high) in ranges.items()})

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import polars as pl
 
+from polars_metrics._core.stat import ZERO
 from polars_metrics._engine.fields import Columns
 from polars_metrics._engine.table import Summaries
 from polars_metrics._stats.student import t_quantile, t_tails
@@ -15,10 +16,11 @@ _LARGEST_T = 1e9
 _WEIGHT = pl.when(pl.col("value").is_not_null()).then("weight")
 
 
-def with_test(sides: pl.LazyFrame) -> pl.LazyFrame:
+def with_test(sides: pl.LazyFrame, rounding: pl.Expr = ZERO) -> pl.LazyFrame:
     """With the two-sided `p_value` of `difference`, its `error`, `pooled_error`, `bias` and `df`.
 
     One side is `value`, `variance`, `inflation`, `relevant` and `units`. The other is `their_...`.
+    `rounding` is the most by which approximate values can have moved the difference.
     """
     difference, error, t, df = map(pl.col, ("difference", "error", "t", "df"))
     m, n = pl.col("relevant"), pl.col("their_relevant")
@@ -35,7 +37,7 @@ def with_test(sides: pl.LazyFrame) -> pl.LazyFrame:
             error=pl.when(difference.is_finite()).then(variance.sqrt()),
             pooled_error=pooled.sqrt(),
             # What noise alone may have added to the higher side is no evidence.
-            bias=pl.when(difference > 0).then("inflation").otherwise("their_inflation"),
+            bias=pl.when(difference > 0).then("inflation").otherwise("their_inflation") + rounding,
             df=(pl.min_horizontal(m, n, "units", "their_units").round() - 1).clip(1),
         )
         .with_columns(t=ratio.fill_nan(None).fill_null(0.0).clip(upper_bound=_LARGEST_T))
@@ -75,8 +77,12 @@ def against_reference(
         **mean_of(of, add_up),
         **{k: _of_mean(add_up, x**2).sqrt().fill_null(float("inf")) for k, x in reaches.items()},
     )
+    rounding = ZERO
+    if of.request.is_approximate:
+        sides = sides.with_columns(their_error=add_up(_WEIGHT * of.error_bound) / add_up(_WEIGHT))
+        rounding = (of.error_bound + pl.col("their_error")).fill_nan(0.0).fill_null(0.0)
     return with_test(
-        sides.with_columns(difference=best.distance(value) - best.distance(reference))
+        sides.with_columns(difference=best.distance(value) - best.distance(reference)), rounding
     ).with_columns(
         lower=pl.when(has_test).then(difference - pl.when(is_higher).then(inward).otherwise(down)),
         upper=pl.when(has_test).then(difference + pl.when(is_higher).then(up).otherwise(inward)),

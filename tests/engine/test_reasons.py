@@ -200,8 +200,8 @@ LABELS = pl.LazyFrame({"g": [1, 1, 2, 2], "y": ["spam", "ham", "ham", "ham"], "p
 def test_a_positive_label_that_occurs_nowhere(options):
     score = partial(pm.evaluate, y_true="y", y_pred="p", metrics="brier", **options)
     # No later step can pass over a check of the whole frame.
-    with pytest.raises(InvalidOperationError, match=r"'Spam' occurs nowhere.*'ham', 'spam'"):
-        score(LABELS, pos_label="Spam").filter(pl.col("n") < 0).collect()
+    with pytest.raises(InvalidOperationError, match=r"'junk' occurs nowhere.*'ham', 'spam'"):
+        score(LABELS, pos_label="junk").filter(pl.col("n") < 0).collect()
     assert score(LABELS, pos_label="spam").collect()["value"].is_finite().all()
     # One label alone shows no spelling, and declared labels have shown theirs.
     for rows, cure in [(LABELS.tail(2), {}), (LABELS, {"labels": ["spam", "ham", "eggs"]})]:

@@ -53,7 +53,10 @@ def test_a_mean_loss_has_the_t_interval_and_the_paired_t_test(n):
     )
     test = stats.ttest_rel(loss, old)
     got = value(FRAME[:n], pm.difference("y", "new", "old", "mae"))
-    assert_same(list(got.values()), [(loss - old).mean(), *test.confidence_interval(), test.pvalue])
+    (lower, upper), by_signs = test.confidence_interval(), 2 ** (1 - n)
+    if by_signs >= 0.05 and lower * upper > 0:  # So few rows cannot tell the sign.
+        lower, upper = sorted([max(lower, upper, key=abs), -(loss - old).mean() * by_signs / 2])
+    assert_same(list(got.values()), [(loss - old).mean(), lower, upper, max(test.pvalue, by_signs)])
 
 
 def test_rmse_has_the_p_value_of_mse():
@@ -185,9 +188,9 @@ def test_identical_predictions_give_p_of_one(call):
     expr = pm.difference(*call.inputs[:2], "copy", as_metric(call), n_resamples=10)
     found = value(frame, expr)
     assert (found["value"], found["p_value"], found["lower"]) == (0, 1, -found["upper"])
-    # Two models that agree on these labels may still disagree on others.
-    if call.metric.family in ("regression", "labels"):
-        assert (found["upper"] > 0) == (call.metric.family == "labels")
+    # Two models that agree on these rows may still disagree on others.
+    if call.metric.family in ("regression", "labels") and call.metric.variance == "sums":
+        assert found["upper"] > 0
 
 
 @pytest.mark.parametrize("metric", ["mae", "r2", "mape"])

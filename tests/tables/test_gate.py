@@ -145,7 +145,7 @@ def test_a_model_with_no_long_rows_in_a_segment_still_has_a_row():
         (ROWS, {"cluster": "y"}, "too few clusters"),
         (ROWS.head(3).with_columns(new=10.3 + 1e-7 * NOISE[:3]), {}, "too few observations"),
         (ROWS.head(1), {}, "too few observations"),
-        (ROWS.head(3), {"y_pred": "old"}, "too few observations"),
+        (ROWS.head(3), {"y_pred": "old"}, "no variance"),
         (
             ROWS.with_columns(y=pl.col("user") == 0, old=2 * pl.col("new")),
             {"metrics": "roc_auc"},

@@ -69,6 +69,10 @@ class Interval(abc.ABC):
     def df(self) -> pl.Expr:
         return self.bind(self._df())
 
+    def step(self) -> pl.Expr:
+        """How far one row on which two models' labels differ moves them apart. Else it is 0."""
+        return ZERO
+
     def least_p_of_classes(self) -> pl.Expr:
         """The lowest p-value that any two models could get, with so few of the rarer class."""
         return ZERO

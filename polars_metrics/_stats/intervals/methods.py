@@ -154,6 +154,9 @@ class _Either(Interval):
     def relevant(self) -> pl.Expr:
         return self._pick(lambda x: x.relevant())
 
+    def step(self) -> pl.Expr:
+        return self._pick(lambda x: x.step())
+
     def df(self) -> pl.Expr:
         return self._pick(lambda x: x.df())
 

@@ -26,7 +26,8 @@ _UNSEEN = 2.0
 # Where most grades are the top one, a single step down is about that far.
 _FIRST_STEP = 4.0
 # Capped differences are used only where the few that the cap cuts hold the rest of the variance.
-_MOST_CAPPED = 0.1
+# In fewer observations than the second number, that happens by chance.
+_MOST_CAPPED, _FEWEST_CAPPED = 0.1, 10
 
 
 class Paired(FromInfluence):
@@ -56,17 +57,22 @@ class Paired(FromInfluence):
 
     def _bounds(self) -> Ends:
         lower, upper = super()._bounds()
-        # Two models that give one and the same value throughout show no scale to go by.
-        lower, upper = (
-            pl.when(upper > lower).then(end)
-            for end in self.sample.rows.scope.bind_all((lower, upper))
-        )
+        if self._differs is not None:
+            # Two models that give one and the same value throughout show no scale to go by.
+            lower, upper = self.bind(lower), self.bind(upper)
+            lower, upper = (pl.when(upper > lower).then(end) for end in (lower, upper))
         evidence = [stat.evidence for stat in self.sample.estimate.stats]
         shares = [x.is_share() for x in evidence if x.is_share is not None]
         if not shares or any(x.is_share is None and x.bounds != (0, 1) for x in evidence):
             return lower, upper
         limit = self.bind(pl.when(all_of(shares)).then(1.0).otherwise(math.inf))
         return lower.clip(-limit), upper.clip(upper_bound=limit)
+
+    def step(self) -> pl.Expr:
+        is_shared = self.sample.estimate.stats[0].evidence.step_is_shared
+        if not self._steps or is_shared or self.sample.has_influence:
+            return ZERO
+        return self.bind(pl.max_horizontal(self._steps))
 
     def _raw_bounds(self) -> Ends:
         lower, upper = self._student_bounds()
@@ -103,7 +109,9 @@ class Paired(FromInfluence):
 
     @property
     def _is_root(self) -> bool:
-        return not self.sample.centre and all(x.square for x in self.sample.estimate.stats)
+        return not self.sample.centre and all(
+            x.square is not None for x in self.sample.estimate.stats
+        )
 
     @functools.cached_property
     def _differs(self) -> pl.Expr | None:
@@ -158,7 +166,9 @@ class Paired(FromInfluence):
         )
         scale = self.bind((sample.value / mean).fill_nan(None))
         variance = self.bind(variance * scale**2 + self._unseen_variance)
-        is_swollen = pl.when(variance < _MOST_CAPPED * self._observed_variance)
+        is_swollen = pl.when(
+            variance < _MOST_CAPPED * self._observed_variance, sample.units >= _FEWEST_CAPPED
+        )
         return self.bind(is_swollen.then(value * scale)), self.bind(
             is_swollen.then(variance.sqrt())
         )
