@@ -18,9 +18,9 @@ _CURE = (
 _PRINTED_LIST = r"""(?s)^\[(?:(?:np\.\w+\(|['"]).*['")]|[\d\s]*|-?\d+(?:, ?-?\d+){2,})\]$"""
 _LISTS_PROBLEM = (
     "or its prediction holds Lists that were turned into text, and each would be scored as one "
-    "class. Keep them as Lists: use Parquet in place of CSV, and set Dask's "
-    "'dataframe.convert-string' to False before from_pandas. If each text is one class, declare "
-    "them with an Enum, or with labels= where the metric takes it."
+    "class. Keep them as Lists: use Parquet in place of CSV, and before Dask's from_pandas use "
+    ".astype(pd.ArrowDtype(pa.list_(pa.string()))). If each text is one class, declare them with "
+    "an Enum, or with labels= where the metric takes it."
 )
 # Bytes of UTF-8: up to the first are spaces, and from the second on they are not ASCII.
 _SPACE, _WIDE = 32, 128
