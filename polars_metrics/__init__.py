@@ -1,21 +1,9 @@
 """Model-evaluation metrics as lazy Polars expressions. Importing registers `Expr.metrics`."""
 
-from polars_metrics import (
-    _namespace as _namespace,
-    datasets as datasets,
-    plot as plot,
-    reference as reference,
-    testing as testing,
-)
-from polars_metrics._arrays.compute import compute as compute
-from polars_metrics._arrays.scorer import scorer as scorer
+from typing import TYPE_CHECKING
+
+from polars_metrics import _first_use, _namespace
 from polars_metrics._core.registry import METRICS as _METRICS, catalog as catalog
-from polars_metrics._engine.expressions import (
-    confidence_interval as confidence_interval,
-    difference as difference,
-)
-from polars_metrics._engine.frames import MetricsWarning as MetricsWarning
-from polars_metrics._engine.models import Model as Model
 from polars_metrics._metrics.agreement import (
     accuracy as accuracy,
     balanced_accuracy as balanced_accuracy,
@@ -198,20 +186,67 @@ from polars_metrics._metrics.text import (
     token_f1 as token_f1,
     wer as wer,
 )
-from polars_metrics._report.report import Report as Report, report as report
-from polars_metrics._tables.changes.explain_change import explain_change as explain_change
-from polars_metrics._tables.compare import compare as compare
-from polars_metrics._tables.compare_groups import compare_groups as compare_groups
-from polars_metrics._tables.drifts.drift import drift as drift
-from polars_metrics._tables.evaluate import evaluate as evaluate
-from polars_metrics._tables.gate import gate as gate
-from polars_metrics._tables.leaderboards.leaderboard import leaderboard as leaderboard
-from polars_metrics._tables.monitoring.monitor import monitor as monitor
-from polars_metrics._tables.sample_size import sample_size as sample_size
-from polars_metrics._tables.slices.worst_segments import worst_segments as worst_segments
-from polars_metrics._tables.votes.bradley_terry import bradley_terry as bradley_terry
+
+# All but the metrics is loaded on first use. Such a name is listed twice: here with its module,
+# and below as an import, for editors and type checkers.
+_HOMES = {
+    "MetricsWarning": "_engine.frames",
+    "Model": "_engine.models",
+    "Report": "_report.report",
+    "bradley_terry": "_tables.votes.bradley_terry",
+    "compare": "_tables.compare",
+    "compare_groups": "_tables.compare_groups",
+    "compute": "_arrays.compute",
+    "confidence_interval": "_engine.expressions",
+    "datasets": "datasets",
+    "difference": "_engine.expressions",
+    "drift": "_tables.drifts.drift",
+    "evaluate": "_tables.evaluate",
+    "explain_change": "_tables.changes.explain_change",
+    "gate": "_tables.gate",
+    "leaderboard": "_tables.leaderboards.leaderboard",
+    "monitor": "_tables.monitoring.monitor",
+    "plot": "plot",
+    "reference": "reference",
+    "report": "_report.report",
+    "sample_size": "_tables.sample_size",
+    "scorer": "_arrays.scorer",
+    "testing": "testing",
+    "worst_segments": "_tables.slices.worst_segments",
+}
+
+if TYPE_CHECKING:
+    from polars_metrics import (
+        datasets as datasets,
+        plot as plot,
+        reference as reference,
+        testing as testing,
+    )
+    from polars_metrics._arrays.compute import compute as compute
+    from polars_metrics._arrays.scorer import scorer as scorer
+    from polars_metrics._engine.expressions import (
+        confidence_interval as confidence_interval,
+        difference as difference,
+    )
+    from polars_metrics._engine.frames import MetricsWarning as MetricsWarning
+    from polars_metrics._engine.models import Model as Model
+    from polars_metrics._report.report import Report as Report, report as report
+    from polars_metrics._tables.changes.explain_change import explain_change as explain_change
+    from polars_metrics._tables.compare import compare as compare
+    from polars_metrics._tables.compare_groups import compare_groups as compare_groups
+    from polars_metrics._tables.drifts.drift import drift as drift
+    from polars_metrics._tables.evaluate import evaluate as evaluate
+    from polars_metrics._tables.gate import gate as gate
+    from polars_metrics._tables.leaderboards.leaderboard import leaderboard as leaderboard
+    from polars_metrics._tables.monitoring.monitor import monitor as monitor
+    from polars_metrics._tables.sample_size import sample_size as sample_size
+    from polars_metrics._tables.slices.worst_segments import worst_segments as worst_segments
+    from polars_metrics._tables.votes.bradley_terry import bradley_terry as bradley_terry
+else:  # A type checker that saw `__getattr__` would accept any misspelled name.
+    __getattr__, __dir__ = _first_use.module_hooks(globals(), _HOMES)
+del TYPE_CHECKING
 
 __version__ = "0.2.0"
-__all__ = sorted(name for name in globals() if not name.startswith("_"))
+__all__ = sorted(name for name in {*globals(), *_HOMES} if not name.startswith("_"))
 
-_namespace.add_methods([*(globals()[name] for name in _METRICS), confidence_interval, difference])
+_namespace.add_methods([*_METRICS, "confidence_interval", "difference"])

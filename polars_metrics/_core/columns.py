@@ -1,13 +1,13 @@
 """From what the user passed to expressions with known dtypes, and the names of the outputs."""
 
+import sys
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import combinations
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, cast
 
-import numpy as np
 import polars as pl
 import polars.selectors as cs
 
@@ -59,6 +59,12 @@ def column(name: str) -> pl.Expr:
     return cs.by_name(name).as_expr() if is_pattern else pl.col(name)
 
 
+def from_numpy(value: object) -> object:
+    """A NumPy number or text as Python's own. Whoever holds one has imported NumPy already."""
+    kinds = (getattr(sys.modules.get("numpy"), name, ()) for name in ("number", "bool_", "str_"))
+    return cast(Any, value).item() if isinstance(value, tuple(kinds)) else value
+
+
 def to_expr(caller: str, argument: str, value: object) -> pl.Expr:
     if isinstance(value, Receiver):
         return value._expr
@@ -66,10 +72,8 @@ def to_expr(caller: str, argument: str, value: object) -> pl.Expr:
         return value
     if isinstance(value, str):
         return column(value)
-    if isinstance(value, np.number | np.bool_):
-        return pl.lit(value.item())
-    if isinstance(value, int | float | Decimal):
-        return pl.lit(value)
+    if isinstance(number := from_numpy(value), int | float | Decimal):
+        return pl.lit(number)
     raise TypeError(
         f"{caller}: `{argument}` must be a column name, an expression or a number, not "
         f"{'a Python list' if isinstance(value, list) else type(value).__name__}. "

@@ -1,5 +1,6 @@
 """The text of each parameter that functions share, and its place in their docstrings."""
 
+import functools
 import inspect
 import re
 import textwrap
@@ -173,7 +174,11 @@ def with_parameters(function: Callable[..., object], roles: Mapping[str, Role]) 
     for name in inspect.signature(function).parameters:
         if name not in texts:
             raise TypeError(f"{function.__name__}: explain `{name}` under Parameters.")
-        paragraph = textwrap.fill(" ".join(texts[name].split()), _WIDTH)
-        entries += [name, textwrap.indent(paragraph, "    ")]
+        entries += [name, _paragraph(texts[name])]
     text, heading, examples = _OWN_SECTION.sub("", doc).partition("Examples\n---")
     return "\n".join([text.rstrip(), "", *entries, "", heading + examples])
+
+
+@functools.cache  # Most texts are shared by many metrics, and each is wrapped at import.
+def _paragraph(text: str) -> str:
+    return textwrap.indent(textwrap.fill(" ".join(text.split()), _WIDTH), "    ")

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import TypeAlias
 
-import numpy as np
 import polars as pl
 
 from polars_metrics._blocks.labels import spelling
 from polars_metrics._core import options
+from polars_metrics._core.columns import from_numpy
 from polars_metrics._core.inputs import Inputs, is_number
 
 Label: TypeAlias = bool | int | float | str
@@ -35,7 +35,7 @@ def label_options(
     classes: object = None,
 ) -> LabelOptions:
     """Check the options at the call."""
-    if isinstance(threshold, float | np.floating) and math.isnan(threshold):
+    if isinstance(cut := from_numpy(threshold), float) and math.isnan(cut):
         raise options.invalid(caller, "threshold", threshold, "a number or an expression")
     positive = None if pos_label is None else _label(caller, "pos_label", pos_label)
     declared = None if labels is None else _labels(caller, "labels", labels)
@@ -151,7 +151,7 @@ def _can_occur(label: Label, dtype: pl.DataType) -> bool:
 
 
 def _label(caller: str, option: str, value: object) -> Label:
-    value = value.item() if isinstance(value, np.generic) else value
+    value = from_numpy(value)
     if isinstance(value, str):
         return value
     if isinstance(value, int) or (isinstance(value, float | Decimal) and value % 1 == 0):
