@@ -34,6 +34,7 @@ SECTIONS = {
     "ranges": "error_rates.ranges",
     "coverage": "error_rates.coverage",
     "correlation-coverage": "error_rates.correlation",
+    "exposure": "error_rates.exposure",
     "verdicts": "error_rates.verdicts",
     "ties": "error_rates.ties",
     "paired-auc": "error_rates.paired_auc",
