@@ -56,14 +56,14 @@ def _concordance_index(inputs: Inputs, rows: Rows) -> Stat:
     is_event = rows.column(happened.cast(pl.UInt64))
     # From the last row to leave to the first. At one time, the censored outlast the events.
     order = bind(2 * time.above + is_event)
-    pairs = Pairs(scope, order, risk.below)
+    leaving, pairs = Ranks(scope, order), Pairs(scope, order, risk.below)
     of_events = bind(pairs.first % 2)
     comparable = bind(nonzero((pairs.passed * of_events).list.sum()))
     index = bind((pairs.agreeing * of_events).list.sum() / comparable)
 
     def influence(_: bool) -> list[Stratum]:
         """A row's pairs: those that it leads as an event, and those with an earlier event."""
-        leaving, events = Ranks(scope, order), bind(floats(is_event))
+        events = bind(floats(is_event))
         as_first = (pairs.agreeing_by_row - floats(leaving.below) * index) * events
         before = leaving.reversed()
         earlier = before.mass_below(events)
@@ -75,7 +75,7 @@ def _concordance_index(inputs: Inputs, rows: Rows) -> Stat:
         for_few = row_weight / rows.count(happened).expr.clip(
             row_weight
         ) - row_weight / rows.size.clip(row_weight)
-        return (rank_step(rows, [time, risk], row_weight) + for_few) / 2
+        return (rank_step(rows, [leaving], row_weight, halved=risk) + for_few) / 2
 
     stat = Stat(index, support=lambda: rows.count(happened).expr)
     too_many = inputs.message("time", "has over 2^31 rows in one group. Score a sample of them.")

@@ -66,15 +66,25 @@ class Ranks:
         return self.scope.bind(self.values.list.eval(value))
 
 
-def rank_step(rows: Rows, sides: Sequence[Ranks], row_weight: pl.Expr) -> pl.Expr:
+def rank_step(
+    rows: Rows, sides: Sequence[Ranks], row_weight: pl.Expr, *, halved: Ranks | None = None
+) -> pl.Expr:
     """How far one more row could move a correlation of ranks, which runs from -1 to 1.
 
     A row on the wrong side of a large tie passes all of it at once, and a small sample may have
     no such row. Without ties, the sample shows its near misses, and less needs to be assumed.
+
+    The metric divides by the untied pairs of its `sides`, so their ties magnify a row without
+    limit. The ties of `halved` count half and stay in the divisor, so theirs do not.
     """
     shares, total = row_shares(rows), rows.total.expr.clip(row_weight)
-    passed = (floats(x.below) / total if shares is None else x.mass_below(shares) for x in sides)
-    untied = rows.scope.bind(2 * pl.min_horizontal(list_mean(rows, x) for x in passed))
+
+    def untied_in(x: Ranks) -> pl.Expr:
+        passed = floats(x.below) / total if shares is None else x.mass_below(shares)
+        return 2 * list_mean(rows, passed)
+
+    limited = [] if halved is None else [untied_in(halved).clip(0.5)]
+    untied = rows.scope.bind(pl.min_horizontal(*map(untied_in, sides), *limited))
     odds_of_tie = (1 - untied).clip(0) / untied
     return ((2 * odds_of_tie.sqrt()).clip(_LEAST_STEP) * row_weight / total).clip(upper_bound=2)
 
