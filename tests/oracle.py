@@ -19,7 +19,7 @@ from unittest.mock import ANY
 import numpy as np
 import polars as pl
 from pytest import approx
-from scipy import stats
+from scipy import fft, stats
 
 from polars_metrics import reference as twins
 
@@ -156,12 +156,24 @@ def observations(study, rows, metric, models, beside=()):
     return found, missing
 
 
+def _wave_count(times):
+    return max(int(0.475 * times ** (2 / 3)), 1)
+
+
+def _variance_in_time(times, pulls):
+    """From the slowest terms of the cosine transform of each time's total."""
+    known = sorted(set(times) - {None})
+    totals = np.bincount([0 if t is None else known.index(t) for t in times], pulls)
+    waves = fft.dct(totals, norm="ortho")[1 : _wave_count(len(totals)) + 1]
+    return len(totals) * np.mean(waves**2)
+
+
 def _clusters(study, observed):
     """The key of the independent unit that each observation lies in."""
     if study.order_by:
         times = [x.row[study.order_by] for x in observed]
         known = sorted(set(times) - {None}) or [None]
-        stretches = max(round(len(known) ** (1 / 3)), 2)
+        stretches = _wave_count(len(known)) + 1
         return [0 if t is None else known.index(t) * stretches // len(known) for t in times]
     keys = [x.row[study.cluster] if study.cluster else None for x in observed]
     return [("alone", i) if key is None else key for i, key in enumerate(keys)]
@@ -278,6 +290,9 @@ def estimate(study, observed, metric, models, absolute=False):
         if study.counts_repeats and not is_clustered:
             squares = weights @ influence**2
         variance = squares * units / (units - 1) if units > 1 else None
+        if study.order_by and units > 1:
+            times = [x.row[study.order_by] for x in observed]
+            variance = _variance_in_time(times, weights * influence)
 
     positives = None
     if (

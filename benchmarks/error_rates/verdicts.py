@@ -1,5 +1,6 @@
 """A simulation: how often tests cry wolf, and how often they find a real difference."""
 
+import itertools
 from argparse import Namespace
 from functools import partial
 
@@ -26,6 +27,7 @@ CASES = {
     "average_precision, 10% positive": (BINARY[2], "average_precision", None),
 }
 SEGMENTS = 100
+_SHIFT = 2.8
 
 
 def run(options: Namespace) -> None:
@@ -66,24 +68,32 @@ def _independent(rng: np.random.Generator, runs: int) -> None:
 
 def _in_time(rng: np.random.Generator, runs: int) -> None:
     table = []
-    for memory in (0.0, 0.5, 0.8):
-        progress(f"verdicts: AR({memory})")
-        table.append({"errors": f"AR({memory})"})
-        for size in (50, 200, 1000):
-            a, b = (autoregressive(rng, runs, size, memory) for _ in range(2))
-            row = np.arange(runs * size)
-            frame = pl.DataFrame({"g": row // size, "t": row % size, "y": 0, "a": a, "b": b})
-            frame = frame.with_columns(pl.col("a", "b") + 1)
+    for memory, size in itertools.product((0.0, 0.5, 0.8), (28, 60, 200)):
+        progress(f"verdicts: AR({memory}), {size} times")
+        a, b = (autoregressive(rng, runs, size, memory) for _ in range(2))
+        row = np.arange(runs * size)
+        frame = pl.DataFrame({"g": row // size, "t": row % size, "y": 0, "a": a + 1, "b": b + 1})
+        # The shift is so many standard errors of the difference, so that power is alike in all.
+        gaps = frame.group_by("g").agg(gap=(pl.col("a").abs() - pl.col("b").abs()).mean())
+        worse = frame.with_columns(pl.col("b").abs() + _SHIFT * gaps["gap"].std())
 
-            def alarms(frame: pl.DataFrame = frame, **given: str) -> str:
-                found = pm.compare(frame, "y", "a", "b", "mae", by="g", adjust=None, **given)
-                return f"{(found['verdict'] != 'unclear').mean():.1%}"
+        def verdicts(frame: pl.DataFrame, *kinds: str, **given: str) -> str:
+            found = pm.compare(frame, "y", "a", "b", "mae", by="g", adjust=None, **given)
+            return f"{found['verdict'].is_in(kinds).mean():.1%}"
 
-            table[-1][f"alarms, {size:,} rows"] = f"{alarms(order_by='t')} ({alarms()})"
-            if size == 200:
-                worse = frame.with_columns(pl.col("b") + 0.6)
-                table[-1]["power, 200 rows"] = f"{alarms(worse, order_by='t')} ({alarms(worse)})"
-    print(f"MAE of biased forecasts over {runs:,} series with order_by, and in brackets without\n")
+        groups = pm.compare_groups(frame, "y", "a", "mae", by="g", order_by="t", adjust=None)
+        table.append(
+            {
+                "errors": f"AR({memory})",
+                "times": size,
+                "alarms": verdicts(frame, "better", "worse", order_by="t"),
+                "without order_by": verdicts(frame, "better", "worse"),
+                "power": verdicts(worse, "better", order_by="t"),
+                "alarms of compare_groups": f"{(groups['p_value'] < 0.05).mean():.1%}",
+            }
+        )
+    print(f"MAE of biased forecasts over {runs:,} series, with order_by.")
+    print(f"Power is against a baseline that is worse by {_SHIFT} standard errors.\n")
     show(table)
 
 

@@ -52,6 +52,11 @@ class Summary:
     def interval(self) -> Interval:
         return interval_of(self.sample, self._settings)
 
+    @property
+    def units(self) -> pl.Expr:
+        """The interval's own, since the bootstrap takes longer stretches of time."""
+        return (self.interval.sample if self.has_interval else self.sample).units
+
     @functools.cached_property
     def bounds(self) -> dict[str, pl.Expr]:
         return self.interval.bounds()
@@ -136,7 +141,7 @@ class Columns:
     # The observations, the missing ones, the independent ones, and those that bear on the metric.
     size = Field(lambda x: x.sample.size)
     size_missing = Field(lambda x: how_many(~x.estimate.complete, x.estimate, x.sample.design))
-    units = Field(lambda x: x.sample.units)
+    units = Field(lambda x: x.units)
     relevant = _of_interval(lambda x: x.interval.relevant())
     # The weight of the rows that bear on the metric.
     weight = Field(lambda x: x.sample.relevant_weight)
@@ -159,7 +164,7 @@ class Columns:
     least_p_of_classes = _of_interval(lambda x: x.interval.least_p_of_classes())
 
     method = Field(lambda x: x.interval.method() if x.has_interval else pl.lit(None), pl.String)
-    n_units = Field(lambda x: x.sample.units.round(), pl.Int64)
+    n_units = Field(lambda x: x.units.round(), pl.Int64)
     n_positive = Field(Summary.positives, pl.Int64)
     # With a proxy, how far the labelled rows lie from the others, in standard errors.
     imbalance = Field(Summary.imbalance)

@@ -9,6 +9,7 @@ import polars as pl
 from polars_metrics._core import options
 from polars_metrics._core.columns import Column, to_expr
 from polars_metrics._core.metric import Call
+from polars_metrics._stats.cosines import place_in_time, wave_count
 
 WeightKind: TypeAlias = Literal["frequency", "sampling"]
 
@@ -33,16 +34,22 @@ class Clusters:
 
 @dataclass(frozen=True, eq=False)
 class Times:
-    """Rows depend on their neighbours in time. Long stretches hardly do, so they are clusters."""
+    """Rows depend on their neighbours in time, so the variance comes from slow waves.
+
+    Those tell as much as one more stretch of time than there are waves, so such stretches are the
+    units. A method that needs its units to be independent takes fewer and longer ones.
+    """
 
     key: Column
+    has_long_stretches: bool = False
     observations: ClassVar[str] = "stretches of time"
 
     def cluster_of(self, keys: pl.Expr) -> pl.Expr:
-        """T distinct times make about the cube root of T stretches. Null is the first time."""
-        place = keys.rank("dense").fill_null(1).cast(pl.Int64)
+        """Each time's stretch. T distinct times make about the cube root of T long ones."""
+        place = place_in_time(keys)
         times = place.max()
-        return (place - 1) * times.cbrt().round().cast(pl.Int64).clip(2) // times
+        long = times.cbrt().round().cast(pl.Int64).clip(2)
+        return (place - 1) * (long if self.has_long_stretches else wave_count(times) + 1) // times
 
 
 @dataclass(frozen=True, eq=False)

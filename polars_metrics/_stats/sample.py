@@ -1,6 +1,7 @@
 """A group as a sample: what is estimated, and what counts as one observation of it."""
 
 import functools
+from dataclasses import replace
 
 import polars as pl
 
@@ -10,6 +11,7 @@ from polars_metrics._core.evidence import Stratum
 from polars_metrics._core.metric import Bounds
 from polars_metrics._core.scope import item, listed, record
 from polars_metrics._core.stat import ONE, Refusal, Stat, add_up, nonzero, side_of
+from polars_metrics._stats.cosines import place_in_time, variance_in_time
 from polars_metrics._stats.design import Clusters, Design, Folds, Times
 
 
@@ -39,6 +41,20 @@ class Sample:
         self.cluster: pl.Expr | None = None
         if isinstance(dependence, Clusters | Times):
             self.cluster = dependence.cluster_of(self.rows.masked(dependence.key.expr))
+        # Each row's time, where the variance comes from waves.
+        self._time: pl.Expr | None = None
+        if isinstance(dependence, Times) and not dependence.has_long_stretches:
+            self._time = dependence.key.expr
+
+    def in_long_stretches(self) -> "Sample":
+        """The sample for a method that takes each stretch of time as an independent cluster."""
+        dependence = self.design.dependence
+        if not isinstance(dependence, Times):
+            return self
+        design = replace(self.design, dependence=replace(dependence, has_long_stretches=True))
+        sample = Sample(self.estimate, design, self.centre)
+        sample.bounds = self.bounds
+        return sample
 
     def refusals(self, caller: str) -> list[Refusal]:
         """Of a group whose design cannot be read."""
@@ -98,17 +114,28 @@ class Sample:
     @property
     def units(self) -> pl.Expr:
         """The number of independent units. A row with a null cluster is one by itself."""
-        return self.size if self.cluster is None else self.units_with(self.rows.counted)
+        return self.size if self.cluster is None else self._distinct(self._cell_clusters)
 
     def units_with(self, condition: pl.Expr) -> pl.Expr:
-        """The number of units that have a counted row which meets a condition."""
+        """The number of units that have a counted row which meets a condition.
+
+        Under waves it counts times, since a model can win or tie at each time by itself.
+        """
         if self.cluster is None:
+            if condition is self.rows.counted:
+                return self.size
             return (self.rows if self.has_repeats else self.rows.unweighted).count(condition).expr
         keys = self._cell_clusters
+        if self._time is not None:
+            times = self.rows.cell_keys(self._time)
+            keys = self.rows.scope.bind(times.list.eval(place_in_time(pl.element())))
         if condition is not self.rows.counted:
             counts = self.rows.unweighted.cell_sums(condition.cast(pl.Float64))
             places = counts.list.eval((pl.element() > 0).arg_true())
             keys = self.rows.scope.bind(keys.list.gather(places))
+        return self._distinct(keys)
+
+    def _distinct(self, keys: pl.Expr) -> pl.Expr:
         named = keys.list.drop_nulls()
         count = keys.list.len() - named.list.len() + named.list.n_unique()
         return self.rows.scope.bind(count.cast(pl.Float64))
@@ -173,11 +200,16 @@ class Sample:
             parts = (self._within(*stratum) for stratum in strata)
             return add_up([part.fill_null(0.0) if lone_rows else part for part in parts])
         values = pl.concat_list(self.weighted(*stratum) for stratum in strata)
+        if self._time is not None:
+            times = pl.concat_list(self.rows.column(self._time, mask) for mask, _ in strata)
+            return variance_in_time(self.rows.scope, values, times)
         keys = pl.concat_list(self.rows.column(self.cluster, mask) for mask, _ in strata)
         return _variance_of_sum(self._by_cluster(values, keys))
 
     def variance_of_cells(self, sums: pl.Expr) -> pl.Expr:
         """The same under clusters, from a List such as `Rows.cell_sums` gives."""
+        if self._time is not None:
+            return variance_in_time(self.rows.scope, sums, self.rows.cell_keys(self._time))
         return _variance_of_sum(self._by_cluster(sums, self._cell_clusters))
 
     @functools.cached_property

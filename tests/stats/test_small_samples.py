@@ -279,25 +279,6 @@ def test_the_calibration_error_allows_for_its_own_noise():
     assert_same(bounds(pm.confidence_interval("y", "p", "ece"), frame), want, 1e-6)
 
 
-def test_rows_in_time_are_tested_by_the_means_of_their_stretches():
-    frame = FRAME[:216].with_columns(t=pl.int_range(216))
-    test = stats.ttest_1samp((LOSS - OLD_LOSS)[:216].reshape(6, 36).mean(axis=1), 0)
-    want = [*test.confidence_interval(), test.pvalue]
-    expr = pm.difference("y", "new", "old", "mae", order_by="t")
-    # More series at the same times add no stretches.
-    for rows in (frame, frame.reverse(), pl.concat([frame] * 5)):
-        assert_same(list(value(rows, expr).values())[1:], want, 1e-6)
-    table = pm.compare(frame, "y", "new", "old", "mae", order_by="t", details=True)
-    assert_same(list(table.select("lower", "upper", "p_value", "n_units").row(0)), [*want, 6], 1e-6)
-
-
-def test_few_stretches_widen_the_bootstrap_too():
-    frame = FRAME[:216].with_columns(t=pl.int_range(216))
-    ci = partial(pm.difference, "y", "new", "old", "mae", order_by="t", n_resamples=500)
-    resampled, closed = (np.ptp(bounds(ci(method=m), frame)) for m in ("bootstrap", "auto"))
-    assert resampled == pytest.approx(closed, rel=0.1)
-
-
 def test_one_large_cluster_leaves_few_degrees_of_freedom():
     user = np.where(np.arange(400) < 200, 0, np.arange(400) // 10)
     frame = FRAME.with_columns(user=user)

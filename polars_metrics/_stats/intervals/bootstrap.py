@@ -14,6 +14,7 @@ from polars_metrics._core.scope import Scope, item, record
 from polars_metrics._core.stat import ONE
 from polars_metrics._stats.intervals.interval import Ends, Interval, SmallSample
 from polars_metrics._stats.sample import Sample, small_sample_factor
+from polars_metrics._stats.settings import Settings
 from polars_metrics._stats.student import normal_quantile
 
 # A batch of resamples is in memory at once, and costs one copy of the metric in the plan.
@@ -37,6 +38,9 @@ class Bootstrap(Interval):
     """Percentile bounds, and a p-value from the standard error."""
 
     name = "bootstrap"
+
+    def __init__(self, sample: Sample, settings: Settings) -> None:
+        super().__init__(sample.in_long_stretches(), settings)
 
     def variance(self) -> pl.Expr:
         return self._replicates.list.var()

@@ -136,7 +136,7 @@ class Paired(FromInfluence):
             return ZERO
         sample, stats = self.sample, self.sample.estimate.stats
         alone = [delta_variance(sample, x.gradient())[0].clip(0) for x in stats if x.gradient]
-        size, differ = sample.units, sample.units_with(self._differs)
+        size, differ = map(sample.units_with, (sample.rows.counted, self._differs))
         seen = self._observed_variance + sample.value**2 / size
         of_rows = add_up(alone) / 2 / size * (_FIRST_STEP / (differ + 1)).clip(1) ** 2
         squared_step = (seen + of_rows) / (differ + 1)

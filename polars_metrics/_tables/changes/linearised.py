@@ -117,7 +117,7 @@ class _Terms:
         return points.group_by(MODEL).agg((slopes * total * width).sum(), growth=growth.sum())
 
     def cells(self, slopes: pl.LazyFrame) -> pl.LazyFrame:
-        sample, rows, frame = self._sample, self._sample.rows, self._frame
+        sample, rows, frame = self._sample.in_long_stretches(), self._sample.rows, self._frame
         cluster = pl.col(CLUSTER)
         if sample.is_ordered and sample.cluster is not None:  # Each period has its own stretches.
             cluster = 2 * sample.cluster.over(MODEL, IS_BEFORE) + pl.col(IS_BEFORE)
