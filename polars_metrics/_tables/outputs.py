@@ -12,7 +12,10 @@ _OUTPUTS = {
     "compare": (*_TESTS, "baseline"),
     "compare_groups": (*_TESTS, "reference", "ratio"),
     "gate": (*_OF_MODELS, "baseline", "difference", "bound", "margin", "status", "n_needed"),
-    "monitor": (*_OF_MODELS, *_BOUNDS, "period", "expected", "status", "since"),
+    "monitor": (
+        *(*_OF_MODELS, *_BOUNDS, "period", "expected", "status", "since"),
+        *("running_mean", "running_lower", "running_upper"),
+    ),
     "leaderboard": (
         "rank",
         "model",

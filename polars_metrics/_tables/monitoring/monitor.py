@@ -29,8 +29,8 @@ from polars_metrics._engine.table import REASON, Summaries
 from polars_metrics._frames.dask import AnyFrame
 from polars_metrics._stats.settings import DEFAULTS
 from polars_metrics._tables.limits import gaps
-from polars_metrics._tables.monitoring import control
-from polars_metrics._tables.monitoring.control import SERIES
+from polars_metrics._tables.monitoring import control, fit, onset, scale
+from polars_metrics._tables.monitoring.fit import ROW, SERIES
 from polars_metrics._tables.monitoring.periods import (
     MAX_PERIODS,
     PERIOD,
@@ -42,8 +42,10 @@ from polars_metrics._tables.verdicts import check_comparable
 _CALLER, _LEAST_REFERENCE = "monitor", 5
 _COLUMNS = (
     *("model", "metric", "value", "expected", "lower", "upper"),
-    *("status", "reason", "n", "n_missing"),
+    *("status", "reason", "since", "n", "n_missing"),
+    *("running_mean", "running_lower", "running_upper"),
 )
+_LEFT_OUT = "left out of the reference: far from its other periods"
 # A period is incomplete below this share of the rows that the reference would have scored.
 _LEAST_SCORED = 0.9
 _IS_REFERENCE, _IS_LATER, _FLAW = pl.col("is_reference"), pl.col("is_later"), pl.col("flaw")
@@ -72,11 +74,12 @@ def monitor(
     """Alert when a metric moves further than it did in the reference periods, when all was well.
 
     The table has `*by`, `period`, `model`, `metric`, `value`, `expected`, `lower`, `upper`,
-    `status`, `reason`, `n` and `n_missing`. The status is "reference", "ok", "worse", "better" or
-    "untested". An alert's `reason` is "sudden" if the value is outside `lower` and `upper`, and
-    "sustained" if the recent periods have shifted together. An untested row's `reason` says what it
-    lacks. Each segment is judged by its own past. A period's row does not change when later periods
-    arrive.
+    `status`, `reason`, `since`, `n`, `n_missing`, `running_mean`, `running_lower` and
+    `running_upper`. The status is "reference", "ok", "worse", "better" or "untested". An alert's
+    `reason` is "sudden" if the value is outside `lower` and `upper`, and "sustained" if the running
+    mean of recent periods is outside its own limits. `since` is the period in which an alert's
+    change most likely began. An untested row's `reason` says what it lacks. Each segment is judged
+    by its own past. A period's row does not change when later periods arrive.
 
     Parameters
     ----------
@@ -102,11 +105,11 @@ def monitor(
 
     Examples
     --------
-    >>> errors = [1, 2, 2, 3, 1, 3, 2, 2, 1, 2, 3, 2, 9, 8]
+    >>> errors = [1, 2, 2, 3, 1, 3, 2, 2, 1, 2, 3, 2, 19, 18]
     >>> df = pl.DataFrame({"day": [i // 2 for i in range(14)], "y": 0, "p": errors})
     >>> table = pm.monitor(df, "y", "p", "mae", time="day", reference=5)
-    >>> table.select("period", "value", "status", "reason").rows()[-2:]
-    [(5, 2.5, 'ok', None), (6, 8.5, 'worse', 'sudden')]
+    >>> table.select("period", "value", "status", "reason", "since").rows()[-2:]
+    [(5, 2.5, 'ok', None, None), (6, 18.5, 'worse', 'sudden', 6)]
     """
     periods = Periods.of(
         _CALLER, Arguments(_CALLER, converted(_CALLER, frame, time)[1]), time, every
@@ -133,15 +136,15 @@ def monitor(
     request = summaries.request
 
     def with_alerts(rows: pl.LazyFrame) -> pl.LazyFrame:
-        rows = _with_flaws(summaries, _in_series(request, rows, periods, reference)).cache()
+        rows = _with_flaws(summaries, _in_series(request, rows, periods, reference))
+        rows = scale.with_ends(rows, request.choices).with_row_index(ROW).cache()
         usable = rows.filter(_IS_REFERENCE & _FLAW.is_null())
-        fits = control.fitted(usable, summaries, level).join(
-            usable.group_by(SERIES).agg(usual_share=_SCORED.sum() / _ALL.sum()), on=SERIES
-        )
+        fits = fit.fitted(usable, summaries, level, usual_share=_SCORED.sum() / _ALL.sum())
         rows = rows.join(fits, on=SERIES, how="left", maintain_order="left")
         rows = rows.with_columns(untested=_why_untested())
         is_tested = _IS_LATER & pl.col("untested").is_null()
-        return _with_status(request, control.with_alerts(rows, is_tested, best, least))
+        rows = control.with_alerts(rows, is_tested, best, least)
+        return _with_status(onset.with_since(rows, request.keys[PERIOD]))
 
     return cast(AnyFrame, summaries.pipe(with_alerts, adds=["lower", "upper"]).table(_COLUMNS))
 
@@ -202,6 +205,7 @@ def _with_flaws(of: Summaries, rows: pl.LazyFrame) -> pl.LazyFrame:
         rows = rows.with_columns(pl.coalesce(of.variance, of.variance_if_independent))
     return rows.with_columns(
         size_with_missing=of.size + of.size_missing,
+        rounding=of.error_bound.fill_nan(0.0) if request.is_approximate else 0.0,
         flaw=reasons.first_of(
             (pl.col(request.keys[PERIOD]).is_null(), "these rows have no time"),
             (pl.col("empty_run") > 1, pl.format("no rows in these {} periods", "empty_run")),
@@ -212,7 +216,6 @@ def _with_flaws(of: Summaries, rows: pl.LazyFrame) -> pl.LazyFrame:
                 ~(of.value + of.variance).is_finite().fill_null(False),
                 REASON.fill_null(reasons.NO_VARIANCE),
             ),
-            (REASON == reasons.ROUNDED, REASON),
         ),
     )
 
@@ -226,6 +229,7 @@ def _why_untested() -> pl.Expr:
     lacking = "{} of {} lack a label or a prediction, far more than in the reference"
     too_few = f"too few reference periods: {{}} of the {_LEAST_REFERENCE} needed"
     return reasons.first_of(
+        (pl.col("left_out").list.contains(pl.col(ROW)), _LEFT_OUT),
         (_FLAW.is_not_null() | _IS_REFERENCE, _FLAW),
         (~_IS_LATER, "before the end of the reference"),
         (count < _LEAST_REFERENCE, pl.format(too_few, count)),
@@ -234,15 +238,12 @@ def _why_untested() -> pl.Expr:
     )
 
 
-def _with_status(request: Request, rows: pl.LazyFrame) -> pl.LazyFrame:
+def _with_status(rows: pl.LazyFrame) -> pl.LazyFrame:
     untested, sudden, sustained = map(pl.col, ("untested", "sudden", "sustained"))
-    low, high = (
-        of_metric({name: choice.metric.bounds[end] for name, choice in request.choices.items()})
-        for end in (0, 1)
-    )
+    limits = pl.col("lower", "upper", "running_lower", "running_upper")
     has_fit = _IS_LATER & (pl.col("n_reference") >= _LEAST_REFERENCE)
     return rows.with_columns(
-        pl.col("lower", "upper").clip(low, high),
+        limits.clip(scale.LOWEST, scale.HIGHEST),
         expected=pl.when(has_fit).then("expected"),
         status=reasons.first_of(
             (untested.is_not_null(), "untested"),
