@@ -1,4 +1,4 @@
-"""Watch a model day by day: catch a broken feature, and explain a change of season."""
+"""Watch a model day by day: catch a broken feed, date a slow decline, explain a season."""
 
 from datetime import date
 
@@ -16,7 +16,11 @@ model = LogisticRegression().fit(january.select("dep_delay").to_numpy(), january
 
 # From 15 October, Newark's feed says that every flight left on time.
 is_broken = (day >= date(2013, 10, 15)) & (pl.col("origin") == "EWR")
-reported = flights.select(pl.when(is_broken).then(0).otherwise("dep_delay")).to_numpy()
+# From 1 September, LaGuardia's loses one delay in three. That hides in the noise of most days.
+is_lost = (
+    (day >= date(2013, 9, 1)) & (pl.col("origin") == "LGA") & (pl.int_range(pl.len()) % 3 == 0)
+)
+reported = flights.select(pl.when(is_broken | is_lost).then(0).otherwise("dep_delay")).to_numpy()
 live = flights.with_columns(p=model.predict_proba(reported)[:, 1]).filter(pl.col("month") > 1)
 
 watched = pm.monitor(
@@ -32,9 +36,12 @@ watched = pm.monitor(
 alerts = watched.filter(status="worse")
 print("Days with an alert, of 275:")
 print(alerts.group_by("origin", "metric").len().sort("origin", "metric"))
-print("The first alerts after the break:")
-shown = "origin", "period", "metric", "value", "expected", "lower", "upper", "reason"
-print(alerts.filter(pl.col("period") >= date(2013, 10, 15)).select(shown).head(3))
+shown = "origin", "period", "value", "expected", "lower", "reason", "since"
+for origin, planted in {"EWR": date(2013, 10, 15), "LGA": date(2013, 9, 1)}.items():
+    after = alerts.filter(pl.col("period") >= planted, origin=origin, metric="roc_auc")
+    first = after.row(0, named=True)
+    print(f"{origin} broke on {planted}. First alert: {first['period']}, since {first['since']}.")
+    print(after.select(shown).head(3))
 
 pm.plot.monitor(watched).save("monitor.html")
 print("The control chart is in monitor.html.")

@@ -36,6 +36,19 @@ def test_each_panel_marks_the_break_and_the_empty_period(options, panels):
     assert sum("untested" in x and "2024-01-18" in x for x in lines) == panels
 
 
+def test_a_sustained_alert_is_drawn_beyond_the_running_limits_and_dated():
+    values = np.repeat([*[9, 9, 11, 11] * 8, 9.9, 9.9, *[11.6] * 10], 2)
+    frame = pl.DataFrame({"t": np.arange(len(values)) // 2, "p": values})
+    table = pm.monitor(frame, 0, "p", "mae", time="t", reference=32)
+    drawn = vl_convert.vegalite_to_svg(pm.plot.monitor(table).to_dict())
+    assert re.findall(r"worse since: (\d+)", drawn) == ["34"]
+    heights = re.findall(r'judged: ([\d.]+)[^"]*worse, sustained', drawn)
+    alerts = table.filter(reason="sustained")
+    assert list(map(float, heights)) == pytest.approx(alerts["running_mean"].to_list())
+    assert len(alerts) > 0 and (alerts["running_mean"] > alerts["running_upper"]).all()
+    assert "running_upper: " in drawn
+
+
 def test_the_band_is_the_limits():
     table = watched().collect()
     [marks] = pm.plot.monitor(table).to_dict()["datasets"].values()

@@ -53,32 +53,44 @@ def summary(rows, model, options):
     return mean, parts @ parts * effective / (effective - 1), len(loss)
 
 
-def oracle(periods, level=0.99, tolerance=0, sign=1):
-    """Expected value, limits, status and reason of each period after the reference."""
+def oracle(periods, level=0.99, tolerance=0, sign=1, is_loss=True):
+    """Expected value, limits, running mean and its limits, status and reason of later periods."""
+    to, back = (np.log, np.exp) if is_loss else (np.positive, np.positive)
     y, v, n = (np.array(x[:K]) for x in zip(*periods, strict=True))
+    y, v = to(y), v / y**2 if is_loss else v
     per_row, between = (n * n * v).sum() / n.sum(), 0
     for _ in range(2):
         w = 1 / (between + per_row / n)
         free, squares = w - w**2 / w.sum(), (w * (y - np.average(y, weights=w)) ** 2).sum()
         between = max(0, (squares - (free * per_row / n).sum()) / free.sum())
     w = 1 / (between + per_row / n)
-    mean = np.average(y, weights=w)
-    z = (y - mean) * w**0.5
+    centre = np.average(y, weights=w)
+    mean, z = back(centre), (y - centre) * w**0.5
     r = z[1:] @ z[:-1] / (z @ z)
     rho = min(max(r + (1 + 3 * r) / K, 0), 0.6)
     of_mean, t = (1 + rho) / (1 - rho) / w.sum(), stats.t.isf((1 - level) / 4, K - 1)
+
+    def limits(down, up):
+        return min(back(centre - down), mean - tolerance), max(back(centre + up), mean + tolerance)
+
     gaps, variances = [], []
-    for value, own, size in periods[K:]:
-        usual = between + per_row / size
-        variances.append(min(max(usual, between + own), 25 * usual))
-        cap = 2.5 * variances[-1] ** 0.5 + tolerance
-        gaps.append(min(max(value - mean, -cap), cap))
+    for value, _, size in periods[K:]:
+        variances.append(between + per_row / size)
+        sd = variances[-1] ** 0.5
+        cap = 2.5 * sd + tolerance / (mean if is_loss else 1)
+        gaps.append(min(max(to(value) - centre, -cap), cap))
         a = 0.8 ** np.arange(len(gaps))[::-1] / variances
         spread = (a * a) @ variances / a.sum() ** 2 * (1 + 0.8 * rho) / (1 - 0.8 * rho)
-        half, far = (max(t * (x + of_mean) ** 0.5, tolerance) for x in (variances[-1], spread))
-        rules = [("sudden", value - mean, half), ("sustained", a @ gaps / a.sum(), far)]
-        alerts = [("worse" if sign * x > 0 else "better", k) for k, x, to in rules if abs(x) > to]
-        yield mean, mean - half, mean + half, *(alerts or [("ok", None)])[0]
+        half, far = (t * (x + of_mean) ** 0.5 for x in (variances[-1], spread))
+        skew = 0 if is_loss else (1 / max(mean, per_row) - 1 / (1 - mean)) / 4 * per_row / size / sd**2
+        own = limits(max(half, -z.min() * sd), max(half + skew * half**2, z.max() * sd))
+        running = back(centre + a @ gaps / a.sum()), *limits(far, far)
+        alerts = [
+            ("worse" if sign * (x - mean) > 0 else "better", rule)
+            for rule, (x, low, high) in {"sudden": (value, *own), "sustained": running}.items()
+            if not low <= x <= high
+        ]
+        yield mean, *own, *running, *(alerts or [("ok", None)])[0]
 
 
 OPTIONS = {
@@ -103,20 +115,20 @@ def test_options_in_pairs_equal_the_oracle(pair):
         days = (FRAME.filter(g=g[0]) if g else FRAME).partition_by("t")
         want = list(oracle([summary(day, model, options) for day in days], *rule))
         assert got["status"][:K].to_list() == ["reference"] * K
-        assert got[K:].select("status", "reason").rows() == [row[3:] for row in want]
-        limits = got[K:].select("expected", "lower", "upper")
-        np.testing.assert_allclose(limits, [row[:3] for row in want], rtol=1e-8)
+        assert got[K:].select("status", "reason").rows() == [row[6:] for row in want]
+        limits = got[K:].select("expected", "lower", "upper", "^running_.*$")
+        np.testing.assert_allclose(limits, [row[:6] for row in want], rtol=1e-8)
 
 
 def test_the_limits_of_an_ece_allow_for_what_noise_adds():
     # Every forecast is a half, so a period's ECE is how far its share of positives is from that.
-    counts = [(1600, 1120 + 8 * (t % 3)) for t in range(K)] + [(400, 316)]
+    counts = [(1600, 1120 + 8 * (t % 3)) for t in range(K)] + [(400, 320)]
     frame = pl.concat(
         pl.DataFrame({"t": t, "y": np.arange(n) < positives, "p": 0.5})
         for t, (n, positives) in enumerate(counts)
     )
     periods = [(positives / n - 0.5, 0.25 / n, n) for n, positives in counts]
-    [(expected, lower, upper, *alert)] = oracle(periods, level=0.98)
+    [(expected, lower, upper, _, _, _, *alert)] = oracle(periods, level=0.98, is_loss=False)
     before, now = (stats.halfnorm.mean(scale=0.5 / n**0.5) for n in (1600, 400))
     row = watch(frame, metrics="ece", level=0.98).row(-1, named=True)
     limits = [row[x] for x in ("expected", "lower", "upper")]
@@ -128,7 +140,8 @@ def test_the_frame_shows_every_kind_of_alert():
     table = watch(by="g", level=0.9)
     assert table.columns == [
         *("g", "period", "model", "metric", "value", "expected", "lower", "upper"),
-        *("status", "reason", "n", "n_missing"),
+        *("status", "reason", "since", "n", "n_missing"),
+        *("running_mean", "running_lower", "running_upper"),
     ]
     kinds = {("worse", "sudden"), ("worse", "sustained"), ("better", "sustained"), ("ok", None)}
     assert kinds <= set(table.select("status", "reason").rows())
@@ -199,7 +212,8 @@ def test_a_segment_that_starts_late_or_stops():
     options = {"by": "g", "time": "day", "every": "1d"}
     own = watch(frame, **options).filter(g="b")
     assert own["period"][0] == START + timedelta(9)
-    assert own["status"][:K].to_list() == ["reference"] * K
+    assert own["status"][:K].to_list() == ["reference"] * 6 + ["untested"] + ["reference"] * 5
+    assert own["reason"][6].startswith("left out")  # The spike of day 15.
     assert own["reason"][-4:].to_list() == ["no rows in this period"] * 4
     fixed = watch(frame, **options, reference=pl.col("day") < START + timedelta(K)).filter(g="b")
     assert fixed["status"].to_list() == ["reference"] * 3 + ["untested"] * 18
@@ -295,6 +309,84 @@ def steady(days=140):
         {"t": row // 40, "store": row % 20, "y": 0, "p": rng.normal(size=len(row))}
     )
     return frame.with_columns(day=pl.lit(START) + pl.duration(days="t"))
+
+
+def daily(frame, metric="mae", **options):
+    return watch(frame, metrics=metric, **{"reference": 30, **options})
+
+
+def test_one_wild_prediction_does_not_hide_in_its_own_variance():
+    is_wild = pl.int_range(pl.len()) == 40 * 35
+    table = daily(steady(37).with_columns(p=pl.when(is_wild).then(40).otherwise("p")))
+    assert table[34:].select("status", "since").rows() == [
+        ("ok", None),
+        ("worse", 35),
+        ("ok", None),
+    ]
+
+
+def test_a_placeholder_is_left_out_of_the_reference():
+    frame = steady(40).with_columns(pl.col("p") * (1 + 2 * (pl.col("t") == 39)))
+    table = daily(frame.with_columns(pl.col("p") + 9999 * (pl.int_range(pl.len()) == 125)))
+    assert table["reason"][3].startswith("left out") and table["status"][-1] == "worse"
+    assert_frame_equal(table.remove(period=3), daily(frame.remove(t=3), reference=29))
+
+
+def test_a_weekly_peak_stays_in_the_reference():
+    table = daily(steady(60).with_columns(pl.col("p") * (1 + 9 * (pl.col("t") % 7 == 6))))
+    assert set(table["status"]) == {"reference", "ok"}
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "false_negative_rate"])
+@pytest.mark.parametrize("errors", [0, 1, 4, 10])
+def test_errors_that_begin_agree_with_fishers_test(metric, errors):
+    i = np.arange(31_000)
+    frame = pl.DataFrame({"t": i // 1000, "y": True, "p": i < len(i) - errors})
+    p = stats.fisher_exact([[0, 30_000], [errors, 1000 - errors]]).pvalue
+    assert daily(frame, metric)["status"][-1] == ("worse" if p < 0.01 else "ok")
+
+
+def levels(*later):
+    """A reference whose MAE is 10, give or take 1, and then these."""
+    values = np.repeat([*[9, 9, 11, 11] * 8, *later], 2)
+    frame = pl.DataFrame({"t": np.arange(len(values)) // 2, "y": 0, "p": values + 0.0})
+    return frame.with_columns(day=pl.lit(START) + pl.duration(days="t"))
+
+
+@pytest.mark.parametrize("shifted", [11.6, 8.5])
+def test_since_is_the_start_of_a_shift_and_not_of_an_earlier_one(shifted):
+    calm = [9.5, 10.4] * 15
+    table = watch(levels(*[shifted**3 / 100] * 20, *calm, 9.95, *[shifted] * 12), reference=32)
+    alerts = table.drop_nulls("since")
+    assert alerts.equals(table.filter(pl.col("status").is_in(["worse", "better"])))
+    assert alerts["since"].unique().sort().to_list() == [32, 83]
+    assert alerts.filter(since=83)["period"].min() > 84
+
+
+def test_a_long_gap_ends_the_running_mean_of_its_own_segment_alone():
+    frame = levels(*[12] * 10, 10.5)
+    late = pl.col("day") + pl.duration(days=500 * (pl.col("t") == 42))
+    gap = frame.with_columns(day=late, g=pl.lit("gap"))
+    full = levels(*[12] * 10, 10.5, *[10] * 500).with_columns(g=pl.lit("full"))
+    options = {"time": "day", "every": "1d", "reference": 32}
+    table = watch(pl.concat([gap, full]), by="g", **options)
+    last = table.filter(g="gap").row(-1, named=True)
+    assert (last["status"], last["running_mean"]) == ("ok", pytest.approx(10.5))
+    assert_frame_equal(table.filter(g="full").drop("g"), watch(full, **options))
+
+
+def test_rounding_widens_the_limits_by_its_bound():
+    rng = np.random.default_rng(0)
+    y = rng.random(3000) < 0.3
+    z = rng.normal(size=3000) + y
+    scales = [0.1] * (K + 1) + [0.001]
+    frame = pl.concat(
+        pl.DataFrame({"t": t, "y": y, "p": 0.5 + z * x}) for t, x in enumerate(scales)
+    )
+    fine, rough = watch(frame, metrics="roc_auc", approximate=True)[K:].to_dicts()
+    assert rough["status"] == "ok" and rough["error_bound"] > 0.01
+    wider = rough["error_bound"] - fine["error_bound"]
+    assert rough["lower"] == pytest.approx(fine["lower"] - wider)
 
 
 def weekly(frame, metric="mae", reference=10, **options):

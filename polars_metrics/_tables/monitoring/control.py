@@ -4,7 +4,7 @@ import polars as pl
 
 from polars_metrics._engine.directions import Directions
 from polars_metrics._tables.monitoring import scale
-from polars_metrics._tables.monitoring.fit import SERIES
+from polars_metrics._tables.monitoring.fit import ROW, SERIES
 
 # How much a period counts in the running mean, against the one after it.
 _DECAY = 0.8
@@ -74,11 +74,16 @@ def with_alerts(
             ),
             shift=pl.when(is_tested).then(_VALUE - _VALUE.clip(low, high)),
             # Nothing is left of the running mean after a gap so long that it has one row.
-            stretch=is_long_gap.cum_sum(),
+            # Each stretch between such gaps has a number of its own.
+            stretch=pl.when(is_long_gap)
+            .then(pl.col(ROW).cast(pl.Int64))
+            .forward_fill()
+            .over(SERIES)
+            .fill_null(-1 - pl.col(SERIES).cast(pl.Int64)),
         )
         .with_columns(gap=scale.scaled(_EXPECTED + shift) - _CENTRE, half=by_chance(usual))
         .with_columns(capped=gap.clip(-cap, cap), z=gap / usual.sqrt())
-        .with_columns(sums=sums.over(SERIES, "stretch"))
+        .with_columns(sums=sums.over("stretch"))
         .unnest("sums")
         .with_columns(
             mean_gap=pl.when(is_tested).then(pl.col("gaps") / weight),

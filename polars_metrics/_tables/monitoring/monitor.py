@@ -143,7 +143,8 @@ def monitor(
         rows = rows.join(fits, on=SERIES, how="left", maintain_order="left")
         rows = rows.with_columns(untested=_why_untested())
         is_tested = _IS_LATER & pl.col("untested").is_null()
-        rows = control.with_alerts(rows, is_tested, best, least)
+        rows = rows.with_columns(tolerance=least)
+        rows = control.with_alerts(rows, is_tested, best, pl.col("tolerance"))
         return _with_status(onset.with_since(rows, request.keys[PERIOD]))
 
     return cast(AnyFrame, summaries.pipe(with_alerts, adds=["lower", "upper"]).table(_COLUMNS))
@@ -167,14 +168,15 @@ def _in_series(
     """Sorted, with SERIES, and whether each period `is_reference` or `is_later` than all those."""
     *segment, stored = request.stored_keys
     period, series = pl.col(stored), [*segment, MODEL, "place"]
-    rows = summaries.cache()
+    rows = summaries.with_row_index(SERIES).with_columns(pl.col(SERIES).first().over(series))
+    rows = rows.cache()
     calendar = periods.calendar(rows.select(period.alias(PERIOD))).cache()
     if periods.every is not None:
-        rows = with_empty_periods(rows, calendar, [*series, "model", "metric", "is_total"], stored)
+        kept = [*series, "model", "metric", "is_total"]
+        rows = with_empty_periods(rows, calendar, SERIES, kept, stored)
         rows = in_order(rows, request.stored_keys)
     else:
         rows = rows.with_columns(empty_run=0)
-    rows = rows.with_row_index(SERIES).with_columns(pl.col(SERIES).first().over(series))
     if isinstance(reference, pl.Expr):
         flags = periods.matching(calendar, reference)
         problem = "monitor: `reference` matches no whole period. Check its values."
@@ -227,14 +229,17 @@ def _why_untested() -> pl.Expr:
     # The labels that come first are seldom a fair sample.
     is_incomplete = (_LEAST_SCORED * due > _SCORED) & (due - _SCORED > 3 * noise)
     lacking = "{} of {} lack a label or a prediction, far more than in the reference"
+    # Text is costly to write, so it is written only where it is shown.
+    counts = (pl.when(is_incomplete).then(x).cast(pl.Int64) for x in (_ALL - _SCORED, _ALL))
+    is_short = count < _LEAST_REFERENCE
     too_few = f"too few reference periods: {{}} of the {_LEAST_REFERENCE} needed"
     return reasons.first_of(
         (pl.col("left_out").list.contains(pl.col(ROW)), _LEFT_OUT),
         (_FLAW.is_not_null() | _IS_REFERENCE, _FLAW),
         (~_IS_LATER, "before the end of the reference"),
-        (count < _LEAST_REFERENCE, pl.format(too_few, count)),
+        (is_short, pl.format(too_few, pl.when(is_short).then(count))),
         (pl.col("expected").is_null(), "the reference has no variance to go by"),
-        (is_incomplete, pl.format(lacking, (_ALL - _SCORED).cast(pl.Int64), _ALL.cast(pl.Int64))),
+        (is_incomplete, pl.format(lacking, *counts)),
     )
 
 

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from polars_metrics._tables.monitoring.fit import ROW, SERIES
+from polars_metrics._tables.monitoring.fit import ROW
 
 # In standard deviations, so that one wild period does not claim the alerts that come after it.
 _CAP = 5
@@ -18,42 +18,37 @@ def with_since(rows: pl.LazyFrame, period: str) -> pl.LazyFrame:
     """
     rows = rows.cache()
     step, side, z = pl.col("step"), pl.col("side"), pl.col("z").clip(-_CAP, _CAP)
-    is_first = (x.ne_missing(x.shift()) for x in (pl.col(SERIES), pl.col("stretch")))
+    stretch, is_first, start = pl.col("stretch"), pl.col("is_first"), pl.col("start")
 
     def earliest(sign: int) -> pl.Expr:
         # An earlier change was over once the running mean had come back to the expected value.
-        was_over = (sign * pl.col("mean_gap") <= 0) | pl.col("is_first")
-        return pl.when(was_over).then(step).forward_fill()
+        return pl.when((sign * pl.col("mean_gap") <= 0) | is_first).then(step).forward_fill()
 
+    is_new = side.is_not_null() & (side.ne_missing(side.shift()) | is_first)
     tested = (
-        rows.filter(pl.col("z").is_not_null())
-        .select(ROW, SERIES, "stretch", "side", "mean_gap", z, since=period)
-        .sort(SERIES, ROW)
-        .with_columns(step=pl.int_range(pl.len()), is_first=pl.any_horizontal(is_first))
+        rows.select(ROW, stretch, side, "mean_gap", z, since=period)
+        .drop_nulls("z")
+        .sort(stretch, maintain_order=True)
+        .with_columns(step=pl.int_range(pl.len()), is_first=stretch.ne_missing(stretch.shift()))
         .with_columns(
-            total=z.cum_sum(), start=pl.when(side > 0).then(earliest(1)).otherwise(earliest(-1))
+            total=z.cum_sum(),
+            start=pl.when(side > 0).then(earliest(1)).otherwise(earliest(-1)),
+            first_alert=pl.when(is_new).then(step).forward_fill(),
         )
         .cache()
     )
-    starts = tested.select(start=step, before=pl.col("total") - z, since="since")
-    evidence = side * (pl.col("total") - pl.col("before")) / (step - pl.col("start") + 1).sqrt()
+    starts = tested.select("since", start=step, before=pl.col("total") - z)
+    candidates = pl.int_ranges(start.clip(step - _LONGEST), step + 1)
+    evidence = side * (pl.col("total") - pl.col("before")) / (step - start + 1).sqrt()
     dates = (
-        tested.filter(side.is_not_null() & (side.ne_missing(side.shift()) | pl.col("is_first")))
-        .select(
-            ROW,
-            step,
-            side,
-            "total",
-            start=pl.int_ranges(pl.col("start").clip(step - _LONGEST), step + 1),
-        )
+        tested.filter(step == pl.col("first_alert"))
+        .select("first_alert", step, side, "total", start=candidates)
         .explode("start")
         .join(starts, on="start")
         # Of two starts that differ by rounding error alone, the later is taken.
-        .sort(evidence.round(6), "start")
-        .group_by(ROW)
-        .agg(pl.col("since").last())
+        .sort(evidence.round(6), start)
+        .unique("first_alert", keep="last")
+        .select("first_alert", "since")
     )
-    since = pl.col("since").forward_fill().over(SERIES)
-    return rows.join(dates, on=ROW, how="left", maintain_order="left").with_columns(
-        since=pl.when(side.is_not_null()).then(since)
-    )
+    alerts = tested.drop_nulls("side").select(ROW, "first_alert").join(dates, on="first_alert")
+    return rows.join(alerts, on=ROW, how="left", maintain_order="left")

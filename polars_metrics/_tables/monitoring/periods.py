@@ -146,31 +146,33 @@ class Periods:
 
 
 def with_empty_periods(
-    summaries: pl.LazyFrame, calendar: pl.LazyFrame, series: Sequence[str], period: str
+    summaries: pl.LazyFrame, calendar: pl.LazyFrame, series: str, kept: Sequence[str], period: str
 ) -> pl.LazyFrame:
     """With a row of `n` 0 for each period that a series lacks since its first, in no order.
 
-    `empty_run` counts the periods that such a row stands for.
+    The summaries are in order of time. Such a row copies the columns `kept` from its series, and
+    `empty_run` counts the periods that it stands for.
     """
     calendar = calendar.select(
         pl.col(PERIOD).alias(period), index=pl.int_range(pl.len()), end=pl.len()
     ).cache()
     index, run, none = pl.col("index"), pl.col("run"), pl.lit(0, pl.Int64)
-    following = index.shift(-1).over(series, order_by=index).fill_null(pl.col("end"))
+    following = index.shift(-1).over(series).fill_null(pl.col("end"))
     is_long = run > _LONGEST_LISTED
     lacking = (
-        summaries.select(*series, period)
-        .join(calendar, on=period)
+        summaries.select(series, *kept, period)
+        .join(calendar, on=period, maintain_order="left")
         .with_columns(run=following - index - 1)
         .filter(run > 0)
         .select(
-            *series,
+            series,
+            *kept,
             index=pl.int_ranges(index + 1, index + 1 + pl.when(is_long).then(1).otherwise(run)),
             empty_run=pl.when(is_long).then(run).otherwise(1),
         )
         .explode("index")
         .join(calendar, on="index")
-        .select(*series, period, "empty_run", n=none, n_missing=none)
+        .select(series, *kept, period, "empty_run", n=none, n_missing=none)
     )
     return pl.concat([summaries, lacking], how="diagonal")
 
