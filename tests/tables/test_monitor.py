@@ -82,7 +82,9 @@ def oracle(periods, level=0.99, tolerance=0, sign=1, is_loss=True):
         a = 0.8 ** np.arange(len(gaps))[::-1] / variances
         spread = (a * a) @ variances / a.sum() ** 2 * (1 + 0.8 * rho) / (1 - 0.8 * rho)
         half, far = (t * (x + of_mean) ** 0.5 for x in (variances[-1], spread))
-        skew = 0 if is_loss else (1 / max(mean, per_row) - 1 / (1 - mean)) / 4 * per_row / size / sd**2
+        skew = (
+            0 if is_loss else (1 / max(mean, per_row) - 1 / (1 - mean)) / 4 * per_row / size / sd**2
+        )
         own = limits(max(half, -z.min() * sd), max(half + skew * half**2, z.max() * sd))
         running = back(centre + a @ gaps / a.sum()), *limits(far, far)
         alerts = [
