@@ -16,9 +16,9 @@ model = LogisticRegression().fit(january.select("dep_delay").to_numpy(), january
 
 # From 15 October, Newark's feed says that every flight left on time.
 is_broken = (day >= date(2013, 10, 15)) & (pl.col("origin") == "EWR")
-# From 1 September, LaGuardia's loses one delay in three. That hides in the noise of most days.
+# From 1 July, LaGuardia's loses one delay in three. That hides in the noise of most days.
 is_lost = (
-    (day >= date(2013, 9, 1)) & (pl.col("origin") == "LGA") & (pl.int_range(pl.len()) % 3 == 0)
+    (day >= date(2013, 7, 1)) & (pl.col("origin") == "LGA") & (pl.int_range(pl.len()) % 3 == 0)
 )
 reported = flights.select(pl.when(is_broken | is_lost).then(0).otherwise("dep_delay")).to_numpy()
 live = flights.with_columns(p=model.predict_proba(reported)[:, 1]).filter(pl.col("month") > 1)
@@ -37,7 +37,7 @@ alerts = watched.filter(status="worse")
 print("Days with an alert, of 275:")
 print(alerts.group_by("origin", "metric").len().sort("origin", "metric"))
 shown = "origin", "period", "value", "expected", "lower", "reason", "since"
-for origin, planted in {"EWR": date(2013, 10, 15), "LGA": date(2013, 9, 1)}.items():
+for origin, planted in {"EWR": date(2013, 10, 15), "LGA": date(2013, 7, 1)}.items():
     after = alerts.filter(pl.col("period") >= planted, origin=origin, metric="roc_auc")
     first = after.row(0, named=True)
     print(f"{origin} broke on {planted}. First alert: {first['period']}, since {first['since']}.")

@@ -28,6 +28,14 @@ def run_example(folder, name, *arguments):
     return subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8")
 
 
+@pytest.mark.slow
+def test_the_daily_monitor_dates_both_planted_faults(tmp_path):
+    run = run_example(tmp_path, "daily_monitor")
+    assert run.returncode == 0, run.stderr
+    assert "on 2013-10-15. First alert: 2013-10-15, since 2013-10-15." in run.stdout
+    assert "on 2013-07-01. First alert: 2013-07-16, since 2013-07-01." in run.stdout
+
+
 def test_the_tutorial_gives_no_warning():
     """Its page shows any warning as output, and another test keeps the outputs current."""
     assert "Warning:" not in (ROOT / "docs" / "tutorial.md").read_text(encoding="utf-8")
@@ -66,7 +74,6 @@ def test_links_lead_somewhere(page):
         pytest.param("release_gate", "Every check passed", marks=pytest.mark.slow),
         pytest.param("business_cost", "cost_per_flight", marks=pytest.mark.slow),
         pytest.param("monthly_review", "review.html", marks=pytest.mark.slow),
-        pytest.param("daily_monitor", "sudden", marks=pytest.mark.slow),
         pytest.param("tune_pipeline", "verdict", marks=pytest.mark.slow),
         pytest.param("language_models", "best_rank", marks=pytest.mark.slow),
         pytest.param("on_dask", "roc_auc", marks=pytest.mark.slow),
