@@ -4,6 +4,7 @@ Polars computes an expression again in each sum that reads it. So a table stores
 a column first, and hands them to the formula as one more input.
 """
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -16,6 +17,8 @@ from polars_metrics._core.rows import Rows
 from polars_metrics._core.stat import Stat
 
 STATISTICS = "statistics"
+# The n-grams of a text take some fifty times its own room.
+_BYTES_AT_ONCE = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +50,30 @@ def statistics_of(call: Call[Column]) -> Column | None:
         return None
     of_row = call.formula.of_row(Inputs(call.metric.name, call.inputs))
     return Column(STATISTICS, of_row, pl.Unknown(), may_be_null=True)
+
+
+def with_statistics_stored(rows: pl.LazyFrame, statistics: Mapping[str, pl.Expr]) -> pl.LazyFrame:
+    """The rows with a column for each of some statistics, worked out a few rows at a time.
+
+    Polars sizes its batches by rows, so one batch of long texts would take gigabytes.
+    """
+    dtypes = rows.select(**statistics).collect_schema()
+
+    def stored(name: str, of_row: pl.Expr) -> pl.Expr:
+        read = sorted(set(of_row.meta.root_names()) & set(rows.collect_schema()))
+        if not read:
+            return of_row
+        compute = functools.partial(_in_slices, of_row)
+        return pl.struct(read).map_batches(compute, dtypes[name], is_elementwise=True)
+
+    return rows.with_columns(**{name: stored(name, x) for name, x in statistics.items()})
+
+
+def _in_slices(of_row: pl.Expr, batch: pl.Series) -> pl.Series:
+    rows = batch.struct.unnest()
+    step = max(len(rows) * _BYTES_AT_ONCE // max(int(rows.estimated_size()), 1), 1)
+    starts = range(0, max(len(rows), 1), step)
+    return pl.concat([rows.slice(start, step).select(of_row).to_series() for start in starts])
 
 
 def with_statistics_held(

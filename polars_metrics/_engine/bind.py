@@ -10,7 +10,7 @@ import polars as pl
 
 from polars_metrics._core.columns import Column, column
 from polars_metrics._core.metric import Call
-from polars_metrics._core.staged import STATISTICS, statistics_of
+from polars_metrics._core.staged import STATISTICS, statistics_of, with_statistics_stored
 from polars_metrics._core.traits import Trait
 from polars_metrics._stats.proxy import LABEL, TRUE_STATISTICS, with_true_label
 
@@ -96,7 +96,7 @@ class Binding:
         # With no column at all, the rows would be lost.
         columns = columns or {"row": pl.repeat(True, pl.len())}
         rows = frame.with_columns(**columns).select(list(columns))
-        rows = rows.with_columns(**self._statistics) if self._statistics else rows
+        rows = with_statistics_stored(rows, self._statistics) if self._statistics else rows
         return rows.cache() if self.is_costly else rows
 
     def within(self, rows: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:

@@ -354,3 +354,14 @@ def test_a_few_rows_that_agree_do_not_pass_a_gate():
     marks = partial(pm.gate, y_true=None, y_pred="mark", baseline="old_mark", metrics="mean_score")
     assert marks(frame, margin=0.05)["status"].item() == "unclear"
     assert marks(pl.concat([frame] * 10), margin=0.05)["status"].item() == "pass"
+
+
+@pytest.mark.parametrize("name", ["bleu", "chrf", "wer"])
+def test_a_table_reads_long_texts_in_slices_and_gives_the_same_values(name, monkeypatch):
+    words = ["we", "go", "at", "first", "light", "today"]
+    texts = [" ".join(words[i % 3 :] * (1 + i % 4)) for i in range(12)]
+    frame = pl.DataFrame({"y": texts, "p": [None, *texts[:-1]], "g": [0, 1] * 6})
+    want = frame.group_by("g").agg(value=getattr(pm, name)("y", "p")).sort("g")["value"]
+    monkeypatch.setattr("polars_metrics._core.staged._BYTES_AT_ONCE", 500)
+    got = pm.evaluate(frame.lazy(), "y", "p", name, by="g").collect()["value"]
+    assert got.to_list() == pytest.approx(want.to_list())
