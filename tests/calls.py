@@ -144,6 +144,11 @@ class Call:
         """The input in which a null or a NaN is only a missing value, as it is in drift."""
         return self.inputs[0] if Role.VALUES in self.metric.roles.values() else None
 
+    @property
+    def may_be_null(self):
+        """The input without which a row still counts."""
+        return self.may_be_missing if self.metric.needs_truth else self.inputs[0]
+
     def weighted(self, weights="w"):
         return Call(self.name, self.inputs, {**self.options, "weights": weights})
 
@@ -164,7 +169,7 @@ class Call:
                 inside &= frame[options["where"]].fill_null(False)
             options |= {"where": inside.to_numpy(), "order_by": frame["time"].to_numpy()}
         elif self.metric.unit != "query":  # A ranking keeps its nulls.
-            frame = frame.drop_nulls([x for x in self.columns if x != self.may_be_missing])
+            frame = frame.drop_nulls([x for x in self.columns if x != self.may_be_null])
             options |= {k: _array(frame[v]) for k, v in self.column_options.items()}
         ordered = self.name in ("qwk", "cohen_kappa", "confusion_matrix", "class_report")
         if ordered and frame.schema[self.inputs[0]] == TREES:

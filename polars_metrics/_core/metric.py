@@ -95,6 +95,8 @@ class Metric:
     # The best value of a metric that is better neither way, as 1 is for a calibration slope.
     best_at: float | None = None
     kind: Kind = "plain"
+    # False where the truth only tells what the classes are, so that a row counts without one.
+    needs_truth: bool = True
 
     @functools.cached_property
     def signature(self) -> inspect.Signature:
@@ -157,6 +159,9 @@ class Call(Generic[T]):
         return "row" if is_ranked else self.metric.unit
 
     def with_inputs(self, inputs: Mapping[str, U]) -> Call[U]:
+        truth = self.metric.truth
+        if truth and not self.metric.needs_truth and isinstance(given := inputs.get(truth), Column):
+            inputs = {**inputs, truth: cast(U, replace(given, may_be_null=True))}
         return replace(cast("Call[U]", self), inputs=inputs)
 
 

@@ -47,6 +47,7 @@ def metric(
     nan_record: pl.Expr | None = None,
     best_at: float | None = None,
     kind: Kind = "plain",
+    needs_truth: bool = True,
 ) -> Callable[[Callable[P, Formula]], Callable[P, pl.Expr]]:
     """Register a function that gives a Formula, and make it give the expression instead."""
 
@@ -65,6 +66,7 @@ def metric(
             nan_record,
             best_at,
             kind,
+            needs_truth,
         )
         return as_function(METRICS[name])
 

@@ -45,7 +45,9 @@ class _Parity:
 
     def __call__(self, inputs: Inputs, rows: Rows) -> Stat:
         pair, weight, bind = binary_pair(inputs, self.given), item("weight"), rows.scope.bind
-        records = rows.gather(group=_group(inputs), actual=pair.actual, predicted=pair.predicted)
+        # A row with no truth is counted only in a selection rate, to which its class is nothing.
+        actual = pair.actual.fill_null(False)
+        records = rows.gather(group=_group(inputs), actual=actual, predicted=pair.predicted)
         positive, negative = weight * item("actual"), weight * ~item("actual")
         counts = {"positives": positive, "negatives": negative}
         counts |= {"tp": positive * item("predicted"), "fp": negative * item("predicted")}
@@ -85,10 +87,22 @@ def _group(inputs: Inputs) -> pl.Expr:
         raise inputs.type_error(
             "group", "must be text, a number or a Boolean, or a Struct of several such columns."
         )
+    parts = [group.struct[i] for i in range(len(kinds))] if dtype == pl.Struct else [group]
+    for part, kind in zip(parts, kinds, strict=True):
+        if kind.is_float() or kind.is_decimal():
+            inputs.reject(
+                part != part.floor(),
+                "group",
+                "holds a value that is not a whole number, so nearly every row may be a group of "
+                "its own. Put a measure in bands, as with pl.col('age') // 10. If the values are "
+                "codes, cast them to String.",
+            )
     return group.cast(pl.Int8) if dtype == pl.Null else group
 
 
-@metric("parity", better="lower", bounds=(0, 1), streams=False, variance="extremes")
+@metric(
+    "parity", better="lower", bounds=(0, 1), streams=False, variance="extremes", needs_truth=False
+)
 def demographic_parity_difference(
     y_true: Truth,
     y_pred: PredictedLabel,
@@ -103,6 +117,11 @@ def demographic_parity_difference(
     Null with under two groups. Noise alone makes it positive, the more so with small groups:
     prefer `pm.compare_groups` to learn which group is treated worse.
 
+    Parameters
+    ----------
+    y_true
+        The truth, which only tells what the classes are. A row counts even where it is null.
+
     Examples
     --------
     >>> df = pl.DataFrame({"y": [1, 1, 0] * 2, "yhat": [1, 1, 1, 1, 0, 1], "sex": [*"fffmmm"]})
@@ -113,7 +132,9 @@ def demographic_parity_difference(
     return _Parity(_difference, _SELECTION, given)
 
 
-@metric("parity", better="higher", bounds=(0, 1), streams=False, variance="extremes")
+@metric(
+    "parity", better="higher", bounds=(0, 1), streams=False, variance="extremes", needs_truth=False
+)
 def demographic_parity_ratio(
     y_true: Truth,
     y_pred: PredictedLabel,
@@ -127,6 +148,11 @@ def demographic_parity_ratio(
 
     The four-fifths rule asks for 0.8 or more. Null if nobody is selected. Noise alone lowers it:
     prefer `pm.compare_groups` to learn which group is treated worse.
+
+    Parameters
+    ----------
+    y_true
+        The truth, which only tells what the classes are. A row counts even where it is null.
 
     Examples
     --------

@@ -343,7 +343,7 @@ def false_negative_rate(
     return averaged(lambda c: c.fn.share_of(c.fn + c.tp), average, given)
 
 
-@metric("labels", better=None, bounds=(0, 1), streams=True)
+@metric("labels", better=None, bounds=(0, 1), streams=True, needs_truth=False)
 def selection_rate(
     y_true: Truth,
     y_pred: PredictedLabel,
@@ -355,8 +355,12 @@ def selection_rate(
 ) -> Formula:
     """Share of rows that are predicted positive: (TP + FP) / all.
 
-    Null with no rows. A row whose truth is null is left out, as in any metric. To count rows that
-    have no outcome yet, use `mean_score` of the decision.
+    Null with no rows.
+
+    Parameters
+    ----------
+    y_true
+        The truth, which only tells what the classes are. A row counts even where it is null.
 
     Examples
     --------

@@ -81,7 +81,7 @@ def one_hot(y: Array, scores: Array, labels: Sequence[Any] | None) -> Array:
 
 def classes_of(y: Array, scores: Array, labels: Sequence[Any] | None) -> Array:
     """Without `labels`, the sorted classes of the truth, or else 0, 1, 2 and so on."""
-    seen = np.unique(y)
+    seen = np.unique([label for label in y if label is not None])
     default = seen if len(seen) == scores.shape[1] else np.arange(scores.shape[1])
     return default if labels is None else np.asarray(labels)
 

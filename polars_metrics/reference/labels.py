@@ -519,7 +519,7 @@ def selection_rate(
     labels: Sequence[Any] | None = None,
     weights: Weights = None,
 ) -> float:
-    """Share of rows predicted positive."""
+    """Share of rows predicted positive, among them those whose truth is None."""
     _, p, w = _read(y_true, y_pred, pos_label, threshold, labels, weights)
     return mean(p == 1, w)
 

@@ -82,6 +82,8 @@ def _rates(
     y, p, groups, cut, w = counted(
         weights, y_true, y_pred, group, 0 if threshold is None else threshold
     )
+    if groups.dtype.kind == "f" and (groups != np.floor(groups)).any():
+        raise ValueError("`group` holds a value that is not a whole number. Put it in bands.")
     require(len(np.unique(groups)) > 1)
     actual = positives(y, pos_label)
     flagged = positives(p, pos_label) if threshold is None else p >= cut

@@ -32,7 +32,7 @@ PREDICTING = [call for call in FIRST if len(call.inputs) > 1 and not call.may_be
 
 
 def _needed(call):
-    return next(name for name in call.inputs if name != call.may_be_missing)
+    return next(name for name in call.inputs if name != call.may_be_null)
 
 
 @pytest.mark.parametrize("call", grid(CALLS), ids=str)

@@ -74,3 +74,49 @@ def test_one_group_has_no_gap_to_measure():
     gap = pm.demographic_parity_difference("y", "p", group="sex")
     assert frame.head(3).select(gap).collect().item() is None
     assert frame.select(gap).collect().item() == pytest.approx(1 / 3)
+
+
+# Only those who were selected have an outcome: 8 of 10 in one group, and 3 of 10 in the other.
+SELECTED = pl.DataFrame({"p": [1] * 8 + [0] * 9 + [1] * 3, "g": [0] * 10 + [1] * 10}).with_columns(
+    y=pl.when(p=1).then(pl.int_range(20) % 2), scores=pl.concat_list(1.0 - pl.col("p"), "p")
+)
+
+
+@pytest.mark.parametrize("model", ["p", "scores"])
+@pytest.mark.parametrize(
+    ("name", "want"), [("selection_rate", 0.55), (PARITY[0], 0.5), (PARITY[1], 3 / 8)]
+)
+def test_a_row_with_no_outcome_counts_in_a_selection_rate(name, want, model):
+    group = {"group": "g"} if name in PARITY else {}
+    metric = partial(getattr(pm, name), **group, **({} if group else {"labels": [0, 1]}))
+    model = pl.col(model) if model == "p" else pl.col(model).list.to_struct(fields=["0", "1"])
+    assert_same(value(SELECTED, metric("y", model)), want)
+    got, filled = (
+        pm.evaluate(x.lazy(), "y", model, metric, ci=0.95).collect()
+        for x in (SELECTED, SELECTED.fill_null(0))
+    )
+    assert_same(got["value", "n", "n_missing"].row(0), (want, 20, 0))
+    assert_same(got["lower", "upper"].row(0), filled["lower", "upper"].row(0))
+    y, p, g = (SELECTED[x].to_list() for x in ("y", "p" if group else "scores", "g"))
+    assert_same(getattr(pm.reference, name)(y, p, **dict.fromkeys(group, g)), want)
+
+
+def test_other_metrics_of_the_table_still_leave_out_a_row_with_no_outcome():
+    got = pm.evaluate(SELECTED, "y", "p", ["selection_rate", "accuracy"])
+    assert got["n"].to_list() == [20, 11]
+
+
+@pytest.mark.parametrize("name", PARITY)
+def test_a_measure_is_no_group_but_codes_and_bands_are(name):
+    def gap(group):
+        return value(FRAME, getattr(pm, name)("label", "score", group=group, threshold=1))
+
+    month = pl.col("month")
+    age = month * 10 + pl.col("w")
+    for measure in (age, age.cast(pl.Decimal(9, 3)), pl.struct("sex", age)):
+        with pytest.raises(pl.exceptions.InvalidOperationError, match="`group` holds a value that"):
+            gap(measure)
+    for groups in (month.cast(pl.Float64), age // 10, (month / 10).cast(pl.String)):
+        assert_same(gap(groups), gap(month))
+    with pytest.raises(ValueError, match="not a whole number"):
+        getattr(pm.reference, name)([0, 1], [0, 1], group=[0.5, 1.5])

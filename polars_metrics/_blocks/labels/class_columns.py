@@ -60,7 +60,7 @@ def read_class_scores(inputs: Inputs, given: LabelOptions) -> ClassScores:
     place = index_in(truth, classes)
     is_nan = truth.is_nan() if inputs.dtype("y_true").is_float() else pl.lit(False)
     inputs.reject(
-        place.is_null() & ~is_nan,
+        place.is_null() & truth.is_not_null() & ~is_nan,
         "y_pred",
         "has no score for a class of `y_true`. Give it a field for every class.",
     )

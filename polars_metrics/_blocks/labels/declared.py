@@ -98,7 +98,7 @@ def read_label(inputs: Inputs, name: str, labels: Sequence[Label] | None = None)
     if labels is not None and dtype != pl.Null:
         if isinstance(labels[0], str) != is_text(dtype):
             raise inputs.type_error(name, f"cannot hold `labels` such as {labels[0]!r}. Cast it.")
-        outside = index_in(expr, labels).is_null() & _is_not_nan(expr, dtype)
+        outside = index_in(expr, labels).is_null() & _is_a_value(expr, dtype)
         inputs.reject(outside, name, "holds a label outside `labels`, which must list every class.")
     return expr
 
@@ -116,7 +116,7 @@ def is_positive(inputs: Inputs, name: str, given: LabelOptions) -> pl.Expr:
             raise inputs.type_error(name, f"a binary metric needs Boolean or 0/1 labels. {cure}")
         if dtype != pl.Boolean:
             # `read_label` has already refused a fraction such as 0.5.
-            other = ~label.is_between(0, 1) & _is_not_nan(label, dtype)
+            other = ~label.is_between(0, 1) & _is_a_value(label, dtype)
             inputs.reject(other, name, f"holds a label other than 0 and 1. {cure}")
         return label if dtype == pl.Boolean else label == 1
     if isinstance(given.pos_label, str) and is_text(dtype) and given.labels is None:
@@ -136,8 +136,8 @@ def equals(label: pl.Expr, value: Label, is_boolean: bool) -> pl.Expr:
     return label == pl.lit(value)
 
 
-def _is_not_nan(label: pl.Expr, dtype: pl.DataType) -> pl.Expr:
-    return label.is_not_nan() if dtype.is_float() else pl.lit(True)
+def _is_a_value(label: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    return label.is_not_nan() if dtype.is_float() else label.is_not_null()
 
 
 def _can_occur(label: Label, dtype: pl.DataType) -> bool:
