@@ -11,6 +11,7 @@ from pathlib import Path
 SECTIONS = {
     "grid": "speed.grid",
     "ungrouped": "speed.ungrouped",
+    "import": "speed.importing",
     "arrays": "speed.arrays",
     "pandas": "speed.wide_pandas",
     "segments": "speed.segments",

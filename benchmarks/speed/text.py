@@ -43,6 +43,7 @@ def cases() -> dict[str, tuple[Callable[..., pl.Expr], Peer]]:
 def run(options: Namespace) -> None:
     speed(PAIRS // 10 if options.quick else PAIRS)
     memory(2 if options.quick else 200)
+    long_texts(1 if options.quick else 16)
 
 
 def speed(pairs: int) -> None:
@@ -74,6 +75,22 @@ def memory(copies: int, metrics: tuple[str, ...] = ("exact_match", "bleu")) -> N
             peak, seconds = worker.next()
     print(f"{', '.join(metrics)} of {PAIRS * copies:,} pairs from Parquet, in {GROUPS} groups:")
     print(f"{peak:,.0f} MB at the peak, and {seconds:,.0f} s of CPU.")
+
+
+def long_texts(copies: int) -> None:
+    """Eight sentences make a text of about 200 words."""
+    joined = draw(PAIRS).group_by(pl.col("row") // 8).agg(pl.col("y", "p").str.join(" "))
+    texts = pl.concat([joined] * copies).with_row_index()
+    # A number sets the copies apart, or Parquet would store each text once.
+    texts = texts.select(pl.col("y", "p") + pl.format(" {}", "index"), g=pl.col("index") % GROUPS)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "texts.parquet")
+        texts.write_parquet(path)
+        for name in ("bleu", "chrf"):
+            with Worker(_scan, path, (name,), bare=True) as worker:
+                peak, seconds = worker.next()
+            print(f"{name} of {len(texts):,} texts of 200 words from Parquet:", end=" ")
+            print(f"{peak:,.0f} MB at the peak, and {seconds:,.0f} s of CPU.")
 
 
 def _scan(path: Path, metrics: tuple[str, ...]) -> Iterator[tuple[float, float]]:
