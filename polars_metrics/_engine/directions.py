@@ -95,7 +95,8 @@ def amounts(
 
 def of_metric(values: Mapping[str, float | None]) -> pl.Expr:
     """Each row's number, by its `metric`."""
-    return pl.col("metric").replace_strict(values, return_dtype=pl.Float64)
+    numbers = pl.Series(list(values.values()), dtype=pl.Float64)
+    return pl.col("metric").replace_strict(list(values), numbers)
 
 
 def best_value(better: Better | None) -> float | None:

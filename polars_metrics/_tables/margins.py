@@ -61,31 +61,30 @@ def against_margin(
         return (own**2 + quantile**2 * pl.col("more_variance")).sqrt()
 
     # The bound on the good side stands for the standard error, so the test has its caution.
-    excess = best.harm(difference) - pl.col("margin")
-    statistic = (excess * quantile / reach(below, above)).clip(-_LARGEST_T, _LARGEST_T)
+    excess, good_side = pl.col("excess"), pl.col("good_side")
+    statistic = (excess * quantile / good_side).clip(-_LARGEST_T, _LARGEST_T)
     if pairs.request.baseline is not None:
         # An absurd loss puts the difference far from its bound. The test that capped it says more.
-        nearest, is_capped = (
-            excess - reach(below, above),
-            pairs.t * pairs.variance.sqrt() > 2 * difference.abs(),
-        )
+        nearest = excess - good_side
+        is_capped = (pairs.t * pairs.variance.sqrt() > 2 * difference.abs()) & (nearest > 0)
         capped = quantile + (pairs.t - quantile) * nearest / (nearest + pl.col("margin"))
-        statistic = (
-            pl.when(is_capped & (nearest > 0))
-            .then(capped.clip(statistic, _LARGEST_T))
-            .otherwise(statistic)
-        )
+        statistic = pl.when(is_capped).then(capped.clip(statistic, _LARGEST_T)).otherwise(statistic)
     # A sample that lacks the baseline's worst rows makes the model look steadily worse. As in
     # Bernstein's inequality, the variance is taken to grow with the excess.
-    statistic /= (1 + unseen_skew * statistic.clip(0) / pairs.size.sqrt()).sqrt()
-    tail = t_tails(t, df) / 2
+    cautious = t / (1 + unseen_skew * t.clip(0) / pairs.size.sqrt()).sqrt()
+    tail = pl.col("p_value")
     return (
         pairs.with_columns(quantile=t_quantile(two_sided(level), df), more_variance=more_variance)
         .with_columns(
+            excess=best.harm(difference) - pl.col("margin"), good_side=reach(below, above)
+        )
+        .with_columns(statistic=statistic)
+        .with_columns(
             bound=(difference + best.harm(reach(above, below))).fill_nan(None),
-            statistic=pl.when(excess == 0).then(0.0).otherwise(statistic.fill_nan(None)),
+            statistic=pl.when(excess == 0).then(0.0).otherwise(cautious.fill_nan(None)),
             variance=pairs.variance + pl.col("more_variance"),
         )
+        .with_columns(p_value=t_tails(t, df) / 2)
         .with_columns(p_value=pl.when(t > 0).then(tail).otherwise(1 - tail))
     )
 

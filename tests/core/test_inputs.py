@@ -198,25 +198,27 @@ def test_quantile_fields_in_the_wrong_order_are_refused():
         value(frame, pm.quantile_score("y", pl.struct("p90", "p10"), quantiles=[0.1, 0.9]))
 
 
-MAIL = pl.DataFrame({"y": ["spam", "ham"], "p": ["ham", "spam"], "loud": ["SPAM", "HAM"], "s": 0.5})
+MAIL = pl.DataFrame(
+    {"y": ["spam", "ham"], "p": ["ham", "spam"], "loud": ["junk", "fine"], "s": 0.5}
+)
 
 
 @pytest.mark.parametrize(
     ("table", "message"),
     [
         (
-            lambda: pm.evaluate(MAIL, "y", "p", "f1", pos_label="Spam"),
-            "'Spam' occurs nowhere.*'ham', 'spam'",
+            lambda: pm.evaluate(MAIL, "y", "p", "f1", pos_label="spm"),
+            "'spm' occurs nowhere.*'ham', 'spam'",
         ),
         (
-            lambda: pm.compare(MAIL, "y", "s", "s", "roc_auc", pos_label="Spam"),
-            "'Spam' occurs nowhere",
+            lambda: pm.compare(MAIL, "y", "s", "s", "roc_auc", pos_label="spm"),
+            "'spm' occurs nowhere",
         ),
-        (lambda: pm.evaluate(MAIL, "y", "loud", "accuracy"), "share no label.*'HAM', 'SPAM'"),
+        (lambda: pm.evaluate(MAIL, "y", "loud", "accuracy"), "share no label.*'fine', 'junk'"),
         (lambda: pm.worst_segments(MAIL, "y", "loud", "accuracy", by="s"), "share no label"),
         (
             lambda: pm.compare(MAIL, "y", "p", "loud", "f1", pos_label="spam"),
-            "`baseline` holds 'HAM'",
+            "`baseline` holds 'fine'",
         ),
     ],
 )

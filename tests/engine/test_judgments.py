@@ -161,8 +161,14 @@ def test_long_runs_equal_wide_ones_and_ids_compare_by_value():
     verdict = pm.compare(long, "grade", "value", "old", "ndcg", **named)
     assert_frame_equal(verdict, pm.compare(wide, "grade", "new", "old", "ndcg", **JUDGED))
     each = pm.evaluate(wide, "grade", ["new", "old"], "ndcg", by="q", **JUDGED).drop_nulls("value")
-    test = stats.ttest_rel(*(each.filter(model=name)["value"] for name in ("new", "old")))
-    assert_same(verdict["p_value"].item(), test.pvalue, 1e-4)
+    new, old = (each.filter(model=name)["value"].to_numpy() for name in ("new", "old"))
+    # The paired t test, with the allowance for queries on which the two tie.
+    gaps, n, k = new - old, len(new), np.sum(~np.isclose(new, old))
+    seen, of_rows = gaps.var(ddof=1) / n, (new.var(ddof=1) + old.var(ddof=1)) / 2 / n**2
+    variance = seen + 2 * (1 - k / n) * (seen + gaps.mean() ** 2 / n + of_rows) / (k + 1)
+    assert_same(
+        verdict["p_value"].item(), 2 * stats.t.sf(abs(gaps.mean()) / variance**0.5, n - 1), 1e-4
+    )
     assert pm.leaderboard(long, "grade", "value", "ndcg", **named)["could_be_best"].to_list() == [
         True,
         False,

@@ -28,6 +28,7 @@ _FIRST_STEP = 4.0
 # Capped differences are used only where the few that the cap cuts hold the rest of the variance.
 # In fewer observations than the second number, that happens by chance.
 _MOST_CAPPED, _FEWEST_CAPPED = 0.1, 10
+_TIE = 1e-12
 
 
 class Paired(FromInfluence):
@@ -123,8 +124,8 @@ class Paired(FromInfluence):
         if len(own) != len(baseline) or any(x.to_rows is not None for x in (*own, *baseline)):
             return None
         pairs = zip(own, baseline, strict=True)
-        unlike = [a.term != b.term for a, b in pairs if not a.term.meta.eq(b.term)]
-        return any_of(unlike) if unlike else pl.lit(False)
+        unlike = [_differ(a, b) for a, b in pairs if not a.term.meta.eq(b.term)]
+        return (any_of(unlike) if unlike else pl.lit(False)).alias("pair.differs")
 
     @functools.cached_property
     def _unseen_variance(self) -> pl.Expr:
@@ -157,8 +158,8 @@ class Paired(FromInfluence):
         gap, cap = own - baseline, pl.min_horizontal(own.abs(), baseline.abs())
         mean = self.bind((losses[0].sum - losses[1].sum) / rows.total.expr)
         found = []
-        for capped in (gap.clip(upper_bound=cap), gap.clip(-cap)):
-            stat = rows.mean(capped)
+        for name, capped in {"above": gap.clip(upper_bound=cap), "below": gap.clip(-cap)}.items():
+            stat = rows.mean(capped.alias(f"pair.gap_capped_{name}"))
             assert stat.gradient is not None
             found.append((stat.expr, delta_variance(sample, stat.gradient())[0].clip(0)))
         value, variance = (
@@ -212,7 +213,8 @@ class Paired(FromInfluence):
         sample, variance = self.sample, self.variance()
         own, baseline = map(losses_of, sample.estimate.stats)
         if len(own) == len(baseline) == 1 and sample.centre is None:
-            _, skewness = spread_and_skewness(sample.rows, own[0].term - baseline[0].term)
+            gap = (own[0].term - baseline[0].term).alias("pair.gap")
+            _, skewness = spread_and_skewness(sample.rows, gap)
             growth = (
                 _TILT * skewness * own[0].value.sign() * (variance / sample.effective_units).sqrt()
             )
@@ -229,6 +231,11 @@ class Paired(FromInfluence):
             return super()._df()
         # In an AUC, the trials are twice the members of a rare class.
         return pl.min_horizontal(super()._df(), (self._trials / 2).round().clip(1))
+
+
+def _differ(a: Slope, b: Slope) -> pl.Expr:
+    """By more than rounding, since two equal scores may have been summed in different orders."""
+    return a.term != b.term if a.is_condition else (a.term - b.term).abs() > _TIE * a.term.abs()
 
 
 class PairedAuc(Paired):
