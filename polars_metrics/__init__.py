@@ -211,6 +211,7 @@ _HOMES = {
     "report": "_report.report",
     "sample_size": "_tables.sample_size",
     "scorer": "_arrays.scorer",
+    "summarize": "_tables.summarize",
     "testing": "testing",
     "worst_segments": "_tables.slices.worst_segments",
 }
@@ -241,6 +242,7 @@ if TYPE_CHECKING:
     from polars_metrics._tables.monitoring.monitor import monitor as monitor
     from polars_metrics._tables.sample_size import sample_size as sample_size
     from polars_metrics._tables.slices.worst_segments import worst_segments as worst_segments
+    from polars_metrics._tables.summarize import summarize as summarize
     from polars_metrics._tables.votes.bradley_terry import bradley_terry as bradley_terry
 else:  # A type checker that saw `__getattr__` would accept any misspelled name.
     __getattr__, __dir__ = _first_use.module_hooks(globals(), _HOMES)

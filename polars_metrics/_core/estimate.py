@@ -75,16 +75,16 @@ class Estimate:
             message = self._inputs[0].message("weights", _BAD_WEIGHT)
             refusals.append(Refusal(self.rows.total.expr.is_nan(), message))
         codes = enumerate(self._bad_rows, Effect.REFUSED)
-        refusals += [Refusal(self._worst == code, message) for code, message in codes]
+        refusals += [Refusal(self.worst == code, message) for code, message in codes]
         for rule in (rule for inputs in self._inputs for rule in inputs.rules):
             if rule.quote is not None:
-                found = self.rows.min(rule.quote)
+                found = self.rows.min(rule.quote.alias("refused_text"))
                 is_bad = found.str.contains(rule.pattern) if rule.pattern else found.is_not_null()
                 refusals.append(Refusal(is_bad, rule.message, _quoted(found)))
         refusals += [refusal for stat in self.stats for refusal in stat.refusals]
         if self._can_overflow:
             too_large = any_of(~stat.expr.is_finite() for stat in self.stats)
-            refusals.append(Refusal(too_large & (self._worst == 0), overflow(self.metric.name)))
+            refusals.append(Refusal(too_large & (self.worst == 0), overflow(self.metric.name)))
         return refusals
 
     def of_side(self, side: int) -> "Estimate":
@@ -111,9 +111,9 @@ class Estimate:
         if self.metric.shape == "number":
             value = self._in_range(stat)
         if Effect.UNDEFINED in self._conditions:
-            value = pl.when(self._worst != Effect.UNDEFINED.value).then(value)
+            value = pl.when(self.worst != Effect.UNDEFINED.value).then(value)
         if Effect.NAN in self._conditions:
-            is_nan = self._worst == Effect.NAN.value
+            is_nan = self.worst == Effect.NAN.value
             value = pl.when(is_nan).then(self.metric.if_nan).otherwise(value)
         if self._saw_nan is not None:
             value = pl.when(self._saw_nan).then(self.metric.if_nan).otherwise(value)
@@ -163,7 +163,7 @@ class Estimate:
         return by_code
 
     @functools.cached_property
-    def _worst(self) -> pl.Expr:
+    def worst(self) -> pl.Expr:
         """The highest code that a counted row meets, or 0. One reduction serves all the rules."""
         met = {
             code: self.rows.counted & any_of({each.meta: each for each in conditions}.values())
@@ -173,11 +173,13 @@ class Estimate:
             return pl.lit(0)
         if len(met) == 1:
             [(code, condition)] = met.items()
-            return self.rows.scope.bind((self.rows.how_many(condition) > 0) * code)
+            return self.rows.scope.bind(
+                (self.rows.how_many(condition.alias(f"flaw={code}")) > 0) * code
+            )
         worst = pl.lit(None, pl.UInt8)
         for code, condition in met.items():
             worst = pl.when(condition).then(pl.lit(code, pl.UInt8)).otherwise(worst)
-        return self.rows.scope.bind(self.rows.scope.reduce(worst.max()).fill_null(0))
+        return self.rows.scope.bind(self.rows.scope.reduce(worst.alias("flaw").max()).fill_null(0))
 
 
 def complete_rows(formula: Formula, inputs: Inputs) -> pl.Expr:

@@ -34,6 +34,7 @@ class Binned:
 class Terms:
     """The row-wise terms of a user's formula. Only the data can tell whether they count labels."""
 
+    names: list[str]
     values: list[pl.Expr]
     # Whether they do in a group, or None if they never do. The metric then has this step.
     are_counts: Callable[[], pl.Expr] | None

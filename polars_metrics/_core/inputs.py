@@ -105,10 +105,10 @@ class Inputs:
 
     def error(self, name: str = "y_pred") -> pl.Expr:
         """The truth minus a prediction."""
-        truth, prediction = self.number("y_true"), self.number(name)
+        error = self.number("y_true") - self.number(name)
         if self.dtype("y_true").is_decimal() and self.dtype(name).is_decimal():
-            return (self.columns["y_true"].expr - self.columns[name].expr).cast(pl.Float64)
-        return truth - prediction
+            error = (self.columns["y_true"].expr - self.columns[name].expr).cast(pl.Float64)
+        return error.alias("error" if name == "y_pred" else f"error_of_{name}")
 
     def comparable(self, *names: str) -> list[pl.Expr]:
         """Numbers to compare: exactly if none is a float, and else in the narrowest float.

@@ -1,4 +1,7 @@
-"""Weighted reductions over the rows that a metric counts."""
+"""Weighted reductions over the rows that a metric counts.
+
+A term's `alias` is its name in stored sums, for good. Products and powers are named by their parts.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -66,7 +69,7 @@ class Rows:
         if self.weight is None:
             return Stat.of_sum(ONE, self.size)
         is_valid = self.weight.is_between(0, _HEAVIEST)
-        weight = pl.when(is_valid).then(self.weight).otherwise(math.nan)
+        weight = pl.when(is_valid).then(self.weight).otherwise(math.nan).alias("weights")
         return Stat.of_sum(ONE, self.scope.reduce(self.masked(weight).sum()))
 
     def sum(self, term: pl.Expr) -> Stat:

@@ -40,7 +40,7 @@ class Scope:
     def __init__(self, sibling: Scope | None = None) -> None:
         """Siblings give the same name to the same expression, so they can be closed as one."""
         self._names: dict[object, str] = {} if sibling is None else sibling._names
-        self._reductions: dict[str, pl.Expr] = {}
+        self.reductions: dict[str, pl.Expr] = {}
         self._bound: dict[str, pl.Expr] = {}
         self.streams = True
 
@@ -49,7 +49,7 @@ class Scope:
         if surely(aggregate.meta.is_scalar, False):
             raise TypeError(f"A reduction must give one value for a group, unlike {aggregate}.")
         name = self._name(aggregate)
-        self._reductions[name] = aggregate
+        self.reductions[name] = aggregate
         return self._reference(name)
 
     def hold(self, aggregate: pl.Expr, by_cell: ByCell | None = None) -> pl.Expr:
@@ -70,7 +70,7 @@ class Scope:
 
     def absorb(self, sibling: Scope) -> None:
         """Take over a sibling's references. What the two have in common is computed once."""
-        self._reductions |= sibling._reductions
+        self.reductions |= sibling.reductions
         self._bound |= sibling._bound
 
     def close(self, result: pl.Expr) -> pl.Expr:
@@ -101,7 +101,7 @@ class Scope:
         for name in reversed(reads):
             depths[name] = 1 + max((depths.get(other, 0) for other in reads[name]), default=0)
             stages.setdefault(depths[name], {})[name] = self._bound[name]
-        reductions = {name: x for name, x in self._reductions.items() if name in needed}
+        reductions = {name: x for name, x in self.reductions.items() if name in needed}
         in_order = [*(stages[depth] for depth in sorted(stages)), results]
         return reductions or {"size": pl.len()}, in_order, reads | of_results
 

@@ -60,7 +60,8 @@ def check_can_count(request: Request, call: Call[Column], has_interval: bool) ->
 def cells(rows: pl.LazyFrame, call: Call[Column], keys: Sequence[str]) -> pl.LazyFrame:
     inputs = Inputs(call.metric.name, call.inputs)
     score, truth = inputs.bounded("y_pred"), call.inputs["y_true"].expr
-    sums = {"rows": pl.len().cast(pl.Int64), "weight": pl.len().cast(pl.Float64)}
+    length = pl.len().cast(pl.Int64)
+    sums = {"length": length, "rows": length, "weight": length.cast(pl.Float64)}
     columns = {"truth": truth, "exact": score}
     if "weights" in call.inputs:
         weight = inputs.bounded("weights")
@@ -72,17 +73,17 @@ def cells(rows: pl.LazyFrame, call: Call[Column], keys: Sequence[str]) -> pl.Laz
         sums["rows"] = _ROWS.sum()
         sums["weight"] = _WEIGHT.sum()
     exact = pl.col("exact")
-    rows = rows.with_columns(**columns).with_columns(score=_rounded(exact))
+    rows = rows.with_columns(**columns).with_columns(score=rounded(exact))
     return rows.group_by(*keys, _TRUTH, _SCORE).agg(low=exact.min(), high=exact.max(), **sums)
 
 
 def merge(parts: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
     return parts.group_by(*keys, _TRUTH, _SCORE).agg(
-        _LOW.min(), _HIGH.max(), _ROWS.sum(), _WEIGHT.sum()
+        _LOW.min(), _HIGH.max(), pl.col("length").sum(), _ROWS.sum(), _WEIGHT.sum()
     )
 
 
-def _rounded(score: pl.Expr) -> pl.Expr:
+def rounded(score: pl.Expr) -> pl.Expr:
     """It never puts a lower score above a higher one."""
     nearer = (score > 0.5).cast(pl.Float64)
     bits = (score - nearer).reinterpret(dtype=pl.Int64) & -(2 ** (52 - _BITS))

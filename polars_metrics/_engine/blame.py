@@ -67,6 +67,8 @@ class WholeFrame:
     def __init__(self, request: Request) -> None:
         self._caller, self._is_long, self._blame = request.caller, request.is_long, Blame(request)
         self._checks = [(x.model, check) for x in request.entries for check in _checks(x)]
+        if request.stored is not None:  # Its rows were checked when they were summed.
+            self._checks = []
         both = 1 + BASELINE_BITS * isinstance(request.baseline, str)
         self._all_bits = {
             (None if request.is_long else x.model, x.metric): both

@@ -7,7 +7,6 @@ from typing import Any
 import polars as pl
 
 from polars_metrics._core.columns import Column
-from polars_metrics._core.metric import Better
 from polars_metrics._core.roles import Role
 from polars_metrics._core.traits import Trait, stays_within
 from polars_metrics._engine.bind import refuse_bare
@@ -16,15 +15,14 @@ from polars_metrics._engine.checks import raise_if
 from polars_metrics._engine.observe import rows_of
 from polars_metrics._engine.partitions import Parts
 from polars_metrics._engine.request import MODEL, Request
-from polars_metrics._engine.routes import Route, routes
-from polars_metrics._frames.dask import columns_of
+from polars_metrics._engine.routes import Route
+from polars_metrics._frames.dask import columns_of, write
 from polars_metrics._stats.design import Folds
 
 
 def table(
     request: Request,
-    fields: Sequence[str],
-    best: Mapping[str, Better],
+    routes: Callable[[Request], Sequence[Route]],
     decide: Callable[[pl.LazyFrame], pl.LazyFrame],
 ) -> Any:
     """A lazy Dask DataFrame of what `decide` makes of all the summaries."""
@@ -33,7 +31,7 @@ def table(
     schema = pl.Schema({name: request.schema[name] for name in request.binding.columns_read})
     rows = Parts(columns_of(request.caller, request.frame, schema), schema)
     request = request.without_frame()
-    first, *others = (_summaries(rows, route) for route in routes(request, fields, best))
+    first, *others = (_summaries(rows, route) for route in routes(request))
     summaries = first.gathered(*others)
     if not WholeFrame(request):
         return summaries.each(decide).frame
@@ -47,6 +45,13 @@ def table(
         return decide(found)
 
     return summaries.each(checked, rows.each(evidence_of).merged(pl.LazyFrame.unique)).frame
+
+
+def of_table(table: pl.DataFrame) -> Any:
+    import dask.dataframe as dd
+
+    rows = write(table)
+    return dd.from_map(lambda _: rows, [0], meta=rows.head(0))
 
 
 def _summaries(rows: Parts, route: Route) -> Parts:

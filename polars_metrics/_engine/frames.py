@@ -11,12 +11,17 @@ from typing import TypeVar, cast
 import polars as pl
 
 from polars_metrics._engine.mentions import mentioned, only_in_formulas, selected
+from polars_metrics._engine.stored.layout import holds_sums
 from polars_metrics._frames.dask import dask_schema, is_dask
 from polars_metrics._frames.foreign import ForeignFrame, is_foreign
 
 T = TypeVar("T")
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 
+_READERS_OF_SUMS = (
+    *("evaluate", "compare", "gate", "sample_size"),
+    *("compare_groups", "monitor", "explain_change", "summarize"),
+)
 # How Polars quotes the message in the failed cast that stands for bad data.
 _QUOTED = re.compile(r'conversion from `str` to `f64` failed[^\n]*?: \["([^\n]*?: [^\n]*?\.)"[,\]]')
 _NAMED = re.compile(r"conversion from `str` to `f64` failed in column '([^\n]*?: [^\n]*?\.)' for ")
@@ -44,6 +49,16 @@ def converted(
     A pandas or PyArrow frame becomes a Polars DataFrame of only the columns that they name or
     select. Its schema still lists all, for the sake of messages and of selectors by position.
     """
+    frame, schema = _converted(caller, frame, reads, argument)
+    if holds_sums(schema) and caller not in _READERS_OF_SUMS:
+        raise TypeError(
+            f"{caller}: `{argument}` holds stored sums, but this needs the rows. Sums can be "
+            f"read by {', '.join(_READERS_OF_SUMS)}."
+        )
+    return frame, schema
+
+
+def _converted(caller: str, frame: T, reads: object, argument: str) -> tuple[T, pl.Schema]:
     if is_dask(frame):
         return frame, dask_schema(frame, mentioned(reads))
     if not is_foreign(frame):
@@ -54,6 +69,7 @@ def converted(
         wanted = selected(schema, reads)
     else:
         schema = pl.Schema(dict.fromkeys(foreign.names, pl.Null()), check_dtypes=False)
+    wanted = set(foreign.names) if holds_sums(schema) else wanted
     rows = foreign.select([x for x in foreign.names if x in wanted], only_in_formulas(reads))
     schema.update(rows.schema)
     return cast(T, rows), schema
@@ -66,8 +82,8 @@ def lazy(caller: str, frame: object, argument: str = "frame") -> pl.LazyFrame:
     if is_dask(frame):
         raise TypeError(
             f"{caller}: `{argument}` cannot be a Dask DataFrame, which only the `frame` of "
-            "evaluate, compare, compare_groups, gate, sample_size, monitor and drift can. Read its "
-            "files with pl.scan_parquet."
+            "evaluate, compare, compare_groups, gate, sample_size, monitor, drift and summarize "
+            "can. Read its files with pl.scan_parquet."
         )
     if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
         raise TypeError(

@@ -71,20 +71,21 @@ def how_many(condition: pl.Expr, estimate: Estimate, design: Design) -> pl.Expr:
     rows = estimate.rows
     if rows.weight is None or design.weight_kind != "frequency":
         return rows.how_many(condition)
-    return rows.scope.reduce(pl.when(condition).then(rows.weight.fill_null(1)).sum())
+    return rows.scope.reduce(
+        pl.when(condition).then(rows.weight.fill_null(1).alias("copies")).sum()
+    )
 
 
 def rows_scored(whose: Whose, entry: Entry, estimate: Estimate, design: Design) -> pl.Expr:
     if whose == "shared":
         return how_many(estimate.complete, estimate, design)
     call = entry.calls[0 if whose == "model" else -1]
-    counts = is_scored(call)
+    counts = is_scored(call).alias("scored")
     if whose == "baseline" and len(entry.calls) == 1:
         # A null weight leaves a row out on purpose.
         needed = (x for name, x in call.inputs.items() if name in (call.metric.truth, "weights"))
-        counts |= pl.all_horizontal(
-            True, *(x.expr.is_not_null() for x in needed if not x.may_be_null)
-        )
+        has_truth = (x.expr.is_not_null() for x in needed if not x.may_be_null)
+        counts = (counts | pl.all_horizontal(True, *has_truth)).alias("due")
     return how_many(counts, estimate, design)
 
 

@@ -23,7 +23,7 @@ from polars_metrics._stats.design import Folds
 def rows_of(request: Request, bound: pl.LazyFrame) -> Source:
     """Bound rows, with the inputs that are computed within each segment or unit."""
     binding = request.binding
-    if not binding.of_segment:
+    if not binding.of_segment or request.stored is not None:
         return Source(bound)
     has_total = request.has_total and bool(request.keys)
     bound = bound.cache() if has_total else bound

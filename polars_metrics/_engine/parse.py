@@ -26,6 +26,8 @@ from polars_metrics._engine.judgments.arguments import JudgedArguments
 from polars_metrics._engine.mentions import mentioned
 from polars_metrics._engine.models import Model
 from polars_metrics._engine.request import MODEL, Calls, Request, Units
+from polars_metrics._engine.stored.frame import Stored, check_keys
+from polars_metrics._engine.stored.layout import holds_sums
 from polars_metrics._frames.dask import is_dask
 from polars_metrics._stats.design import Design, dependence_option
 from polars_metrics._stats.proxy import CHANCE, LABEL, label_input
@@ -67,6 +69,15 @@ def parse(
     predictions = y_pred if isinstance(y_pred, Mapping) else as_list(y_pred)
     reads = y_true, predictions, baseline, segments, _inputs_among(options, choices)
     frame, schema = converted(caller, frame, reads)
+    stored = None
+    if holds_sums(schema):
+        _check_fits_sums(caller, options)
+        ties = (options.get(name) for name in ("cluster", "order_by", "model_column"))
+        check_keys(caller, schema, segments, *ties)
+        stored = Stored.opened(caller, frame)
+        inputs = [options[name] for name in ("weights", "threshold")]
+        inputs += [x for c in choices.values() for k, x in c.options.items() if k in c.metric.roles]
+        schema = stored.schema([y_true, predictions, baseline, inputs])
     parser = _Parser(caller, Arguments(caller, schema), options)
 
     if options.get("judgments") is not None:
@@ -98,6 +109,7 @@ def parse(
         has_total=total,
         has_details=options.get("details", False),
         is_approximate=approximate,
+        stored=stored,
     )
     _check_calls(request)
     return request
@@ -259,6 +271,12 @@ def _checked_options(caller: str, options: Mapping[str, Any], baseline: object) 
     return options
 
 
+def _check_fits_sums(caller: str, options: Mapping[str, Any]) -> None:
+    for name in ("folds", "judgments", "per", "proxy"):
+        if options.get(name) is not None:
+            raise ValueError(f"{caller}: `{name}` needs the rows, and the frame holds stored sums.")
+
+
 def _inputs_among(options: Mapping[str, Any], choices: Mapping[str, MetricChoice]) -> list[object]:
     """The options that may name columns. A label may happen to be a column's name too."""
     settled = [options, *(choice.options for choice in choices.values())]
@@ -267,6 +285,12 @@ def _inputs_among(options: Mapping[str, Any], choices: Mapping[str, MetricChoice
 
 def _check_calls(request: Request) -> None:
     caller = request.caller
+    for key in request.row_keys.values() if request.stored is not None else ():
+        if key.traits:
+            raise ValueError(
+                f"{caller}: `{key.argument}` depends on other rows, as a quantile bin does, and "
+                "each row of stored sums stands for many. Use fixed values, as with `cut`."
+            )
     for entry in request.entries:
         check_pair(caller, entry.calls[0], entry.calls[-1])
     if request.units is not None:

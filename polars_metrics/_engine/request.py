@@ -11,6 +11,8 @@ from polars_metrics._core.columns import Column
 from polars_metrics._core.metric import Call
 from polars_metrics._engine.bind import Binding
 from polars_metrics._engine.choices import MetricChoice
+from polars_metrics._engine.frames import lazy
+from polars_metrics._engine.stored.frame import Stored
 from polars_metrics._stats.design import Design
 from polars_metrics._stats.settings import Settings
 
@@ -89,6 +91,8 @@ class Request:
     has_details: bool
     # Whether metrics of a score's order are taken from counts of its rounded values.
     is_approximate: bool
+    # Where the frame holds stored sums in place of rows.
+    stored: Stored | None = None
     # The queries that have been built for it, which serve any keys. A copy shares them.
     plans: dict[object, Any] = field(default_factory=dict)
 
@@ -127,7 +131,17 @@ class Request:
         return self.units.judgments.rows.collect_schema()[f"judged {stored}"]
 
     def bound(self) -> pl.LazyFrame:
-        return self.binding.bind(self.frame.lazy())
+        """The rows with their generated names, or stored sums with those of their keys."""
+        if self.stored is not None:
+            return self.stored.bound({k: x.expr for k, x in self.row_keys.items()})
+        return self.binding.bind(lazy(self.caller, self.frame))
+
+    @property
+    def row_keys(self) -> dict[str, Column]:
+        """What the user wrote for the segments, for the models of long rows, and for clusters."""
+        ties = [] if self.design.key is None else self.design.key.expr.meta.root_names()
+        written = self.binding.of_frame | self.binding.of_segment
+        return {name: written[name] for name in [*self.stored_keys, *self.grouping, *ties]}
 
     def in_memory(self) -> "Request":
         """The same request of bound rows in memory, so that many tables call a model once."""

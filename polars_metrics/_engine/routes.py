@@ -13,6 +13,7 @@ from polars_metrics._engine.aggregation import Aggregation, Source
 from polars_metrics._engine.fields import FIELDS
 from polars_metrics._engine.observe import observe, rows_of
 from polars_metrics._engine.request import MODEL, Request
+from polars_metrics._engine.stored.reading import each_entry, summaries_of
 from polars_metrics._engine.summarise import Summariser, summarise
 from polars_metrics._engine.units import unit_query
 
@@ -72,7 +73,7 @@ class Route:
         return Summariser.of(observed, self.fields, self.best).queries
 
 
-class _Counted(Route):
+class Counted(Route):
     """The metrics of one score, from counts of its rounded values."""
 
     def of_rows(self, rows: pl.LazyFrame, models: pl.LazyFrame | None = None) -> pl.LazyFrame:
@@ -104,8 +105,17 @@ class _Counted(Route):
         return cells, functools.partial(approximate.merge, keys=keys)
 
 
+class _OfStored(Route):
+    """One metric of one model, from its stored sums."""
+
+    def of_rows(self, rows: pl.LazyFrame, models: pl.LazyFrame | None = None) -> pl.LazyFrame:
+        return summaries_of(self.request, rows, self.fields, self.best)
+
+
 def routes(request: Request, fields: Sequence[str], best: Mapping[str, Better]) -> list[Route]:
     """With `approximate`, each score that is counted has a route of its own."""
+    if request.stored is not None:
+        return [_OfStored(each, fields, best) for each in each_entry(request)]
     if not request.is_approximate:
         return [Route(request, fields, best)]
     models, has_interval = request.models.values(), any(FIELDS[x].needs_interval for x in fields)
@@ -119,13 +129,13 @@ def routes(request: Request, fields: Sequence[str], best: Mapping[str, Better]) 
             inputs = str([x.expr for x in calls[name].inputs.values()])
             alike.setdefault((model, inputs), []).append(name)
     for (model, _), names in alike.items():
-        found.append(_Counted(request.narrowed(request.keys, names, [model]), fields, best))
+        found.append(Counted(request.narrowed(request.keys, names, [model]), fields, best))
     return found
 
 
 def in_place(request: Request, summaries: pl.LazyFrame) -> pl.LazyFrame:
     """Several routes' summaries, with the places of their metrics and models in the request."""
-    if not request.is_approximate:
+    if not request.is_approximate and request.stored is None:
         return summaries
 
     def place(name: str, order: Mapping[str, object]) -> pl.Expr:

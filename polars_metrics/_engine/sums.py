@@ -58,10 +58,11 @@ class Sums:
 
     def of_rows(self, rows: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
         """A row for each group, or for each of its cells."""
-        if self.cell is not None:
-            lone = pl.col(_CELL).is_null().map_batches(_apart, pl.UInt64, is_elementwise=True)
-            rows = rows.with_columns(self.cell.alias(_CELL)).with_columns(lone.alias(_LONE))
-        return reduce(rows, self._with_cell(keys), self.from_rows)
+        return reduce(self._in_cells(rows), self._with_cell(keys), self.from_rows)
+
+    def of_parts(self, parts: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
+        """The same from parts that know nothing of cells, though each lies within one."""
+        return parts if self.cell is None else self.merge(self._in_cells(parts), keys)
 
     def merge(self, parts: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
         """The same, from several such frames in one."""
@@ -70,6 +71,12 @@ class Sums:
     def of_groups(self, parts: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
         """All the reductions of each group, from its parts."""
         return reduce(parts, keys, self.from_parts | self.from_cells)
+
+    def _in_cells(self, rows: pl.LazyFrame) -> pl.LazyFrame:
+        if self.cell is None:
+            return rows
+        lone = pl.col(_CELL).is_null().map_batches(_apart, pl.UInt64, is_elementwise=True)
+        return rows.with_columns(self.cell.alias(_CELL)).with_columns(lone.alias(_LONE))
 
     def _with_cell(self, keys: Sequence[str]) -> Sequence[str]:
         return keys if self.cell is None else [*keys, _CELL, _LONE]

@@ -19,16 +19,18 @@ from polars_metrics._engine.blame import WholeFrame
 from polars_metrics._engine.checks import checked_whole
 from polars_metrics._engine.directions import Directions, of_metric
 from polars_metrics._engine.fields import FIELDS, Columns
-from polars_metrics._engine.frames import lazy, like
+from polars_metrics._engine.frames import like, plain_errors
 from polars_metrics._engine.observe import rows_of
 from polars_metrics._engine.request import Request
-from polars_metrics._engine.routes import in_place, routes
+from polars_metrics._engine.routes import Route, in_place, routes
+from polars_metrics._engine.stored.frame import LACKS
 from polars_metrics._engine.summarise import in_order
 from polars_metrics._frames.dask import is_dask
 from polars_metrics._stats.intervals.interval import p_value
 from polars_metrics._stats.proxy import LABEL
 
 Step: TypeAlias = Callable[[pl.LazyFrame], pl.LazyFrame]
+Routes: TypeAlias = Callable[[Request], Sequence[Route]]
 
 MAX_MISSING = 0.05
 REASON = pl.col("reason")
@@ -77,10 +79,9 @@ class Summaries(Columns):
     def table(self, columns: Sequence[str]) -> Any:
         """The keys and these columns, as the same kind of frame as the request's."""
         finish = self.finishing(columns)
-        frame, fields = self._source.frame, list(self.read)
-        if is_dask(frame):
-            return dask.table(self._source, fields, self.directions, finish)
-        return like(frame, finish(self.computed()))
+        if is_dask(self._source.frame):
+            return finished(self._source, self._routes(), finish)
+        return like(self._source.frame, finish(self.computed()))
 
     def finishing(self, columns: Sequence[str]) -> Step:
         """From the summaries, as `computed` gives them, to the table."""
@@ -106,10 +107,10 @@ class Summaries(Columns):
 
     def computed(self) -> pl.LazyFrame:
         """The fields that have been read so far, of a Polars frame."""
-        request = self._source
-        rows = request.binding.bind(lazy(request.caller, request.frame))
-        found = routes(request, list(self.read), self.directions)
-        return checked(request, pl.concat(route.of_rows(rows) for route in found))
+        return _computed(self._source, self._routes())
+
+    def _routes(self) -> Routes:
+        return functools.partial(routes, fields=list(self.read), best=self.directions)
 
     def _then(self, step: Step, adds: Sequence[str] = ()) -> Self:
         later = copy.copy(self)
@@ -119,6 +120,8 @@ class Summaries(Columns):
     def _safeguards(self) -> list[Step]:
         """The steps that add `reason`, and take away what a doubt makes misleading."""
         request, doubts, voided = self.request, self._doubts(), dict[str, pl.Expr]()
+        if request.stored is not None:
+            doubts.insert(0, self.not_stored)
         if LABEL in request.entries[0].calls[0].inputs:
             is_biased = self.imbalance.fill_nan(None) > _MOST_IMBALANCE
             doubts.append(reasons.first_of((is_biased, reasons.NOT_RANDOM)))
@@ -139,6 +142,12 @@ class Summaries(Columns):
             lambda rows: rows.with_columns(doubt=pl.coalesce(doubts)),
             lambda rows: rows.with_columns(reason=pl.coalesce(doubt, *flaws), **voided),
         ]
+
+    @property
+    def not_stored(self) -> pl.Expr:
+        """The reason of a row that some stored sums touch which lack its call, or null."""
+        is_stored = self.request.stored is not None
+        return reasons.first_of((pl.col(LACKS) if is_stored else pl.lit(False), reasons.NOT_STORED))
 
     def _widened_by_rounding(self) -> dict[str, pl.Expr]:
         ranges = {name: x.metric.bounds for name, x in self.request.choices.items()}
@@ -228,6 +237,21 @@ class Pairs(Summaries):
 
     def _flaws(self) -> list[pl.Expr]:
         return [*super()._flaws(), reasons.of_difference(self.difference)]
+
+
+def finished(request: Request, routes: Routes, finish: Step) -> Any:
+    """What `finish` makes of all the routes' rows, as the same kind of frame as the request's."""
+    if not is_dask(request.frame):
+        return like(request.frame, finish(_computed(request, routes)))
+    if request.stored is None:
+        return dask.table(request, routes, finish)
+    with plain_errors():
+        return dask.of_table(finish(_computed(request, routes)).collect())
+
+
+def _computed(request: Request, routes: Routes) -> pl.LazyFrame:
+    rows = request.bound()
+    return checked(request, pl.concat(route.of_rows(rows) for route in routes(request)))
 
 
 def checked_share(caller: str, max_missing: object) -> float:

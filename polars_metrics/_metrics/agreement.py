@@ -81,15 +81,16 @@ def _plain_kappa(classes: Classes) -> Stat:
 
 def _linear_kappa(inputs: Inputs, rows: Rows, given: LabelOptions) -> Stat:
     pair = ordinal_pair(inputs, given)
-    distance = (pair.actual - pair.predicted).abs()
+    distance = (pair.actual - pair.predicted).alias("distance").abs()
     by_chance = count_classes(rows, pair).disagreement() / rows.total / rows.total
     return _kappa(rows.mean(distance), by_chance, rows.total, lambda: _largest(rows, distance))
 
 
 def _quadratic_kappa(inputs: Inputs, rows: Rows, given: LabelOptions, *, real: bool) -> Stat:
     pair = ordinal_pair(inputs, given, real=real)
-    distance = pair.actual - pair.predicted
-    by_chance = spread(inputs, rows, pair.actual, pair.predicted, plus=rows.mean(distance) ** 2)
+    actual, predicted = pair.actual.alias("actual"), pair.predicted.alias("predicted")
+    distance = (actual - predicted).alias("distance")
+    by_chance = spread(inputs, rows, actual, predicted, plus=rows.mean(distance) ** 2)
     return _kappa(
         rows.mean(distance**2), by_chance, rows.total, lambda: _largest(rows, distance**2)
     )
@@ -121,9 +122,9 @@ def accuracy(
     def formula(inputs: Inputs, rows: Rows) -> Stat:
         if is_multilabel(inputs):
             _, wrong, missed = read_label_sets(inputs, given).sizes()
-            return rows.proportion(wrong + missed == 0)
+            return rows.proportion((wrong + missed == 0).alias("right"))
         pair = label_pair(inputs, given)
-        return rows.proportion(pair.actual == pair.predicted)
+        return rows.proportion((pair.actual == pair.predicted).alias("right"))
 
     return WithLabelSets(formula)
 
@@ -155,10 +156,12 @@ def hamming_loss(
     def formula(inputs: Inputs, rows: Rows) -> Stat:
         if not is_multilabel(inputs):
             pair = label_pair(inputs, given)
-            return rows.proportion(pair.actual != pair.predicted)
+            return rows.proportion((pair.actual != pair.predicted).alias("wrong"))
         sets = read_label_sets(inputs, given)
         _, wrong, missed = sets.sizes()
-        return rows.mean(wrong + missed) / Stat.constant(how_many_labels(inputs, sets))
+        return rows.mean((wrong + missed).alias("wrong")) / Stat.constant(
+            how_many_labels(inputs, sets)
+        )
 
     return WithLabelSets(formula)
 

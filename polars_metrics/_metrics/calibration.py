@@ -98,8 +98,8 @@ def observed_expected_ratio(
 
     def formula(inputs: Inputs, rows: Rows) -> Stat:
         p, positive, _ = read_forecast(of_positive_class(inputs, given), given)
-        expected = rows.sum(p)
-        ratio = rows.count(positive) / expected
+        expected = rows.sum(p.alias("probability"))
+        ratio = rows.count(positive.alias("positive")) / expected
         return ratio.with_losses().with_evidence(
             step=lambda row_weight: row_weight / expected.expr
         )  # It has no loss.

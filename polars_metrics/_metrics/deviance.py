@@ -42,7 +42,7 @@ def _mean_deviance(inputs: Inputs, rows: Rows, power: float) -> Stat:
     tail = 1 - gap * (power + 1) / 4 * (1 - gap * (power + 2) / 5)
     series = gap * gap * (1 - gap * power / 3 * tail)
     unit = pl.when(gap.abs() < _CLOSE).then(series).otherwise(2 * _half_deviance(y / mu, power))
-    return rows.mean(unit if power == 2 else unit * mu ** (2 - power))
+    return rows.mean((unit if power == 2 else unit * mu ** (2 - power)).alias("loss"))
 
 
 def _half_deviance(ratio: pl.Expr, power: float) -> pl.Expr:
@@ -77,8 +77,9 @@ def _deviance_of_mean(inputs: Inputs, rows: Rows, power: float) -> Stat:
         at_mean = mean ** (2 - power) / ((1 - power) * (2 - power))
     # For a nearly constant truth, the variance of y^(1 - power/3) matches to the third moment.
     root = 1 - power / 3
-    near = variance(rows, y.abs() ** root / root if root else y.log()) * mean ** (-power / 3)
-    exact = 2 * (rows.mean(_curve(y, power)) - at_mean)
+    levelled = y.abs() ** root / root if root else y.log()
+    near = variance(rows, levelled.alias("root_of_truth")) * mean ** (-power / 3)
+    exact = 2 * (rows.mean(_curve(y, power).alias("curve_of_truth")) - at_mean)
     deviance = choose(high - low < _CLOSE * mean.expr, near, exact)
     return deviance.null_if((low == high) | (mean.expr <= 0)).refused_if(
         mean.expr.is_infinite() & (high - low).is_finite(), overflow(inputs.metric)

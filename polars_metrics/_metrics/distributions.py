@@ -64,7 +64,7 @@ def coverage(y: Truth, lower: Lower, upper: Upper, *, weights: Input | None = No
 
     def formula(inputs: Inputs, rows: Rows) -> Stat:
         actual, low, high = _interval(inputs)
-        return rows.proportion((low <= actual) & (actual <= high))
+        return rows.proportion(((low <= actual) & (actual <= high)).alias("covered"))
 
     return formula
 
@@ -95,7 +95,7 @@ def interval_score(
         _interval(inputs)
         actual, low, high = map(inputs.number, ("y", "lower", "upper"))
         outside = (low - actual).clip(0) + (actual - high).clip(0)
-        return rows.mean(high - low + penalty * outside)
+        return rows.mean((high - low + penalty * outside).alias("loss"))
 
     return formula
 
@@ -118,7 +118,8 @@ def crps(y_true: Truth, y_pred: Samples, *, weights: Input | None = None) -> For
         samples = inputs.numbers("y_pred").to_list().list.sort()
         count = samples.list.len()
         levels = (pl.int_ranges(count) + 0.5) / count
-        return rows.mean(_twice_mean_pinball(samples - inputs.number("y_true"), levels))
+        loss = _twice_mean_pinball(samples - inputs.number("y_true"), levels)
+        return rows.mean(loss.alias("loss"))
 
     return formula
 
@@ -161,7 +162,7 @@ def quantile_score(
         forecasts = inputs.of_width("y_pred", vector, len(levels), each)
         overshoots = forecasts.minus(y)
         losses = overshoots.sum(lambda overshoot: overshoot.clip(0)) - overshoots.dot(levels)
-        score = rows.mean(losses * (2 / len(levels)))
+        score = rows.mean((losses * (2 / len(levels))).alias("loss"))
         return (score / rows.mean(y.abs())).with_losses(score) if normalize else score
 
     return formula

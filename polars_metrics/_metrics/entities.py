@@ -28,13 +28,13 @@ def _right_among(name: str, sides: Sequence[str], strict: bool, entity_type: str
 
         def mean_of(fields: Sequence[str]) -> Stat:
             terms = [counts.struct.field(x).cast(pl.Float64) for x in fields]
-            return rows.sum(add_up(terms) / len(fields))
+            return rows.sum((add_up(terms) / len(fields)).alias(" or ".join(fields)))
 
         def summed(*fields: str) -> Stat:
             if not strict:
                 return mean_of(fields)
             # The truth alone tells BIOES from BIO, so that no prediction changes the true entities.
-            is_bioes = rows.any(counts.struct.field("marks_ends"))
+            is_bioes = rows.any(counts.struct.field("marks_ends").alias("marks_ends"))
             return choose(is_bioes, mean_of([f"closed {x}" for x in fields]), mean_of(fields))
 
         entities = summed(*sides).bound_in(rows.scope)

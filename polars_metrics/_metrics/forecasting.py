@@ -29,7 +29,7 @@ def _scaled_mean(inputs: Inputs, rows: Rows, loss: pl.Expr) -> Stat:
         return scaled.refused_if(is_negative, inputs.message("scale", problem))
     inputs.reject(scale < 0, "scale", problem)
     inputs.undefined_where(scale == 0)
-    return rows.mean_loss(loss / pl.when(scale != 0).then(scale).otherwise(1.0))
+    return rows.mean_loss((loss / pl.when(scale != 0).then(scale).otherwise(1.0)).alias("loss"))
 
 
 def _naive(

@@ -38,7 +38,9 @@ def mean_score(score: Prediction, *, weights: Input | None = None) -> Formula:
             share = rows.proportion(inputs.columns["score"].expr)
             return share.with_evidence(bounds=(0, 1), is_discrete=True)
         values = inputs.number("score")
-        return rows.mean(values).with_evidence(is_share=lambda: ~rows.any(~values.is_between(0, 1)))
+        return rows.mean(values).with_evidence(
+            is_share=lambda: ~rows.any(~values.is_between(0, 1).alias("is_share"))
+        )
 
     return formula
 

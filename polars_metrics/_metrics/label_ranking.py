@@ -29,9 +29,9 @@ def _mean_of_rows(
 
     def formula(inputs: Inputs, rows: Rows) -> Stat:
         if is_void(inputs):
-            return rows.mean(ZERO)  # No row is counted.
+            return rows.mean(ZERO.alias("score"))  # No row is counted.
         ranks = LabelRanks(inputs)
-        mean, most = rows.mean(term(ranks)), 1 if is_share else ranks.width
+        mean, most = rows.mean(term(ranks).alias("score")), 1 if is_share else ranks.width
         return mean.with_evidence(
             step=lambda row_weight: most * row_weight / rows.total.expr.clip(row_weight),
             bounds=(0, most),

@@ -69,7 +69,9 @@ def hinge(
         else:
             sign = 2 * is_positive(inputs, "y_true", given).cast(pl.Float64) - 1
             margin = sign * inputs.number("y_pred")
-        return with_surprise(rows.mean((1 - margin).clip(0)), rows, (1 + margin).clip(0))
+        return with_surprise(
+            rows.mean((1 - margin).clip(0).alias("loss")), rows, (1 + margin).clip(0)
+        )
 
     return formula
 
@@ -105,6 +107,7 @@ def top_k_accuracy(
     def formula(inputs: Inputs, rows: Rows) -> Stat:
         leads = _leads(read_class_scores(inputs, given))
         ahead = leads.sum(lambda lead: (lead > 0) & lead.is_not_nan())
-        return rows.sum(((k - ahead) / leads.sum(_is_level)).clip(0, 1)).share_of(rows.total)
+        hit = ((k - ahead) / leads.sum(_is_level)).clip(0, 1)
+        return rows.sum(hit.alias("score")).share_of(rows.total)
 
     return formula

@@ -188,6 +188,8 @@ def expected_cost(
                 / rows.total.expr
             )
 
-        return rows.mean(costs.incurred(pair.actual, pair.predicted)).with_evidence(step=step)
+        return rows.mean(costs.incurred(pair.actual, pair.predicted).alias("loss")).with_evidence(
+            step=step
+        )
 
     return WithCosts(formula, given)

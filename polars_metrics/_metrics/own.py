@@ -89,28 +89,31 @@ def define(
         sizes = (inputs.bounded(side).abs() for side in sides if inputs.dtype(side).is_float())
         is_ordinary = pl.all_horizontal(True, *(size < _HUGE for size in sizes))
         found, losses, are_conditions = _terms(name, terms, inputs, sides)
+        names = {key: "term" if key is None else f"term {key!r}" for key in found}
         for key, term in found.items():
             # Such a term, as from dividing by 0, has no mean.
             inputs.undefined_where(is_ordinary & ~term.is_finite())
-            means[key] = _mean(rows, term)
+            means[key] = _mean(rows, term, names[key])
         result = _combined(name, means, combine).with_losses(*(means[key] for key in losses))
         values = list(found.values())
 
         def are_counts() -> pl.Expr:
             if are_conditions:
                 return pl.lit(True)
-            are_binary = ~rows.any(any_of(map(_is_not_binary, values)))
+            are_binary = ~rows.any(any_of(map(_is_not_binary, values)).alias("has_other_term"))
             if len(values) == 1:
                 return are_binary
             if all(is_number(inputs.dtype(side)) for side in sides):  # As in `y_true + y_pred`.
-                are_binary |= ~rows.any(any_of(_is_not_binary(inputs.bounded(x)) for x in sides))
-            return are_binary & rows.any(any_of(term != 0 for term in values))
+                is_other = any_of(_is_not_binary(inputs.bounded(x)) for x in sides)
+                are_binary |= ~rows.any(is_other.alias("has_other_input"))
+            return are_binary & rows.any(any_of(term != 0 for term in values).alias("is_nonzero"))
 
         # A mean loss that has been 0 or 1 so far may be anything in the next row.
         may_count = are_conditions or len(values) > 1 or limits == (0, 1)
         step = functools.partial(_step_within, limits, result)
         return result.with_evidence(
-            step=None, terms=Terms(values, are_counts if may_count else None, step)
+            step=None,
+            terms=Terms([*names.values()], values, are_counts if may_count else None, step),
         )
 
     def own(y_true: Truth, y_pred: Prediction, *, weights: Input | None = None) -> Formula:
@@ -164,14 +167,17 @@ def from_function(function: Callable[..., pl.Expr], given: Mapping[str, Any]) ->
     return Metric(name, own, "own", None, (None, None), streams=False, variance="unknown")
 
 
-def _mean(rows: Rows, term: pl.Expr) -> Stat:
+def _mean(rows: Rows, term: pl.Expr, name: str) -> Stat:
     """With the step that it has if the term counts rows, which the formula then carries."""
-    count = rows.count(term.is_not_null())
+    count, filled = (
+        rows.count(term.is_not_null().alias(f"has {name}")),
+        term.fill_null(0.0).alias(name),
+    )
 
     def step(row_weight: pl.Expr) -> pl.Expr:
-        return rows.scope.bind(rows.max(term.abs()).replace(0, 1) * row_weight / count.expr)
+        return rows.scope.bind(rows.max(filled.abs()).replace(0, 1) * row_weight / count.expr)
 
-    return (rows.sum(term.fill_null(0.0)) / count).with_evidence(step=step)
+    return (rows.sum(filled) / count).with_evidence(step=step)
 
 
 def _is_not_binary(values: pl.Expr) -> pl.Expr:

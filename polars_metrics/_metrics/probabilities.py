@@ -72,7 +72,7 @@ def _surprise(probability: pl.Expr) -> pl.Expr:
 
 def _skill(rows: Rows, loss: pl.Expr, if_other: pl.Expr, of_shares: Stat) -> Stat:
     """1 less a mean loss over that of the group's class shares."""
-    skill = 1 - rows.mean(loss) / of_shares
+    skill = 1 - rows.mean(loss.alias("loss")) / of_shares
     return with_surprise(skill, rows, if_other, per=of_shares.expr)
 
 
@@ -100,7 +100,7 @@ def log_loss(
 
     def formula(inputs: Inputs, rows: Rows) -> Stat:
         forecast = _read(inputs, given)
-        loss = rows.mean(_surprise(forecast.of_truth))
+        loss = rows.mean(_surprise(forecast.of_truth).alias("loss"))
         return with_surprise(loss, rows, _surprise(forecast.of_other))
 
     return formula
@@ -129,7 +129,7 @@ def brier(
 
     def formula(inputs: Inputs, rows: Rows) -> Stat:
         forecast = _read(inputs, given)
-        loss = rows.mean(forecast.squared_error).with_evidence(
+        loss = rows.mean(forecast.squared_error.alias("loss")).with_evidence(
             bounds=(0, 1 if forecast.n_classes == 2 else 2)
         )
         return with_surprise(loss, rows, forecast.squared_error_if_other)
@@ -226,7 +226,8 @@ def ece(
     def formula(inputs: Inputs, rows: Rows) -> Stat:
         p, positive, dtype = read_forecast(inputs, given)
         bins = asked.for_dtype(dtype)
-        residual = positive.cast(pl.Float64) - p
+        p, positive = p.alias("probability"), positive.alias("positive")
+        residual = (positive.cast(pl.Float64) - p).alias("error")
         if bins.streams:
             gaps = total(map(abs, rows.sums(residual, bins.of(p))))
         else:

@@ -49,7 +49,7 @@ def pinball(
     def formula(inputs: Inputs, rows: Rows) -> Stat:
         # At either end a weight of 0 would turn an error that overflows into NaN.
         mean = rows.mean if level in (0, 1) else rows.mean_loss
-        return mean(_loss(inputs.error(), level))
+        return mean(_loss(inputs.error(), level).alias("loss"))
 
     return formula
 

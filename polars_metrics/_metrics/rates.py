@@ -369,4 +369,6 @@ def selection_rate(
     0.6
     """
     given = label_options("selection_rate", pos_label, labels, threshold)
-    return lambda inputs, rows: rows.proportion(binary_pair(inputs, given).predicted)
+    return lambda inputs, rows: rows.proportion(
+        binary_pair(inputs, given).predicted.alias("predicted=1")
+    )

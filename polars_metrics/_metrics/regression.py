@@ -169,7 +169,7 @@ def huber(
     def formula(inputs: Inputs, rows: Rows) -> Stat:
         size = inputs.error().abs()
         near = size.clip(upper_bound=delta)
-        return rows.mean_loss(near * (size - near / 2))
+        return rows.mean_loss((near * (size - near / 2)).alias("loss"))
 
     return formula
 
@@ -192,7 +192,8 @@ def log_cosh(y_true: Truth, y_pred: Prediction, *, weights: Input | None = None)
         size = inputs.error().abs()
         # cosh overflows at 710 and rounds to 1 near 0. Past 20, the asymptote is exact.
         near = (2 * (size / 2).sinh() ** 2).log1p()
-        return rows.mean_loss(pl.when(size < 20).then(near).otherwise(size - math.log(2)))
+        loss = pl.when(size < 20).then(near).otherwise(size - math.log(2))
+        return rows.mean_loss(loss.alias("loss"))
 
     return formula
 

@@ -29,7 +29,8 @@ def _mean_relative(caller: str, mean: Callable[[Rows, pl.Expr], Stat], zeros: Ze
         if zeros == "null":
             inputs.undefined_where(y == 0)
         # Any divisor will do for a zero, as long as 0/0 does not pass for a NaN in the data.
-        return mean(rows, inputs.error() / pl.when(y != 0).then(y).otherwise(1.0))
+        share = inputs.error() / pl.when(y != 0).then(y).otherwise(1.0)
+        return mean(rows, share.alias("relative_error"))
 
     if zeros == "null":
         return formula
@@ -41,7 +42,9 @@ def _msle(inputs: Inputs, rows: Rows) -> Stat:
     for name, value in (("y_true", y), ("y_pred", p)):
         inputs.reject(value <= -1, name, "holds a value <= -1, which has no log1p. Clip it first.")
     # |log1p(y) - log1p(p)|, as one logarithm that keeps its digits when y and p are close.
-    return rows.mean_loss(((y - p).abs() / (1 + pl.min_horizontal(y, p))).log1p() ** 2)
+    return rows.mean_loss(
+        ((y - p).abs() / (1 + pl.min_horizontal(y, p))).log1p().alias("log_error") ** 2
+    )
 
 
 @metric("regression", better="lower", bounds=(0, None), streams=True)
@@ -130,7 +133,7 @@ def smape(y_true: Truth, y_pred: Prediction, *, weights: Input | None = None) ->
         # Halves, whose sum cannot overflow. The smallest positive float turns 0/0 into 0.
         y, p = (x * 0.5 for x in inputs.pair())
         share = (y - p).abs() / (y.abs() + p.abs()).clip(math.ulp(0.0))
-        return 2 * rows.mean_loss(share)
+        return 2 * rows.mean_loss(share.alias("half_loss"))
 
     return formula
 

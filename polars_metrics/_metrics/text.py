@@ -28,11 +28,11 @@ _ZERO = Stat.constant(0)
 
 def _mean(score: pl.Expr, inputs: Inputs, rows: Rows) -> Stat:
     # Two models often score alike on every row of a small sample, without being the same.
-    return rows.mean(score).with_evidence(is_discrete=True)
+    return rows.mean(score.alias("score")).with_evidence(is_discrete=True)
 
 
 def _sum(counts: pl.Expr, rows: Rows, name: str) -> Stat:
-    return rows.sum(counts.struct.field(name).cast(pl.Float64))
+    return rows.sum(counts.struct.field(name).cast(pl.Float64).alias(name))
 
 
 def _of_texts(
@@ -100,7 +100,9 @@ def exact_match(
 
     formula = _of_best_reference(
         lambda reference, answer: (plain(reference) == plain(answer)).cast(pl.UInt8),
-        lambda matches, _, rows: rows.proportion(matches == 1).with_evidence(is_discrete=True),
+        lambda matches, _, rows: rows.proportion((matches == 1).alias("right")).with_evidence(
+            is_discrete=True
+        ),
     )
     return _of_questions(formula)
 
@@ -290,7 +292,9 @@ def rouge_n(y_true: Truth, y_pred: Text, *, n: int = 1, weights: Input | None = 
 
     def of_sums(score: pl.Expr, inputs: Inputs, rows: Rows) -> Stat:
         mean = _mean(score.fill_null(0.0), inputs, rows)
-        return mean if order == 1 else mean.null_if(~rows.any(score.is_not_null()))
+        return (
+            mean if order == 1 else mean.null_if(~rows.any(score.is_not_null().alias("has_ngrams")))
+        )
 
     return _of_best_reference(ngrams.f_measure(tokens.summary_words, order, if_empty=0), of_sums)
 

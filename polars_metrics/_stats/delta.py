@@ -60,6 +60,17 @@ def _from_covariances(sample: Sample, slopes: list[Slope]) -> tuple[pl.Expr, pl.
     return variance, _ROUNDING * raw * centred
 
 
+def sum_of_products(sample: Sample, a: Slope, b: Slope) -> pl.Expr:
+    """Of two terms, over the observations: a sampling weight is in each, and a frequency once."""
+    if not sample.has_sampling_weights and (a.term is ONE or b.term is ONE):
+        return b.sum if a.term is ONE else a.sum
+    if a.excludes(b):
+        return ZERO
+    if sample.has_repeats:
+        return _product(sample, a, b)
+    return _co_sum(sample, a, b) + a.sum * b.sum / nonzero(sample.size)
+
+
 def _product(sample: Sample, a: Slope, b: Slope) -> pl.Expr:
     """The sum of the products of two terms."""
     if _is_count(sample, a) and _is_count(sample, b):

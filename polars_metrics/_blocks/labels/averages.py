@@ -74,8 +74,8 @@ def averaged_or_multilabel(rate: Rate, average: MultilabelAverage, given: LabelO
         if average == "samples":
             tp, fp, fn = sets.sizes()
             each = pl.list(record(tp=tp, fp=fp, fn=fn)).list.eval(rate(TABLE_COUNTS).or_zero().expr)
-            held = rows.count(tp + fp + fn > 0)
-            return (rows.sum(each.list.first()) / held).out_of(held)
+            held = rows.count((tp + fp + fn > 0).alias("has_label"))
+            return (rows.sum(each.list.first().alias("score")) / held).out_of(held)
         if average == "micro":
             return rate(pooled_counts(rows, sets)).as_proportion(None)
         weight = _support if average == "weighted" else _counts_in_mean(given)

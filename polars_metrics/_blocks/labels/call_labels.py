@@ -40,11 +40,11 @@ def positive_rows(call: Call[Column], rows: Rows) -> tuple[pl.Expr, pl.Expr] | N
     is_named = given.pos_label is not None
     if not names or (not is_named and (has_class_scores or is_text(inputs.dtype(names[0])))):
         return None
-    positive = is_positive(inputs, names[0], given)
+    positive = is_positive(inputs, names[0], given).alias("positive")
     if is_named:
         return positive, pl.lit(True)
     others = any_of(~inputs.bounded(name).is_in([0.0, 1.0]) for name in names)
-    return positive, ~rows.any(others)
+    return positive, ~rows.any(others.alias("has_third_label"))
 
 
 def disagreeing_rows(own: Call[Column], other: Call[Column]) -> pl.Expr | None:

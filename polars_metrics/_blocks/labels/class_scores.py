@@ -67,7 +67,8 @@ def with_surprise(stat: Stat, rows: Rows, loss_if_other: pl.Expr, per: pl.Expr =
     """
 
     def step(row_weight: pl.Expr) -> pl.Expr:
-        return rows.mean(loss_if_other).expr * row_weight / (rows.total.expr + row_weight) / per
+        loss = rows.mean(loss_if_other.alias("loss_if_other"))
+        return loss.expr * row_weight / (rows.total.expr + row_weight) / per
 
     return stat.with_evidence(step=step, step_is_shared=True)
 

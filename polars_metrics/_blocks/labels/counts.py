@@ -47,7 +47,10 @@ class Counts:
 
 
 def count_class(rows: Rows, pair: LabelPair, label: Label) -> Counts:
-    actual, predicted = (equals(x, label, pair.is_boolean) for x in (pair.actual, pair.predicted))
+    # True, 1 and 1.0 are one class.
+    name = repr(label) if isinstance(label, str) else f"{label:.17g}"
+    actual = equals(pair.actual, label, pair.is_boolean).alias(f"actual={name}")
+    predicted = equals(pair.predicted, label, pair.is_boolean).alias(f"predicted={name}")
     in_truth: dict[object, object] = {pair.actual.meta: label}
     in_prediction: dict[object, object] = {pair.predicted.meta: label}
 

@@ -158,7 +158,7 @@ class LabelCounts:
         if sets.classes is None or len(sets.classes) > rows.most_streamed_classes:
             self._table = label_table(rows, sets)
         else:
-            self._counts = [_count(rows, *sets.holds(place)) for place in range(len(sets.classes))]
+            self._counts = [_count(rows, sets, place) for place in range(len(sets.classes))]
 
     def sum(self, term: Callable[[Counts], Stat]) -> Stat:
         if self._table is None:
@@ -290,7 +290,9 @@ class _Indicators:
         return codes.list.gather(self._places, null_on_oob=True)
 
 
-def _count(rows: Rows, actual: pl.Expr, predicted: pl.Expr) -> Counts:
+def _count(rows: Rows, sets: LabelSets, place: int) -> Counts:
+    actual, predicted = sets.holds(place)
+    actual, predicted = actual.alias(f"actual={place}"), predicted.alias(f"predicted={place}")
     return Counts(
         functools.cache(
             lambda a, p: rows.count((actual if a else ~actual) & (predicted if p else ~predicted))

@@ -42,7 +42,7 @@ class Bins:
         """For each uniform bin, whether a row is in it."""
         edges = pl.Series([i / self.count for i in range(1, self.count)]).cast(self.precision)
         above = [pl.lit(True), *(p > edge for edge in edges), pl.lit(False)]
-        return [lower ^ upper for lower, upper in pairwise(above)]
+        return [(a ^ b).alias(f"bin={i}") for i, (a, b) in enumerate(pairwise(above))]
 
     def table(self, rows: Rows, p: pl.Expr, positive: pl.Expr) -> pl.Expr:
         """A List of Struct {lower, upper, weight, predicted, observed}: the sums of filled bins."""

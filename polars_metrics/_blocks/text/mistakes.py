@@ -102,5 +102,5 @@ def _as_printed_list(inputs: Inputs) -> pl.Expr:
 
 
 def _refused(score: Stat, rows: Rows, points: pl.Expr, message: str) -> Stat:
-    found = rows.unweighted.sum(points.cast(pl.Float64)).expr
+    found = rows.unweighted.sum(points.cast(pl.Float64).alias("signs_of_lists")).expr
     return score.refused_if(found >= _SURE + (rows.size - 1) / 2, message)

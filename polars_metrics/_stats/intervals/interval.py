@@ -169,25 +169,35 @@ class SmallSample(Interval):
         """Rows in which a term is 0 or null may agree only because they have no say."""
         counts = [self._df() + 1]
         for stat in self.sample.estimate.stats:
-            for term in stat.evidence.terms.values if stat.evidence.terms else ():
-                present = self.sample.units_with(term != 0).replace(0, None)
-                counts.append(present.fill_null(self.sample.units_with(term.is_not_null())))
+            terms, units_with = stat.evidence.terms, self.sample.units_with
+            for name, term in zip(terms.names, terms.values, strict=True) if terms else ():
+                present = units_with((term != 0).alias(f"nonzero {name}")).replace(0, None)
+                known = units_with(term.is_not_null().alias(f"has {name}"))
+                counts.append(present.fill_null(known))
         return pl.min_horizontal(counts)
 
     def _least_p(self) -> pl.Expr:
         own, baseline = (stat.evidence.terms for stat in self.sample.estimate.stats)
         if own and baseline:
             pairs = zip(own.values, baseline.values, strict=True)
-            least = self._by_signs(any_of(a.ne_missing(b) for a, b in pairs))
+            least = self._by_signs(
+                any_of(a.ne_missing(b) for a, b in pairs).alias("pair.terms_differ")
+            )
             if self._is_of_classes or len(own.values) > 1:
                 return least
             # Every row has a say in a mean loss, unless its term is null.
-            return pl.when(self.sample.rows.any(own.values[0].is_null())).then(least).otherwise(0.0)
+            return (
+                pl.when(self.sample.rows.any(own.values[0].is_null().alias("lacks_term")))
+                .then(least)
+                .otherwise(0.0)
+            )
         if not self._is_of_classes:
             return ZERO
         if (differ := disagreeing_rows(*self.sample.estimate.calls)) is None:
             return ZERO
-        return pl.max_horizontal(self._by_signs(differ), self.least_p_of_classes())
+        return pl.max_horizontal(
+            self._by_signs(differ.alias("pair.labels_differ")), self.least_p_of_classes()
+        )
 
     def least_p_of_classes(self) -> pl.Expr:
         calls = self.sample.estimate.calls

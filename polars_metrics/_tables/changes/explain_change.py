@@ -17,6 +17,7 @@ from polars_metrics._engine.frames import Frame, converted, lazy, like
 from polars_metrics._engine.observe import observe
 from polars_metrics._engine.parse import parse
 from polars_metrics._engine.request import MODEL, Request
+from polars_metrics._engine.stored.frame import check_keys
 from polars_metrics._engine.table import outputs
 from polars_metrics._stats.design import WeightKind
 from polars_metrics._stats.settings import DEFAULTS
@@ -201,6 +202,7 @@ def _check_keys(request: Request) -> None:
 
 def _as_key(frame: object, reference: pl.Expr) -> pl.Expr:
     _, schema = converted(_CALLER, frame, reference)
+    check_keys(_CALLER, schema, reference)
     if Arguments(_CALLER, schema).one("reference", reference).dtype != pl.Boolean:
         raise TypeError(f"explain_change: `reference` must be Boolean, {_EXAMPLE}.")
     return reference.alias(_PERIOD)

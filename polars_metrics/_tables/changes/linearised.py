@@ -4,18 +4,24 @@ The score is the row's terms times the metric's gradient, averaged along the str
 period's means to the other's. So the mean score changes by as much as the metric does.
 """
 
+import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from polars_metrics._core.estimate import Estimate
 from polars_metrics._core.scope import ColumnScope
-from polars_metrics._core.stat import ONE, ZERO, add_up
+from polars_metrics._core.stat import ONE, ZERO, Slope, add_up
 from polars_metrics._engine.aggregation import Aggregation, stacked
 from polars_metrics._engine.observations import Observations
 from polars_metrics._engine.request import MODEL, Entry
+from polars_metrics._engine.stored.names import with_named_inputs
+from polars_metrics._engine.stored.parts import parts_of, whole
 from polars_metrics._engine.sums import Sums
+from polars_metrics._stats.delta import sum_of_products
+from polars_metrics._stats.design import Times
 from polars_metrics._stats.sample import Sample
 from polars_metrics._tables.changes.periods import CLUSTER, IS_BEFORE, Part
 
@@ -34,7 +40,10 @@ def linearised(parts: Sequence[Part]) -> pl.LazyFrame:
     for number, entries in enumerate(
         zip(*(part.observations.entries for part in parts), strict=True)
     ):
-        sides = [_Terms(x, entry, number) for x, entry in zip(parts, entries, strict=True)]
+        sides = [
+            (_Terms if x.observations.request.stored is None else _StoredTerms)(x, entry, number)
+            for x, entry in zip(parts, entries, strict=True)
+        ]
         if sides[0].shape != sides[-1].shape:
             before, after = ([x.dtype for x in entry.columns] for entry in entries)
             raise TypeError(
@@ -149,6 +158,54 @@ class _Terms:
             square1=(square * score).sum(),
             square2=(square * score * score).sum(),
         )
+
+
+class _StoredTerms(_Terms):
+    """The same from stored sums, in which a score's square is made of its terms' products."""
+
+    def __init__(self, part: Part, entry: Entry, number: int) -> None:
+        self._request, self._entry = part.observations.request, with_named_inputs(entry)
+        super().__init__(part, self._entry, number)
+
+    def sums(self) -> pl.LazyFrame:
+        sums, parts = self._parts(self._query)
+        return sums.of_groups(parts, [MODEL, IS_BEFORE]).cast(dict.fromkeys(self._ways, pl.Float64))
+
+    def cells(self, slopes: pl.LazyFrame) -> pl.LazyFrame:
+        sample, rows, query = self._sample, self._sample.rows, Aggregation()
+        assert isinstance(rows.scope, ColumnScope)
+        one = Slope(ONE, rows.total.expr, ONE)
+        terms = [replace(x, value=pl.col(f"slope{i}")) for i, x in enumerate(self._slopes)]
+
+        def products(own: Sequence[Slope], others: Sequence[Slope]) -> pl.Expr:
+            pairs = itertools.product(own, others)
+            return add_up([a.value * b.value * sum_of_products(sample, a, b) for a, b in pairs])
+
+        results = {
+            "weight": rows.total.expr,
+            "score": add_up([x.value * x.sum for x in terms]),
+            "magnitude": add_up([(x.value * x.sum).abs() for x in terms]),
+            "count": sample.size,
+            "square0": products([one], [one]),
+            "square1": products([one], terms),
+            "square2": products(terms, terms),
+        }
+        query.add(0, rows.scope, results, [])
+        weight = pl.col(query.column_of(rows.weighted(ONE).sum()))
+        sums, parts = self._parts(query)
+        parts = parts.filter(weight > 0)
+        if isinstance(times := sample.in_long_stretches().design.dependence, Times):
+            stretch = times.cluster_of(times.key.expr).over(MODEL, IS_BEFORE)
+            parts = parts.with_columns((2 * stretch + pl.col(IS_BEFORE)).alias(CLUSTER))
+        keys = [MODEL, *self._keys, IS_BEFORE, CLUSTER]
+        cells = sums.of_groups(parts, keys).join(slopes, on=MODEL, nulls_equal=True)
+        found = query.finish(cells, [*keys, "growth", *(f"slope{i}" for i in range(len(terms)))])
+        return found.select(*keys, "growth", *results)
+
+    def _parts(self, query: Aggregation) -> tuple[Sums, pl.LazyFrame]:
+        parts = parts_of(self._request, self._entry, self._frame, query)
+        assert query.sums is not None
+        return query.sums, whole(self._request, self._entry, parts)
 
 
 def _no_function_of_sums(found: Observations, entry: Entry) -> ValueError:

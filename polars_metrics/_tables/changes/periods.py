@@ -10,6 +10,8 @@ from polars_metrics._engine.aggregation import Source
 from polars_metrics._engine.checks import refuse
 from polars_metrics._engine.observations import Observations
 from polars_metrics._engine.request import MODEL
+from polars_metrics._engine.routes import in_place
+from polars_metrics._engine.stored.reading import each_entry, summaries_of
 from polars_metrics._engine.summarise import Summariser
 from polars_metrics._engine.table import checked
 from polars_metrics._stats.design import Clusters
@@ -62,12 +64,18 @@ def values_of(parts: Sequence[Part]) -> tuple[pl.LazyFrame, pl.LazyFrame]:
 
     def of_part(part: Part, keys: Sequence[str]) -> pl.LazyFrame:
         request = part.observations.request
+        if request.stored is not None:
+            of_entries = (
+                summaries_of(each, part.frame, ["value", "n"], {}, [*keys, IS_BEFORE])
+                for each in each_entry(request)
+            )
+            return in_place(request, pl.concat(of_entries))
         summariser = Summariser.of(part.observations, ["value", "n", "cleared"])
         found = summariser.summaries(Source(part.frame), [*keys, IS_BEFORE])
         return found if keys else checked(request, found)
 
     def by(keys: Sequence[str]) -> pl.LazyFrame:
-        summaries = pl.concat(of_part(part, keys) for part in parts)
+        summaries = pl.concat((of_part(part, keys) for part in parts), how="diagonal")
         return summaries.group_by(*keys, MODEL, "model").agg(**sides)
 
     return by(parts[0].keys), by([])

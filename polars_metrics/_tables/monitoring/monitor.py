@@ -24,6 +24,7 @@ from polars_metrics._engine.directions import Directions, of_metric
 from polars_metrics._engine.frames import converted
 from polars_metrics._engine.parse import parse
 from polars_metrics._engine.request import MODEL, Request
+from polars_metrics._engine.stored.frame import check_keys
 from polars_metrics._engine.summarise import in_order
 from polars_metrics._engine.table import REASON, Summaries
 from polars_metrics._frames.dask import AnyFrame
@@ -111,9 +112,9 @@ def monitor(
     >>> table.select("period", "value", "status", "reason", "since").rows()[-2:]
     [(5, 2.5, 'ok', None, None), (6, 18.5, 'worse', 'sudden', 6)]
     """
-    periods = Periods.of(
-        _CALLER, Arguments(_CALLER, converted(_CALLER, frame, time)[1]), time, every
-    )
+    _, schema = converted(_CALLER, frame, time)
+    check_keys(_CALLER, schema, time)
+    periods = Periods.of(_CALLER, Arguments(_CALLER, schema), time, every)
     request = parse(
         _CALLER,
         frame,
@@ -211,6 +212,7 @@ def _with_flaws(of: Summaries, rows: pl.LazyFrame) -> pl.LazyFrame:
         flaw=reasons.first_of(
             (pl.col(request.keys[PERIOD]).is_null(), "these rows have no time"),
             (pl.col("empty_run") > 1, pl.format("no rows in these {} periods", "empty_run")),
+            (of.not_stored.is_not_null(), reasons.NOT_STORED),
             (_ROWS == 0, "no rows in this period"),
             (_N == 0, "no row has both a label and a prediction yet"),
             (pl.col("size") <= 1, "only one observation in this period: use a longer `every`"),

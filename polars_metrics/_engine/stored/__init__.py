@@ -1,0 +1,1 @@
+"""Stored sums, which stand in for rows. docs/sums-format.md specifies them."""
