@@ -31,6 +31,7 @@ SECTIONS = {
     "planning": "speed.planning",
     "models": "speed.many_models",
     "memory": "speed.memory",
+    "stored": "speed.stored",
     "dask": "speed.on_dask",
     "ranges": "error_rates.ranges",
     "coverage": "error_rates.coverage",

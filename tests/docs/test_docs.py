@@ -67,6 +67,7 @@ def test_links_lead_somewhere(page):
     ("example", "shows"),
     [
         ("quickstart", "UA      ┆ 58665"),
+        pytest.param("nightly", "EWR    ┆ 2013-03-1", marks=pytest.mark.slow),
         pytest.param("classifier", "very late", marks=pytest.mark.slow),
         pytest.param("backtest", "could_be_best", marks=pytest.mark.slow),
         pytest.param("recommend", "could_be_best", marks=pytest.mark.slow),
