@@ -36,6 +36,7 @@ SECTIONS = {
     "ranges": "error_rates.ranges",
     "coverage": "error_rates.coverage",
     "correlation-coverage": "error_rates.correlation",
+    "causes": "error_rates.causes",
     "exposure": "error_rates.exposure",
     "verdicts": "error_rates.verdicts",
     "ties": "error_rates.ties",

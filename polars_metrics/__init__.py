@@ -193,6 +193,7 @@ _HOMES = {
     "MetricsWarning": "_engine.frames",
     "Model": "_engine.models",
     "Report": "_report.report",
+    "actual_vs_expected": "_tables.slices.actual_vs_expected",
     "bradley_terry": "_tables.votes.bradley_terry",
     "compare": "_tables.compare",
     "compare_groups": "_tables.compare_groups",
@@ -241,6 +242,9 @@ if TYPE_CHECKING:
     from polars_metrics._tables.leaderboards.leaderboard import leaderboard as leaderboard
     from polars_metrics._tables.monitoring.monitor import monitor as monitor
     from polars_metrics._tables.sample_size import sample_size as sample_size
+    from polars_metrics._tables.slices.actual_vs_expected import (
+        actual_vs_expected as actual_vs_expected,
+    )
     from polars_metrics._tables.slices.worst_segments import worst_segments as worst_segments
     from polars_metrics._tables.summarize import summarize as summarize
     from polars_metrics._tables.votes.bradley_terry import bradley_terry as bradley_terry

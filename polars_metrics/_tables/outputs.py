@@ -40,6 +40,11 @@ _OUTPUTS = {
         *("column", "metric", "value", "p_value", "p_adjusted", "drifted"),
         *("n", "n_reference", "reason"),
     ),
+    "worst_segments": ("n", "value", *_BOUNDS, "rest", "p_adjusted", "cause"),
+    "actual_vs_expected": (
+        *("model", "n", "weight", "actual", "expected", *_BOUNDS),
+        *("p_adjusted", "verdict", "reason"),
+    ),
     "explain_change": (
         *("model", "share_before", "share", "value_before", "value", "mix", "within", *_BOUNDS),
         *("n_before", "n", "reason"),

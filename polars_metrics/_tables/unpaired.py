@@ -16,11 +16,14 @@ _LARGEST_T = 1e9
 _WEIGHT = pl.when(pl.col("value").is_not_null()).then("weight")
 
 
-def with_test(sides: pl.LazyFrame, rounding: pl.Expr = ZERO) -> pl.LazyFrame:
+def with_test(
+    sides: pl.LazyFrame, rounding: pl.Expr = ZERO, *, rough: bool = False
+) -> pl.LazyFrame:
     """With the two-sided `p_value` of `difference`, its `error`, `pooled_error`, `bias` and `df`.
 
     One side is `value`, `variance`, `inflation`, `relevant` and `units`. The other is `their_...`.
     `rounding` is the most by which approximate values can have moved the difference.
+    A `rough` p-value is the normal one. It is never above Student's, and far quicker to plan.
     """
     difference, error, t, df = map(pl.col, ("difference", "error", "t", "df"))
     m, n = pl.col("relevant"), pl.col("their_relevant")
@@ -31,7 +34,8 @@ def with_test(sides: pl.LazyFrame, rounding: pl.Expr = ZERO) -> pl.LazyFrame:
     is_gap = difference.abs() > _ROUNDING * pl.col("value").abs()
     ratio = pl.when(is_gap).then((difference.abs() - pl.col("bias")).clip(0) / error)
     # With no spread at all, the only evidence is that every observation is on one side.
-    p_value = pl.when(t == _LARGEST_T).then(0.5**df).otherwise(t_tails(t, df))
+    tails = (t / 2**0.5).erfc() if rough else t_tails(t, df)
+    p_value = pl.when(t == _LARGEST_T).then(0.5**df).otherwise(tails)
     return (
         sides.with_columns(
             error=pl.when(difference.is_finite()).then(variance.sqrt()),

@@ -28,6 +28,7 @@ def test_every_table(name):
     table = partial(TABLES[name], y_true=None, by="g")
     want, got = table(ROWS, better="zero"), table(ROWS.with_columns(pl.col("a", "b") + 7), better=7)
     shifted = {"value", "baseline", "reference", "rest"}
+    shifted |= {"lower", "upper"} if name == "worst_segments" else set()
     shifted |= {"lower", "upper"} if name == "leaderboard" else set()
     got = got.with_columns(pl.col(x) - 7 for x in shifted & set(got.columns))
     assert len(want) > 0

@@ -329,3 +329,57 @@ def test_slices_of_time_under_order_by_are_warned_of(recwarn):
     search(by="region", order_by="day")
     search(by="month")
     assert not recwarn.list
+
+
+def claims(spoiled=1.0, n=20_000):
+    """The true mean grows with `x`, and `brief` policies run for a fifth of the time."""
+    rng = np.random.default_rng(0)
+    x, region, brief = rng.normal(size=n), rng.integers(10, size=n), rng.random(n) < 0.3
+    p, years = np.exp(0.7 * x), np.where(brief, 0.2, 1.0)
+    mean = p * np.where(region == 0, spoiled, 1)
+    columns = {"x": x, "region": region, "brief": brief, "p": p, "years": years}
+    outcomes = {"count": rng.poisson(mean), "rate": rng.poisson(mean * years) / years}
+    outcomes["any"] = rng.random(n) < mean / (mean + 10)
+    return pl.DataFrame(columns | outcomes).with_columns(chance=p / (p + 10))
+
+
+@pytest.mark.parametrize(
+    ("inputs", "options"),
+    [
+        (("count", "p", "mae"), {}),
+        (("count", "p", "rmse"), {"cluster": pl.int_range(pl.len()) // 2}),
+        (("any", "chance", "log_loss"), {}),
+        (("rate", "p", "poisson_deviance"), {"weights": "years", "weight_kind": "sampling"}),
+    ],
+)
+def test_a_true_model_has_hard_slices_and_a_spoiled_one_a_fault(inputs, options):
+    search = partial(pm.worst_segments, by=["region", "brief"], ranges="x", depth=1, **options)
+    assert set(search(claims(), *inputs)["cause"]) == {"hard"}
+    first, *others = search(claims(2), *inputs)["segment", "cause"].rows()
+    assert first == ("region=0", "model") and {cause for _, cause in others} == {"hard"}
+
+
+def test_a_fault_is_listed_though_its_value_is_better_than_the_rest():
+    frame = claims(1.6).remove((pl.col("region") == 0) & (X > -0.3))
+    [row] = (
+        pm.worst_segments(frame, "count", "p", "mse", by="region").filter(cause="model").to_dicts()
+    )
+    own = pm.evaluate(frame.filter(region=0), "count", "p", "mse", ci=0.95).row(0, named=True)
+    assert row["segment"] == "region=0" and row["value"] < row["rest"]
+    assert_same(*([x[k] for k in ("n", "value", "lower", "upper")] for x in (row, own)))
+
+
+def test_a_slice_with_too_low_a_loss_gets_no_other_blamed():
+    key = (pl.col("region") == 0).alias("is_cheap")
+    assert "model" not in pm.worst_segments(claims(0.3), "any", "chance", "brier", by=key)["cause"]
+
+
+def test_labels_cannot_tell_a_cause():
+    found = pm.worst_segments(claims(), "any", pl.col("chance") > 0.5, "accuracy", by="x")
+    assert set(found["cause"]) == {"untested"}
+
+
+def test_copies_of_a_cluster_are_no_evidence_of_a_fault():
+    frame = claims(n=400).with_row_index()[np.repeat(np.arange(400), 30)]
+    search = partial(pm.worst_segments, frame, "count", "p", "mae", by="region")
+    assert "model" in search()["cause"] and "model" not in search(cluster="index")["cause"]

@@ -2,19 +2,25 @@
 
 import datetime as dt
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
+from polars_metrics._core.columns import column
 from polars_metrics._core.inputs import is_number
+from polars_metrics._engine.arguments import as_list
 
+# Begins the name of a key from `ranges`, which may be in `by` too. No user's name does.
+RANGED = "\0"
+MAX_RANGES_OF_A_KEY = 100
 # The bins of a ranged key count up from `_FIRST_BIN`. Null and NaN are next to none of them.
-_NULL, _FIRST_BIN, _NAN = 0, 2, 100
-# To be a round number, an edge may miss its decile by this share of the rows.
-_LEEWAY = 0.01
+_NULL, _FIRST_BIN, _NAN = 0, 2, 255
+# To be a round number, an edge may miss its quantile by this share of a bin.
+_LEEWAY = 0.1
 # Rounding a larger number could overflow.
 _LARGEST_ROUNDED = 10**308
 # With more values than this, a cause may well span several neighbours.
@@ -72,14 +78,24 @@ class Labels:
             self.codes = self.codes.set(values.is_in(rare.implode()).fill_null(False), _POOLED)
 
     def _encode(self) -> pl.Series:
-        return self._values.rank("dense").fill_null(_NULL)
+        if self._values.dtype != pl.String:
+            return self._values.rank("dense").fill_null(_NULL)
+        known = pl.Enum(self._values.drop_nulls().unique().sort())  # Quicker than sorting them all.
+        return (self._values.cast(known).to_physical().cast(pl.UInt32) + 1).fill_null(_NULL)
+
+    def segments(self) -> dict[int, str]:
+        """The name of each code that occurs, in order, with null last."""
+        first = self.codes.arg_unique()
+        names = dict(
+            zip(self.codes.gather(first), map(_shown, self._values.gather(first)), strict=True)
+        )
+        return {code: names[code] for code in sorted(names, key=lambda x: (x == _NULL, x))}
 
     def text(self, condition: Condition) -> str:
         if condition.first == _POOLED:
             return f"{self.name} is rare"
         value = self._values[(self.codes == condition.first).arg_true()[0]]
-        as_text = str(value).lower() if isinstance(value, bool) else str(value)
-        return f"{self.name}={'null' if value is None else as_text}"
+        return f"{self.name}={_shown(value)}"
 
     def blurred(self, condition: Condition) -> Condition:
         """With the rows that may share the condition's cause."""
@@ -89,21 +105,35 @@ class Labels:
 class Ranges(Labels):
     """A key that is cut into bins near its deciles, and searched by runs of those bins."""
 
-    def __init__(self, name: str, values: pl.Series, counts: pl.DataFrame) -> None:
+    def __init__(
+        self, name: str, values: pl.Series, counts: pl.DataFrame, n_bins: int = 10
+    ) -> None:
         distinct = counts["value"]
-        self._edges = _edges(distinct, counts["size"])
+        self._edges = _edges(distinct, counts["size"], n_bins)
         ends = [0, *distinct.search_sorted(self._edges, "right"), len(distinct)]
         self._bins = {_FIRST_BIN + i: distinct[ends[i] : ends[i + 1]] for i in range(len(ends) - 1)}
         super().__init__(name, values)
 
     def _encode(self) -> pl.Series:
-        x = pl.col("x")
-        above = ((x > self._edges[i : i + 1]).cast(pl.UInt8) for i in range(len(self._edges)))
-        code = pl.sum_horizontal(pl.lit(_FIRST_BIN, pl.UInt8), *above)
+        x, values, edges = pl.col("x"), self._values.to_physical(), self._edges.to_physical()
+        bins = pl.repeat(_FIRST_BIN, len(values), dtype=pl.UInt8, eager=True)
+        if _fits_numpy(values.dtype):
+            numbers, codes = values.fill_null(0).to_numpy(), bins.to_numpy(writable=True)
+            for edge in edges.to_numpy():
+                codes += numbers > edge
+            bins = pl.Series(codes)
+        else:
+            bins += edges.search_sorted(values, "left").cast(pl.UInt8)
+        code = pl.lit(bins)
         if self._values.dtype.is_float():
             code = pl.when(x.is_nan()).then(_NAN).otherwise(code)
         code = pl.when(x.is_null()).then(_NULL).otherwise(code)
         return self._values.to_frame("x").select(code).to_series()
+
+    def segments(self) -> dict[int, str]:
+        codes = sorted(self.codes.unique(), key=lambda x: (x == _NULL, x))
+        names = {code: self.text(Condition(self.name, code, code)) for code in codes}
+        return {code: name.removeprefix(f"{self.name}=") for code, name in names.items()}
 
     def runs(self, *, wide_bands: bool) -> list[tuple[int, int]]:
         """The first and last code of each range. A band is a range that is closed at both ends."""
@@ -140,15 +170,62 @@ def has_order(dtype: pl.DataType) -> bool:
     return (is_number(dtype) and dtype not in (pl.Boolean, pl.Null)) or dtype.is_temporal()
 
 
+def check_order(caller: str, name: str, dtype: pl.DataType) -> None:
+    if not has_order(dtype):
+        raise TypeError(
+            f"{caller}: `ranges` takes numbers and dates, but {name!r} is {dtype.base_type()}. "
+            "Convert it, or pass it in `by`."
+        )
+
+
+def marked(caller: str, ranges: Any) -> list[pl.Expr]:
+    """The keys of `ranges`, with names that begin with RANGED."""
+    keys = [column(key) if isinstance(key, str) else key for key in as_list(ranges)]
+    exprs = [key for key in keys if isinstance(key, pl.Expr)]
+    if isinstance(ranges, Mapping) or len(exprs) < len(keys):
+        raise TypeError(
+            f"{caller}: `ranges` takes the names of columns, or expressions. To choose the edges "
+            "yourself, pass pl.col('age').cut([18, 65]) in `by`."
+        )
+    return list({x.meta: x.name.prefix(RANGED) for x in exprs}.values())
+
+
+def counts_of(values: pl.Series, sizes: pl.Series) -> pl.DataFrame:
+    """Each distinct `value` in order, with the `size` of its rows. Null and NaN are left out."""
+    value, size = pl.col("value"), pl.col("size")
+    is_present = value.is_not_nan() if values.dtype.is_float() else value.is_not_null()
+    rows = pl.DataFrame({"value": values, "size": sizes}).filter(is_present, size > 0)
+    if rows.is_empty() or not _fits_numpy(values.dtype):
+        return rows.group_by(value).agg(size.sum()).sort(value)
+    # NumPy sorts several times as fast as Polars groups a million distinct numbers.
+    numbers, weights = (x.to_numpy() for x in rows)
+    if weights.min() == weights.max():
+        numbers = np.sort(numbers)
+    else:
+        order = np.argsort(numbers)
+        numbers, weights = numbers[order], weights[order]
+    if not (is_first := np.r_[True, numbers[1:] != numbers[:-1]]).all():
+        numbers, weights = numbers[is_first], np.add.reduceat(weights, np.flatnonzero(is_first))
+    return pl.DataFrame({"value": numbers, "size": weights})
+
+
+def _fits_numpy(dtype: pl.DataType) -> bool:
+    is_plain = dtype.is_float() or dtype.is_integer()
+    return is_plain and dtype not in (pl.Float16, pl.Int128, pl.UInt128)
+
+
+def _shown(value: object) -> str:
+    return (
+        "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    )
+
+
 def read_keys(
     name: str, values: pl.Series, sizes: pl.Series, min_rows: int, *, as_ranges: bool
 ) -> list[Labels]:
     """The ways to search one column: value by value, by ranges, or both."""
-    value, size = pl.col("value"), pl.col("size")
-    is_present = value.is_not_nan() if values.dtype.is_float() else value.is_not_null()
-    rows = pl.LazyFrame({"value": values, "size": sizes}).filter(is_present, size > 0)
-    counts = rows.group_by(value).agg(size.sum()).sort(value).collect()
-    rare = counts.filter(size < min_rows)
+    counts = counts_of(values, sizes)
+    rare = counts.filter(pl.col("size") < min_rows)
     rare_share = float(rare["size"].sum()) / max(float(counts["size"].sum()), 1)
     if has_order(values.dtype) and len(counts) > 1:
         if as_ranges or rare_share > 0.5:
@@ -158,14 +235,14 @@ def read_keys(
     return [Labels(name, values, rare["value"] if rare_share > 0.1 else None)]
 
 
-def _edges(distinct: pl.Series, sizes: pl.Series) -> pl.Series:
+def _edges(distinct: pl.Series, sizes: pl.Series, n_bins: int) -> pl.Series:
     """The upper ends of all bins but the last. No bin is empty."""
-    running = sizes.cum_sum()
+    running = sizes.to_numpy().cumsum()
     total, edges = running[-1], []
-    for tenth in range(1, 10):
-        shares = pl.Series([tenth / 10 - _LEEWAY, tenth / 10, tenth / 10 + _LEEWAY])
-        low, place, high = running.search_sorted(shares * total, "left")
-        if sizes[place] < total / 10:
+    for step in range(1, n_bins):
+        shares = step / n_bins + np.array([-1, 0, 1]) * (_LEEWAY / n_bins)
+        low, place, high = np.searchsorted(running, shares * total).tolist()
+        if sizes[place] < total / n_bins:
             edges.append(_roundest(distinct[low], distinct[place], distinct[high]))
         else:  # As in drift, a value that fills a bin has one to itself.
             edges.extend(distinct[max(place - 1, 0) : place + 1])

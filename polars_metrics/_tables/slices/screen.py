@@ -5,6 +5,7 @@ then the weighted mean of its cells. That is exact for a plain mean. For an AUC 
 fair comparison, since a wide range would be flattered by pooling.
 """
 
+import functools
 from collections.abc import Mapping
 
 import polars as pl
@@ -49,19 +50,24 @@ def screen(
             for x, total in totals.items()
         }
 
-    def tested(within: list[str]) -> pl.DataFrame:
-        both = sums.with_columns(**others(within))
-        return tests.one_sided(both.select(**_merged(""), **_merged("their_")))
+    @functools.cache
+    def sides(*within: str) -> pl.DataFrame:
+        both = sums.lazy().with_columns(**others(list(within)))
+        return both.select(**_merged(""), **_merged("their_")).collect(engine="in-memory")
 
     is_common = pl.all_horizontal(pl.col(names) != _RARE)
-    table = sums.select(_ends(names)).hstack(tested([]))
-    table = table.with_columns(pl.col("is_large") & is_common)
-    is_bad = table["is_large"] & (table["p"] < alpha / max(int(table["is_large"].sum()), 1))
-    # Each condition must matter, given the others. Else `x > 8` would come back as
-    # `x > 8 & z > 1` whenever chance favoured one of its hundreds of parts.
-    for name in names if len(names) > 1 else ():
-        if is_bad.any():
-            is_bad &= tested([x for x in names if x != name])["p"] < alpha * _CHANCE_OF_A_PART
+    for rough in (True, False):  # Most groupings have no slice that passes even the rough tests.
+        table = sums.select(_ends(names)).hstack(tests.one_sided(sides(), rough=rough))
+        table = table.with_columns(pl.col("is_large") & is_common)
+        is_bad = table["is_large"] & (table["p"] < alpha / max(int(table["is_large"].sum()), 1))
+        # Each condition must matter, given the others. Else `x > 8` would come back as
+        # `x > 8 & z > 1` whenever chance favoured one of its hundreds of parts.
+        for name in names if len(names) > 1 else ():
+            if is_bad.any():
+                within = sides(*(x for x in names if x != name))
+                is_bad &= tests.one_sided(within, rough=rough)["p"] < alpha * _CHANCE_OF_A_PART
+        if not is_bad.any():
+            break
     peaks = _peaks(table.with_row_index().filter(is_bad), names, list(runs))
     is_promising = pl.int_range(pl.len()).is_in(peaks)
     return (
@@ -118,6 +124,7 @@ def _sums_of_ranges(
     return sums.collect(engine="in-memory")
 
 
+@functools.cache
 def _merged(prefix: str) -> dict[str, pl.Expr]:
     """The summary of some cells' weighted mean. Its variance is within them and between them."""
     sums = {x: pl.col(prefix + x) for x in _SUMS}

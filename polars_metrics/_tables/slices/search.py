@@ -10,12 +10,16 @@ from polars_metrics._stats.design import Times
 from polars_metrics._stats.holm import holm
 from polars_metrics._tables.progress import Bar
 from polars_metrics._tables.slices.causes import Causes
+from polars_metrics._tables.slices.excess import excess_of
+from polars_metrics._tables.slices.faults import Faults
 from polars_metrics._tables.slices.keys import Labels, Slice, as_column, slices_of
 from polars_metrics._tables.slices.screen import runs_of, screen
 from polars_metrics._tables.slices.slice_tests import SliceTests
 
 MAX_RANGES = 20_000_000
 _NAMED = 3
+# Causes are found for at least this many slices, so that a short table is the head of a long one.
+_JUDGED = 10
 # A key such as the month may come round this many times, and still follow the time.
 _MOST_CYCLES = 3
 _P = pl.col("p")
@@ -24,7 +28,7 @@ _P = pl.col("p")
 def search(
     tests: SliceTests, frame: pl.DataFrame, depth: int, top: int, alpha: float, bar: Bar
 ) -> tuple[pl.DataFrame, str]:
-    """The slices to list, the worst value first, and what could not be tested, in words."""
+    """The slices to list, those at fault and the worst first, and what could not be tested, in words."""
     sizes = range(1, min(depth, len(tests.keys)) + 1)
     groupings = [dict(x) for size in sizes for x in combinations(tests.keys.items(), size)]
     # A column that is searched in two ways is not combined with itself.
@@ -66,14 +70,45 @@ def search(
     worst = tested.filter(is_cause).sort(worst_first, descending=True, maintain_order=True)
 
     # What is shown is computed from the rest's own rows.
-    shown = tests.run(frame, slices_of(worst.head(top)), exact=True)
+    shown = tests.run(frame, slices_of(worst.head(max(top, _JUDGED))), exact=True)
     others = tested.join(shown, on="slice", how="anti").drop("p_adjusted")
     shown = adjusted(pl.concat([shown, others])).head(len(shown))
     shown = shown.filter(pl.col("p_adjusted") < alpha)
+    shown = _with_causes(tests, frame, groupings, shown, alpha, max(top, _JUDGED))
     names = pl.Series([_text(tests.keys, where) for where in slices_of(shown)], dtype=pl.String)
     shown = shown.with_columns(segment=names)
     untested = _untested(tests, every, _following_time(tests, frame))
-    return shown.sort(worst_first, descending=True, maintain_order=True), untested
+    order = pl.col("cause") == "model", worst_first
+    return shown.sort(order, descending=True, nulls_last=True, maintain_order=True).head(
+        top
+    ), untested
+
+
+def _with_causes(
+    tests: SliceTests,
+    frame: pl.DataFrame,
+    groupings: list[dict[str, Labels]],
+    shown: pl.DataFrame,
+    alpha: float,
+    most: int,
+) -> pl.DataFrame:
+    """With `cause`, and with the slices that are at fault though their value does not stand out."""
+    request = tests.summaries.request
+    metric = request.entries[0].calls[0].metric
+    is_of_calibration = metric.better in (None, "zero") or metric.variance == "bins"
+    if metric.name == "mean_error" or (metric.family == "probabilities" and is_of_calibration):
+        return shown.with_columns(cause=pl.lit("model"))  # Hard rows cause no bias.
+    if (excess := excess_of(tests.summaries, tests.better)) is None:
+        return shown.with_columns(cause=pl.lit("untested"))
+    listed = slices_of(shown)
+    faults = Faults(tests, frame, excess).among(groupings, listed, alpha, most)
+    causes = pl.Series(["model" if x in faults else "hard" for x in listed], dtype=pl.String)
+    shown = shown.with_columns(cause=causes)
+    if not (others := [x for x in faults if x not in listed]):
+        return shown
+    more = tests.run(frame, others, exact=True)
+    p_adjusted = pl.Series([faults[x] for x in slices_of(more)], dtype=pl.Float64)
+    return pl.concat([shown, more.with_columns(p_adjusted=p_adjusted, cause=pl.lit("model"))])
 
 
 def _following_time(tests: SliceTests, frame: pl.DataFrame) -> list[str]:

@@ -56,7 +56,7 @@ class SliceTests:
         """The summary of each slice of some keys, and that of its siblings."""
         if only is not None and any(isinstance(self.keys[key], Ranges) for key in keys):
             # A range has no siblings: `screen` has compared it with the other cells.
-            table = pl.concat(self.summaries.of(frame.filter(where.rows)) for where in only)
+            table = pl.concat(self.summaries.of(frame.lazy().filter(where.rows)) for where in only)
             table = table.with_columns(as_column(only))
         else:
             table = self.summaries.of(frame, keys).with_columns(as_slice(keys), **self._siblings())
@@ -79,7 +79,7 @@ class SliceTests:
         tested = self.one_sided(table.with_columns(**self._nearer_side()))
         return shown.hstack(tested).sort(order, nulls_last=True)
 
-    def one_sided(self, sides: pl.DataFrame) -> pl.DataFrame:
+    def one_sided(self, sides: pl.DataFrame, *, rough: bool = False) -> pl.DataFrame:
         """`strength`, `is_large` and `p`, from the summary of a slice and `their_...`.
 
         The strength is the pooled t, which peaks where a slice has a problem's rows and no others.
@@ -88,7 +88,7 @@ class SliceTests:
         gap = self.badness(_VALUE) - self.badness(_their("value"))
         is_large = ((_SIZE == 0) | (self.min_rows <= _SIZE)) & (_their("size") >= self.min_rows)
         tail = pl.col("p_value") / 2
-        tested = with_test(sides.lazy().with_columns(difference=sign * gap)).select(
+        tested = with_test(sides.lazy().with_columns(difference=sign * gap), rough=rough).select(
             strength=(gap / pl.col("pooled_error")).fill_nan(0.0),
             is_large=is_large,
             p=pl.when(is_large & pl.col("error").is_not_nan()).then(
@@ -105,7 +105,9 @@ class SliceTests:
         if self.is_resampled:  # A bootstrap of every rest would cost more than it could change.
             scaled = _whole("variance") * _whole("size") / _their("size").clip(1)
             table, fields = table.with_columns(their_variance=scaled), ("value",)
-        rests = (self.summaries.of(frame.remove(x.rows), (), fields) for x in slices_of(table))
+        rests = (
+            self.summaries.of(frame.lazy().remove(x.rows), (), fields) for x in slices_of(table)
+        )
         return table.with_columns(pl.concat(rests).select(pl.all().name.prefix("their_")))
 
     def _siblings(self) -> dict[str, pl.Expr]:

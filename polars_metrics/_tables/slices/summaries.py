@@ -1,10 +1,13 @@
 """The pipeline's summaries of any of a request's observations, in any grouping."""
 
+import copy
 from collections.abc import Sequence
+from dataclasses import replace
 
 import polars as pl
 
 from polars_metrics._core.columns import Column
+from polars_metrics._core.registry import METRICS
 from polars_metrics._engine.aggregation import Source
 from polars_metrics._engine.checks import refuse
 from polars_metrics._engine.observe import observe
@@ -44,9 +47,23 @@ class SliceSummaries:
         whole_frame = Summariser.of(self._observations, ["cleared"]).summaries
         checked(whole, whole_frame(Source(self._inputs(self.rows, ())), ())).collect()
 
+    def of_mean(self, name: str) -> "SliceSummaries":
+        """The summaries of the mean of a column that is added to the rows, in the same design."""
+        [entry] = self._observations.entries
+        inputs = {"score": Column("y_pred", pl.col(name), pl.Float64())}
+        inputs |= {k: x for k, x in entry.calls[0].inputs.items() if k == "weights"}
+        call = METRICS["mean_score"].call(name).with_inputs(inputs)
+        request = self._observations.request
+        request = replace(request, settings=replace(request.settings, method="auto"))
+        other = copy.copy(self)
+        other._observations = replace(
+            self._observations, request=request, entries=[replace(entry, calls=[call])]
+        )
+        return other
+
     def of(
         self,
-        rows: pl.DataFrame,
+        rows: pl.DataFrame | pl.LazyFrame,
         keys: Sequence[str] = (),
         fields: Sequence[str] = (*SIDE, "n", "n_missing"),
     ) -> pl.DataFrame:
@@ -59,7 +76,7 @@ class SliceSummaries:
         )
         return found if keys or len(found) else found.clear(1)
 
-    def _inputs(self, rows: pl.DataFrame, keys: Sequence[str]) -> pl.LazyFrame:
+    def _inputs(self, rows: pl.DataFrame | pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
         return (
             self.request.binding.within(rows.lazy(), keys) if self.has_aggregates else rows.lazy()
         )

@@ -8,7 +8,7 @@ from typing import Any, Unpack, cast
 import polars as pl
 
 from polars_metrics._core import options as check
-from polars_metrics._core.columns import Input, column
+from polars_metrics._core.columns import Input
 from polars_metrics._core.keywords import spelled_out
 from polars_metrics._core.metric import Better
 from polars_metrics._core.traits import Trait
@@ -22,15 +22,20 @@ from polars_metrics._engine.parse import parse
 from polars_metrics._engine.request import DETAILS, Request
 from polars_metrics._stats.settings import DEFAULTS
 from polars_metrics._tables.progress import Bar, progress_bar
-from polars_metrics._tables.slices.keys import Labels, has_order, read_keys, slices_of
+from polars_metrics._tables.slices.keys import (
+    RANGED,
+    Labels,
+    check_order,
+    marked,
+    read_keys,
+    slices_of,
+)
 from polars_metrics._tables.slices.search import search
 from polars_metrics._tables.slices.slice_tests import SliceTests
 from polars_metrics._tables.slices.summaries import SliceSummaries, inputs_by_slice
 from polars_metrics._tables.verdicts import check_comparable
 
 _CALLER = "worst_segments"
-# Begins the name of a key from `ranges`, which may be in `by` too. No user's name does.
-_RANGED = "\0"
 MIN_ROWS = 30
 MAX_GROUPINGS = 5_000
 _SCHEMA = pl.Schema(
@@ -38,8 +43,11 @@ _SCHEMA = pl.Schema(
         "segment": pl.String(),
         "n": pl.Int64(),
         "value": pl.Float64(),
+        "lower": pl.Float64(),
+        "upper": pl.Float64(),
         "rest": pl.Float64(),
         "p_adjusted": pl.Float64(),
+        "cause": pl.String(),
     }
 )
 
@@ -63,10 +71,15 @@ def worst_segments(
 ) -> Frame:
     """Find the slices that do significantly worse than the rest of the frame.
 
-    The table has `segment`, `n`, `value`, `rest` and `p_adjusted`, the worst value first. Each
-    slice gets a one-sided test, with Holm's correction over all slices. It must also be worse than
-    the other slices of the same columns. A slice is left out if a listed one explains it, so one
-    cause gives one row. The search holds the columns that it reads in memory.
+    The table has `segment`, `n`, `value`, `lower`, `upper`, `rest`, `p_adjusted` and `cause`. The
+    cause is "model" where the slice's loss is above that of like predictions elsewhere, and such a
+    slice is listed even if its value does not stand out. It is "hard" where the predictions foresee
+    the loss, and "untested" where they are no numbers to go by, as labels are not. The model's
+    faults come first, and then the worst values.
+
+    Each slice gets a one-sided test, with Holm's correction over all slices. It must also be worse
+    than the other slices of the same columns. A slice is left out if a listed one explains it, so
+    one cause gives one row. The search holds the columns that it reads in memory.
 
     Parameters
     ----------
@@ -92,11 +105,11 @@ def worst_segments(
     for option, value in {"depth": depth, "min_rows": min_rows, "top": top}.items():
         check.whole(_CALLER, option, value, 1)
     bar = progress_bar(_CALLER, progress)
-    keys: list[Any] = [*as_list(by), *_marked(ranges)]
+    keys: list[Any] = [*as_list(by), *marked(_CALLER, ranges)]
     request = parse(_CALLER, frame, y_true, y_pred, [metric], options, level=level, by=keys)
     lazy(_CALLER, request.frame)
-    ranged = [name.removeprefix(_RANGED) for name in request.keys if name.startswith(_RANGED)]
-    request = replace(request, keys={k.removeprefix(_RANGED): x for k, x in request.keys.items()})
+    ranged = [name.removeprefix(RANGED) for name in request.keys if name.startswith(RANGED)]
+    request = replace(request, keys={k.removeprefix(RANGED): x for k, x in request.keys.items()})
     check_search(request, depth)
     [choice] = request.choices.values()
     best = direction(choice, better)
@@ -129,36 +142,21 @@ def searched(
         if not rows.is_empty():
             _check_defined(whole, min_rows)
         for name, stored in request.keys.items():
-            if name in ranged and not has_order(rows[stored].dtype):
-                raise TypeError(
-                    f"{_CALLER}: `ranges` takes numbers and dates, but {name!r} is "
-                    f"{rows[stored].dtype.base_type()}. Convert it, or pass it in `by`."
-                )
+            if name in ranged:
+                check_order(_CALLER, name, rows[stored].dtype)
             ways = read_keys(name, rows[stored], sizes, min_rows, as_ranges=name in ranged)
             keys |= dict(zip([stored, f"{stored} by ranges"], ways, strict=False))
         rows = rows.with_columns(key.codes.alias(stored) for stored, key in keys.items())
         tests = SliceTests(summaries, keys, best, min_rows, whole["method"] == "bootstrap")
         found, untested = search(tests, rows, depth, top, 1 - request.settings.level, bar)
-        if request.has_details:
-            fields = ("variance", *DETAILS)
-            parts = [summaries.of(rows.filter(x.rows), (), fields) for x in slices_of(found)]
-            found = found.hstack(pl.concat([pl.DataFrame(schema=DETAILS), *parts], how="diagonal"))
+        fields = {x: _outputs(request)[x] for x in ("lower", "upper", *request.details)}
+        parts = (summaries.of(rows.lazy().filter(x.rows), (), [*fields]) for x in slices_of(found))
+        found = found.hstack(pl.concat([pl.DataFrame(schema=fields), *parts]))
     return found.select(_outputs(request).names()), untested
 
 
 def _outputs(request: Request) -> pl.Schema:
     return pl.Schema({**_SCHEMA, **{name: DETAILS[name] for name in request.details}})
-
-
-def _marked(ranges: Any) -> list[pl.Expr]:
-    keys = [column(key) if isinstance(key, str) else key for key in as_list(ranges)]
-    exprs = [key for key in keys if isinstance(key, pl.Expr)]
-    if isinstance(ranges, Mapping) or len(exprs) < len(keys):
-        raise TypeError(
-            f"{_CALLER}: `ranges` takes the names of columns, or expressions. To choose the edges "
-            "yourself, pass pl.col('age').cut([18, 65]) in `by`."
-        )
-    return list({x.meta: x.name.prefix(_RANGED) for x in exprs}.values())
 
 
 def _check_defined(whole: Mapping[str, Any], min_rows: int) -> None:
