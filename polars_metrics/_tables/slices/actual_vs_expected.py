@@ -25,6 +25,7 @@ from polars_metrics._stats.settings import DEFAULTS
 from polars_metrics._stats.student import t_quantile, t_tails
 from polars_metrics._tables.slices.keys import (
     MAX_RANGES_OF_A_KEY,
+    NULL,
     RANGED,
     Labels,
     Ranges,
@@ -91,7 +92,7 @@ def actual_vs_expected(
     >>> table.select("segment", "actual", "expected", "verdict").rows()
     [('cab', 1.5, 0.5, 'too low'), ('van', 0.5, 0.5, 'unclear')]
     """
-    caller = "actual_vs_expected"
+    caller: str = "actual_vs_expected"
     n_bins = check.whole(caller, "n_bins", n_bins, 2, MAX_RANGES_OF_A_KEY)
     options = dict.fromkeys(TableOptions.__annotations__) | DEFAULTS
     options |= {"weights": weights, "weight_kind": weight_kind, "pos_label": pos_label}
@@ -134,7 +135,7 @@ def compared(request: Request, ranged: list[str], n_bins: int = 10) -> pl.DataFr
             for name, stored in request.keys.items()
         ]
         parts = [_sums(x, own, keys) for x, own in zip(models, terms, strict=True)]
-    sums = pl.concat(parts).sort("place", "code", maintain_order=True)
+    sums = pl.concat(parts).sort("place", pl.col("code") == NULL, "code", maintain_order=True)
     return _tested(sums.lazy(), request).collect(engine="in-memory")
 
 
@@ -186,7 +187,7 @@ def _sums(summaries: SliceSummaries, terms: pl.DataFrame, keys: list[Labels]) ->
             columns |= {"heavy": weight**2, "heavy_error": weight**2 * error}
         telling = is_sound & (y != 0) if is_amount else is_sound
         count = (weight / each)[telling].sum()
-        whole = {
+        whole: dict[str, Any] = {
             "centre": (weight * (y - p))[is_sound].sum() / weight[is_sound].sum(),
             "typical_square": columns["squares"][is_sound].sum() / count,
             "typical_amount": columns["actual"][is_sound].sum() / count,
@@ -211,7 +212,12 @@ def _with_variance(sums: pl.DataFrame) -> pl.DataFrame:
     """With the two means, and the `variance` of their gap from the bin's own rows."""
     weight, heavy = pl.col("weight"), pl.col("heavy")
     gap = (pl.col("actual") - pl.col("expected")) / weight - pl.col("centre")
-    absent = {"n": weight, "promised": 0.0, "heavy": weight, "heavy_error": weight * gap}
+    absent: dict[str, Any] = {
+        "n": weight,
+        "promised": 0.0,
+        "heavy": weight,
+        "heavy_error": weight * gap,
+    }
     sums = sums.with_columns(**{k: x for k, x in absent.items() if k not in sums.columns})
     if "variance" not in sums.columns:
         units = weight**2 / heavy  # Kish's count.

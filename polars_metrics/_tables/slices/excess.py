@@ -24,6 +24,8 @@ from polars_metrics._tables.slices.keys import counts_of
 from polars_metrics._tables.slices.summaries import SliceSummaries
 
 Array: TypeAlias = NDArray[Any]
+# In standard errors.
+_CLEAR = 3
 
 
 class Excess:
@@ -35,6 +37,8 @@ class Excess:
         self._is_of_chance = "outcome" in terms.columns
         self._values = terms["outcome" if self._is_of_chance else "loss"].to_numpy()
         self.typical = np.average(np.abs(self._values), weights=self.weights)
+        # How far each outcome fell short of its prediction, on the side that lowers the loss.
+        self._shortfalls = terms["shortfall"].to_numpy() if "shortfall" in terms.columns else None
         # A rate over a short exposure is noisier, so like rows also have a like weight.
         self._by_weight = not has_copies and not self._is_of_chance
         # So many bins keep the misfit within each of them small beside the noise.
@@ -58,6 +62,17 @@ class Excess:
         scale = 1 - 2 * fit.clip(0, 1) if self._is_of_chance else 1
         return np.asarray((self._values - fit) * scale)
 
+    def is_made_by_others(self, rows: Array, others: Array) -> bool:
+        """Whether some rows stand out only since the others fall short of their predictions."""
+        if self._shortfalls is None or not rows.any() or not others.any():
+            return False
+        own, theirs = (
+            np.average(self._shortfalls[x], weights=self.weights[x]) for x in (rows, others)
+        )
+        weights = self.weights[others]
+        squares = (weights * (self._shortfalls[others] - theirs)) ** 2 / self.sizes[others]
+        return bool(theirs > max(2 * abs(own), _CLEAR * math.sqrt(squares.sum()) / weights.sum()))
+
     def _fit(self, values: Array, weights: Array) -> Array:
         """Least squares within each cell."""
         weighted = [weights * term for term in self._terms]
@@ -80,7 +95,12 @@ def excess_of(summaries: SliceSummaries, best: Better) -> Excess | None:
     estimate = Estimate([call], Scope())
     if (terms := _terms(call, estimate, best)) is None:
         return None
-    rows = estimate.rows
+    rows, predicted = estimate.rows, terms["prediction"]
+    if "outcome" in terms and metric.roles["y_pred"] == Role.PROBABILITY:
+        terms["shortfall"] = (predicted - terms["outcome"].cast(pl.Float64)) * (1 - 2 * predicted)
+    elif metric.roles["y_pred"] == Role.NUMBER:
+        amount = truth.expr.cast(pl.Float64)
+        terms["shortfall"] = (predicted - amount) * (amount.min() >= 0)
     terms["weight"] = pl.lit(1.0) if rows.weight is None else rows.weight
     columns = {k: rows.masked(x.cast(pl.Float64)).fill_null(0.0) for k, x in terms.items()}
     found = summaries.rows.lazy().select(**columns).collect()

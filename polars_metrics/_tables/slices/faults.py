@@ -154,6 +154,9 @@ class Faults:
 
     def _p(self, where: Slice) -> float:
         """The test that allows for clusters, times and small samples."""
+        inside, is_left = self._rows(where), self._sizes > 0
+        if self._excess.is_made_by_others(inside & is_left, ~inside & is_left):
+            return 1.0
         rows = self._frame.with_columns(
             excess=pl.Series(self._values).set(pl.Series(self._sizes == 0), None)
         )

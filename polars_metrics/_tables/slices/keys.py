@@ -18,7 +18,7 @@ from polars_metrics._engine.arguments import as_list
 RANGED = "\0"
 MAX_RANGES_OF_A_KEY = 100
 # The bins of a ranged key count up from `_FIRST_BIN`. Null and NaN are next to none of them.
-_NULL, _FIRST_BIN, _NAN = 0, 2, 255
+NULL, _FIRST_BIN, _NAN = 0, 2, 255
 # To be a round number, an edge may miss its quantile by this share of a bin.
 _LEEWAY = 0.1
 # Rounding a larger number could overflow.
@@ -79,17 +79,15 @@ class Labels:
 
     def _encode(self) -> pl.Series:
         if self._values.dtype != pl.String:
-            return self._values.rank("dense").fill_null(_NULL)
+            return self._values.rank("dense").fill_null(NULL)
         known = pl.Enum(self._values.drop_nulls().unique().sort())  # Quicker than sorting them all.
-        return (self._values.cast(known).to_physical().cast(pl.UInt32) + 1).fill_null(_NULL)
+        return (self._values.cast(known).to_physical().cast(pl.UInt32) + 1).fill_null(NULL)
 
     def segments(self) -> dict[int, str]:
-        """The name of each code that occurs, in order, with null last."""
+        """The name of each code that occurs."""
         first = self.codes.arg_unique()
-        names = dict(
-            zip(self.codes.gather(first), map(_shown, self._values.gather(first)), strict=True)
-        )
-        return {code: names[code] for code in sorted(names, key=lambda x: (x == _NULL, x))}
+        names = map(_shown, self._values.gather(first))
+        return dict(zip(self.codes.gather(first), names, strict=True))
 
     def text(self, condition: Condition) -> str:
         if condition.first == _POOLED:
@@ -127,11 +125,11 @@ class Ranges(Labels):
         code = pl.lit(bins)
         if self._values.dtype.is_float():
             code = pl.when(x.is_nan()).then(_NAN).otherwise(code)
-        code = pl.when(x.is_null()).then(_NULL).otherwise(code)
+        code = pl.when(x.is_null()).then(NULL).otherwise(code)
         return self._values.to_frame("x").select(code).to_series()
 
     def segments(self) -> dict[int, str]:
-        codes = sorted(self.codes.unique(), key=lambda x: (x == _NULL, x))
+        codes = self.codes.unique()
         names = {code: self.text(Condition(self.name, code, code)) for code in codes}
         return {code: name.removeprefix(f"{self.name}=") for code, name in names.items()}
 
@@ -144,7 +142,7 @@ class Ranges(Labels):
             for last in range(first, highest + 1)
             if wide_bands or first in (lowest, last) or last == highest
         ]
-        return [*runs, (_NULL, _NULL), (_NAN, _NAN)]
+        return [*runs, (NULL, NULL), (_NAN, _NAN)]
 
     def text(self, condition: Condition) -> str:
         _, first, last = condition

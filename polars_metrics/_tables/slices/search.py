@@ -28,7 +28,7 @@ _P = pl.col("p")
 def search(
     tests: SliceTests, frame: pl.DataFrame, depth: int, top: int, alpha: float, bar: Bar
 ) -> tuple[pl.DataFrame, str]:
-    """The slices to list, those at fault and the worst first, and what could not be tested, in words."""
+    """The slices to list, in their order, and what could not be tested, in words."""
     sizes = range(1, min(depth, len(tests.keys)) + 1)
     groupings = [dict(x) for size in sizes for x in combinations(tests.keys.items(), size)]
     # A column that is searched in two ways is not combined with itself.
