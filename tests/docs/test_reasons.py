@@ -12,6 +12,7 @@ from polars_metrics._stats.design import Dependence, Design
 PACKAGE = manual.ROOT / "polars_metrics"
 # Constants of those modules that are no reasons: part of an error, and the name of a key.
 OTHERS = {"_EXAMPLE", "_PERIOD"}
+VERDICTS = ("too high", "too low")
 
 
 def pattern(text):
@@ -47,7 +48,7 @@ def reasons_in_the_source():
         if "reason" in source:
             for statement in filter(gives_reasons, ast.parse(source).body):
                 found.update(texts_in(statement))
-    return {pattern(text) for text in found - {"too few {}"}} | {"sudden", "sustained"}
+    return {pattern(text) for text in found - {"too few {}", *VERDICTS}} | {"sudden", "sustained"}
 
 
 def test_the_page_lists_the_reasons_of_the_source():
