@@ -204,6 +204,7 @@ _HOMES = {
     "drift": "_tables.drifts.drift",
     "evaluate": "_tables.evaluate",
     "explain_change": "_tables.changes.explain_change",
+    "forecast_models": "_tables.backtests.forecast_models",
     "gate": "_tables.gate",
     "leaderboard": "_tables.leaderboards.leaderboard",
     "monitor": "_tables.monitoring.monitor",
@@ -214,6 +215,7 @@ _HOMES = {
     "scorer": "_arrays.scorer",
     "summarize": "_tables.summarize",
     "testing": "testing",
+    "with_scales": "_tables.backtests.with_scales",
     "worst_segments": "_tables.slices.worst_segments",
 }
 
@@ -233,6 +235,8 @@ if TYPE_CHECKING:
     from polars_metrics._engine.frames import MetricsWarning as MetricsWarning
     from polars_metrics._engine.models import Model as Model
     from polars_metrics._report.report import Report as Report, report as report
+    from polars_metrics._tables.backtests.forecast_models import forecast_models as forecast_models
+    from polars_metrics._tables.backtests.with_scales import with_scales as with_scales
     from polars_metrics._tables.changes.explain_change import explain_change as explain_change
     from polars_metrics._tables.compare import compare as compare
     from polars_metrics._tables.compare_groups import compare_groups as compare_groups

@@ -324,11 +324,16 @@ OPTIONS = {
     "precision_at_recall": [{"recall": 0.75}],
     "gains_table": [{}, {"n_bins": 3}],
     "best_cut_points": [{"labels": [0, 1, 2, 5]}],
-    "interval_score": [{"level": 0.8}],
+    "interval_score": [{"level": 0.8}, {"level": 0.8, "scale": "scale"}],
+    "crps": [{}, {"scale": "scale"}],
     "top_k_accuracy": [{"k": 2, "labels": CLASSES}],
-    "quantile_score": [{"quantiles": [0.1, 0.5, 0.8], "normalize": n} for n in (False, True)],
+    "quantile_score": [
+        {"quantiles": [0.1, 0.5, 0.8], **x}
+        for x in ({"normalize": False}, {"normalize": True}, {"scale": "scale"})
+    ],
     **{name: [{"zeros": "skip"}, {}] for name in ("mpe", "mape")},
-    **{name: [{"quantile": 0.8}] for name in ("pinball", "d2_pinball")},
+    "pinball": [{"quantile": 0.8}, {"quantile": 0.8, "scale": "scale"}],
+    "d2_pinball": [{"quantile": 0.8}],
     **{
         n: [{"power": p} for p in (1.5, -1, 0, 1, 2, 3)] for n in ("tweedie_deviance", "d2_tweedie")
     },

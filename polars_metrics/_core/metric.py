@@ -127,12 +127,18 @@ class Metric:
             return self.nan_record
         return pl.lit(math.nan if self.shape == "number" else None)
 
+    @property
+    def default_columns(self) -> dict[str, str]:
+        """The inputs that read a column of a known name unless they are given."""
+        defaults = {name: self.signature.parameters[name].default for name in self.roles}
+        return {name: x for name, x in defaults.items() if isinstance(x, str)}
+
     def takes(self, option: str) -> bool:
         return option in self.signature.parameters
 
     def call(self, *args: object, **kwargs: object) -> Call[object]:
         formula = self.define(*args, **kwargs)
-        given = self.signature.bind(*args, **kwargs).arguments
+        given = self.default_columns | self.signature.bind(*args, **kwargs).arguments
         parameters = self.signature.parameters
         inputs = {
             name: given[name]

@@ -39,8 +39,8 @@ _BY_ROLE = {
     Role.TEXT: "The model's text. The truth is the reference text. Except in `wer` and `cer`, it "
     "may be a List or Struct of several, whose nulls are skipped. An empty text counts as an "
     f"answer. {_EACH}",
-    Role.TAGS: "A List of BIO or BIOES tags for each sentence, such as B-PER, I-PER and O. The "
-    f"truth is a List of the same length. {_EACH}",
+    Role.TAGS: "A List of BIO, BIOES or BILOU tags for each sentence, such as B-PER, I-PER and "
+    f"O. The truth is a List of the same length. {_EACH}",
     Role.VALUES: "The column whose distribution is compared between the reference's rows and the "
     f"others, such as a feature or a prediction. {_EACH}",
 }
@@ -70,8 +70,8 @@ _OF_METRICS = {
     "n_bins": "The number of bins, at most 10,000. Up to 100 uniform bins stream.",
     "strategy": '"uniform" gives bins of equal width, and "quantile" bins of equal weight.',
     "max_points": "Thins the curve to both ends and evenly spaced points between. None keeps all.",
-    "scale": "What each loss is divided by: an aggregate such as `naive_mae` of the history, or a "
-    "column joined on.",
+    "scale": "What each loss is divided by: a column such as those from `with_scales`, or an "
+    "aggregate such as `naive_mae` of the history. The result is null where it is 0.",
     "baseline": "The prediction to compare with.",
     "is_reference": "True or 1 for a row of the reference, and False or 0 for any other.",
     "group": "Each row's group of people, such as its sex. A Struct of several columns gives their "
@@ -80,7 +80,8 @@ _OF_METRICS = {
     "spaces. A number keeps its minus sign and its inner marks, except commas between thousands, "
     'and no text is made empty. "squad" is the rule of SQuAD, for which 3.5 equals 35.',
     "strict": "Count only an entity that begins with B or S. Where the truth of a group has an E "
-    "or S tag, it must also end with one. Otherwise a stray I begins an entity, as in conlleval.",
+    "or S tag, it must also end with one. Otherwise a stray I begins an entity, as in conlleval. "
+    "L is read as E, and U as S.",
     "entity_type": 'Score one type alone, such as "PER". None pools all the types.',
     "y": "The series.",
     "season": "How many rows back the naive forecast looks. Above 1, dates with gaps are refused.",

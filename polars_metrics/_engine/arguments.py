@@ -11,7 +11,7 @@ from polars_metrics._core import options
 from polars_metrics._core.columns import Column, Input, resolve
 from polars_metrics._core.metric import Call
 from polars_metrics._engine.choices import MetricChoice, MetricLike
-from polars_metrics._engine.models import Model
+from polars_metrics._engine.models import BOUND, Model
 from polars_metrics._stats.settings import IntervalOptions
 
 Keys: TypeAlias = str | pl.Expr | Sequence[str | pl.Expr]
@@ -87,9 +87,21 @@ class Arguments:
                 else self._matches("y_pred", value, [*unless, *self._bare(y_true, value)])
                 for value in as_list(y_pred)
             ]
+            for selected in found:
+                self._check_alike(selected)
         if not found:
             raise ValueError(f"{self._caller}: `y_pred` names no model.")
         return self._distinct("y_pred", found)
+
+    def _check_alike(self, selected: Collection[str]) -> None:
+        """A selector may pick one bound of each model, but no bound beside other forecasts."""
+        suffixes = {x: bound["suffix"] if (bound := BOUND.fullmatch(x)) else "" for x in selected}
+        if len(set(suffixes.values())) > 1:
+            raise ValueError(
+                f"{self._caller}: `y_pred` selects {next(filter(suffixes.get, suffixes))!r}, which "
+                "is a bound of a forecast and no model. Pass pm.forecast_models(frame), or a list "
+                "of names."
+            )
 
     def _bare(self, y_true: object, y_pred: object) -> list[str]:
         """The truth's name, unless the prediction is made from it, as a lag is."""
@@ -115,6 +127,14 @@ class Arguments:
     ) -> Call[Column]:
         """A model's call, or with no name the baseline's."""
         call = choice.call(y_true, model, weights, f"the model {name!r}" if name else "`baseline`")
+        for option, default in choice.metric.default_columns.items():
+            given = call.inputs[option]
+            if isinstance(given, str) and given == default and default not in self.schema:
+                raise ValueError(
+                    f"{self._caller}: `{choice.metric.name}` reads its `{option}` from the column "
+                    f"{default!r}, which the frame lacks. Add it with pm.with_scales, or name "
+                    f"another with functools.partial(pm.{choice.metric.name}, {option}=...)."
+                )
         called = {} if name is not None else {choice.metric.predictions[0]: "baseline"}
         return call.with_inputs({k: self.one(called.get(k, k), v) for k, v in call.inputs.items()})
 

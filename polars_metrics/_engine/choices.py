@@ -47,7 +47,7 @@ class MetricChoice:
             )
         if not metric.predictions:
             raise ValueError(f"{caller}: `{metric.name}` scores no prediction. Use it directly.")
-        return MetricChoice(caller, metric, options, {})
+        return MetricChoice(caller, metric, {**metric.default_columns, **options}, {})
 
     def with_defaults(self, defaults: Mapping[str, Any]) -> "MetricChoice":
         return replace(self, defaults={k: v for k, v in defaults.items() if self.metric.takes(k)})
@@ -109,15 +109,23 @@ class MetricChoice:
             if value is None and parameter in self.options:
                 continue
             if value is None:
+                of_frame = ", or pick one of several intervals with pm.forecast_models(level=...)"
                 raise ValueError(
                     f"{self.caller}: `{self.metric.name}` needs `{field}`, which {name} lacks. "
-                    f"Pass it as pm.Model({field}=...)."
+                    f"Pass it as pm.Model({field}=...){of_frame * (field == 'lower')}."
                 )
             found |= (
                 self._quantiles(parameter, value, name)
                 if field == "quantiles"
                 else {parameter: value}
             )
+        if model.level is not None and "lower" in found and self.metric.takes("level"):
+            if (level := self.options.get("level", model.level)) != model.level:
+                raise ValueError(
+                    f"{self.caller}: `{self.metric.name}` has the level {level}, but the interval "
+                    f"of {name} has {model.level}. Take `level` out of the partial."
+                )
+            found["level"] = model.level
         return found
 
     def _quantiles(
@@ -155,6 +163,11 @@ def check_pair(caller: str, own: Call[Any], baseline: Call[Any]) -> None:
         raise ValueError(
             f"{caller}: the models forecast different quantiles, so their scores do not compare. "
             f"Choose those that they share with partial(pm.{own.metric.name}, quantiles=[...])."
+        )
+    if own.options.get("level") != baseline.options.get("level"):
+        raise ValueError(
+            f"{caller}: the models' intervals have different levels, so their scores do not "
+            "compare. Give them intervals of one level."
         )
 
 

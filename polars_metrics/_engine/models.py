@@ -1,10 +1,14 @@
 """One model's inputs, for metrics that need more than one column of it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 
 from polars_metrics._core import options
 from polars_metrics._core.columns import Input
+
+# How Nixtla's libraries name the end of an interval, or a quantile.
+BOUND = re.compile(r"(?P<model>.+)(?P<suffix>-(?P<kind>lo|hi|q)-(?P<percent>\d+(?:\.\d+)?))")
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +26,8 @@ class Model:
         The lower end of its forecast interval.
     upper
         The upper end of its forecast interval.
+    level
+        The coverage that this interval is meant to have, such as 0.8, for `interval_score`.
     quantiles
         A mapping from a level, such as 0.9, to the forecast of that quantile.
     samples
@@ -45,12 +51,15 @@ class Model:
     _: KW_ONLY
     lower: Input | None = None
     upper: Input | None = None
+    level: float | None = None
     quantiles: Mapping[float, Input] | None = None
     samples: Input | None = None
     threshold: Input | None = None
     proxy: Input | None = None
 
     def __post_init__(self) -> None:
+        if self.level is not None:
+            options.real("Model", "level", self.level, 0, 1)
         if self.quantiles is not None:
             if not isinstance(self.quantiles, Mapping) or not self.quantiles:
                 expected = "a mapping from levels to columns, such as {0.9: 'p90'}"

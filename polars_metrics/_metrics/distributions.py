@@ -5,6 +5,7 @@ from itertools import islice
 
 import polars as pl
 
+from polars_metrics._blocks.scales import scaled_mean
 from polars_metrics._core import options
 from polars_metrics._core.columns import Input
 from polars_metrics._core.inputs import Inputs
@@ -13,6 +14,7 @@ from polars_metrics._core.names import out_of_step
 from polars_metrics._core.registry import metric
 from polars_metrics._core.roles import (
     Lower,
+    OptionalScale,
     Quantiles,
     Samples,
     Truth,
@@ -71,12 +73,18 @@ def coverage(y: Truth, lower: Lower, upper: Upper, *, weights: Input | None = No
 
 @metric("forecasting", better="lower", bounds=(0, None), streams=True)
 def interval_score(
-    y: Truth, lower: Lower, upper: Upper, *, level: float, weights: Input | None = None
+    y: Truth,
+    lower: Lower,
+    upper: Upper,
+    *,
+    level: float,
+    scale: OptionalScale = None,
+    weights: Input | None = None,
 ) -> Formula:
     """Winkler score: mean(width + 2 / (1 - level) * the distance by which y lies outside).
 
     Null with no rows; a `lower` above `upper` raises. Use `coverage` to see whether the intervals
-    keep their promise.
+    keep their promise. With `scale="naive_mae"` it is the MSIS of the M4 competition.
 
     Parameters
     ----------
@@ -95,13 +103,15 @@ def interval_score(
         _interval(inputs)
         actual, low, high = map(inputs.number, ("y", "lower", "upper"))
         outside = (low - actual).clip(0) + (actual - high).clip(0)
-        return rows.mean((high - low + penalty * outside).alias("loss"))
+        return scaled_mean(inputs, rows, high - low + penalty * outside)
 
     return formula
 
 
 @metric("forecasting", better="lower", bounds=(0, None), streams=True)
-def crps(y_true: Truth, y_pred: Samples, *, weights: Input | None = None) -> Formula:
+def crps(
+    y_true: Truth, y_pred: Samples, *, scale: OptionalScale = None, weights: Input | None = None
+) -> Formula:
     """Continuous ranked probability score of samples: mean(E|X - y| - E|X - X'| / 2).
 
     One sample gives `mae`. Null with no rows. For forecasts of quantiles, use `quantile_score`.
@@ -118,8 +128,9 @@ def crps(y_true: Truth, y_pred: Samples, *, weights: Input | None = None) -> For
         samples = inputs.numbers("y_pred").to_list().list.sort()
         count = samples.list.len()
         levels = (pl.int_ranges(count) + 0.5) / count
-        loss = _twice_mean_pinball(samples - inputs.number("y_true"), levels)
-        return rows.mean(loss.alias("loss"))
+        return scaled_mean(
+            inputs, rows, _twice_mean_pinball(samples - inputs.number("y_true"), levels)
+        )
 
     return formula
 
@@ -131,11 +142,13 @@ def quantile_score(
     *,
     quantiles: Sequence[float],
     normalize: bool = False,
+    scale: OptionalScale = None,
     weights: Input | None = None,
 ) -> Formula:
     """Twice the mean pinball loss over several quantiles, which approximates `crps`.
 
-    Null with no rows. For samples, use `crps`.
+    Null with no rows. With `scale="naive_mae"` it is the scaled quantile loss. For samples, use
+    `crps`.
 
     Parameters
     ----------
@@ -152,6 +165,8 @@ def quantile_score(
     """
     levels = _levels(quantiles)
     options.flag("quantile_score", "normalize", normalize)
+    if normalize and scale is not None:
+        raise ValueError("quantile_score: `normalize` and `scale` both divide the loss. Keep one.")
 
     def formula(inputs: Inputs, rows: Rows) -> Stat:
         y = inputs.number("y_true")
@@ -162,7 +177,7 @@ def quantile_score(
         forecasts = inputs.of_width("y_pred", vector, len(levels), each)
         overshoots = forecasts.minus(y)
         losses = overshoots.sum(lambda overshoot: overshoot.clip(0)) - overshoots.dot(levels)
-        score = rows.mean((losses * (2 / len(levels))).alias("loss"))
+        score = scaled_mean(inputs, rows, losses * (2 / len(levels)))
         return (score / rows.mean(y.abs())).with_losses(score) if normalize else score
 
     return formula

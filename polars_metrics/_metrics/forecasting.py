@@ -5,6 +5,7 @@ from collections.abc import Callable
 import polars as pl
 
 from polars_metrics._blocks.orderings.series import is_history, over_series, seasonal_changes
+from polars_metrics._blocks.scales import scaled_mean
 from polars_metrics._core import options
 from polars_metrics._core.columns import Input
 from polars_metrics._core.inputs import Inputs
@@ -17,19 +18,6 @@ from polars_metrics._core.roles import (
 )
 from polars_metrics._core.rows import Rows
 from polars_metrics._core.stat import Stat
-
-
-def _scaled_mean(inputs: Inputs, rows: Rows, loss: pl.Expr) -> Stat:
-    scale = inputs.number("scale")
-    problem = "is negative. A scale is a mean loss, such as naive_mae or naive_mse."
-    if inputs.columns["scale"].is_of_group:
-        mean, divisor = rows.mean_loss(loss), rows.scope.reduce(scale)
-        is_negative = (divisor < 0) & mean.expr.is_not_null()
-        scaled = mean / Stat.constant(divisor)
-        return scaled.refused_if(is_negative, inputs.message("scale", problem))
-    inputs.reject(scale < 0, "scale", problem)
-    inputs.undefined_where(scale == 0)
-    return rows.mean_loss((loss / pl.when(scale != 0).then(scale).otherwise(1.0)).alias("loss"))
 
 
 def _naive(
@@ -57,11 +45,11 @@ def _square(error: pl.Expr) -> pl.Expr:
 
 @metric("forecasting", better="lower", bounds=(0, None), streams=True)
 def mase(
-    y_true: Truth, y_pred: Prediction, *, scale: Scale, weights: Input | None = None
+    y_true: Truth, y_pred: Prediction, *, scale: Scale = "naive_mae", weights: Input | None = None
 ) -> Formula:
     """Mean absolute scaled error: mean(|y - yhat| / scale). Below 1 beats the naive forecast.
 
-    `scale` is usually `naive_mae` of the history: an aggregate, or a column joined on. Null where
+    `with_scales` adds the column that `scale` reads by default, from the history. Null where
     the scale is 0, as for a flat history, or is null, as for a history that is too short. Prefer
     `rmsse` for sparse series, where absolute errors reward a forecast of 0.
 
@@ -74,19 +62,19 @@ def mase(
     """
 
     def formula(inputs: Inputs, rows: Rows) -> Stat:
-        return _scaled_mean(inputs, rows, inputs.error().abs())
+        return scaled_mean(inputs, rows, inputs.error().abs())
 
     return formula
 
 
 @metric("forecasting", better="lower", bounds=(0, None), streams=True)
 def rmsse(
-    y_true: Truth, y_pred: Prediction, *, scale: Scale, weights: Input | None = None
+    y_true: Truth, y_pred: Prediction, *, scale: Scale = "naive_mse", weights: Input | None = None
 ) -> Formula:
     """Root mean squared scaled error: sqrt(mean((y - yhat)^2 / scale)).
 
-    `scale` is usually `naive_mse` of the history. Null where the scale is 0 or null. Prefer `mase`
-    if a few large misses should not decide the score.
+    `with_scales` adds the column that `scale` reads by default, from the history. Null where the
+    scale is 0 or null. Prefer `mase` if a few large misses should not decide the score.
 
     Examples
     --------
@@ -96,7 +84,7 @@ def rmsse(
     """
 
     def formula(inputs: Inputs, rows: Rows) -> Stat:
-        return _scaled_mean(inputs, rows, inputs.error() ** 2).sqrt()
+        return scaled_mean(inputs, rows, inputs.error() ** 2).sqrt()
 
     return formula
 

@@ -3,12 +3,14 @@
 import polars as pl
 
 from polars_metrics._blocks.orderings import quantiles
+from polars_metrics._blocks.scales import scaled_mean
 from polars_metrics._core import options
 from polars_metrics._core.columns import Input
 from polars_metrics._core.inputs import Inputs
 from polars_metrics._core.metric import Formula
 from polars_metrics._core.registry import metric
 from polars_metrics._core.roles import (
+    OptionalScale,
     Prediction,
     Truth,
 )
@@ -31,7 +33,12 @@ def _d2(inputs: Inputs, rows: Rows, level: float) -> Stat:
 
 @metric("regression", better="lower", bounds=(0, None), streams=True)
 def pinball(
-    y_true: Truth, y_pred: Prediction, *, quantile: float = 0.5, weights: Input | None = None
+    y_true: Truth,
+    y_pred: Prediction,
+    *,
+    quantile: float = 0.5,
+    scale: OptionalScale = None,
+    weights: Input | None = None,
 ) -> Formula:
     """Mean pinball loss: quantile * e where e = y - yhat > 0, and (quantile - 1) * e elsewhere.
 
@@ -47,6 +54,8 @@ def pinball(
     level = options.real("pinball", "quantile", quantile, 0, 1, "[]")
 
     def formula(inputs: Inputs, rows: Rows) -> Stat:
+        if scale is not None:
+            return scaled_mean(inputs, rows, _loss(inputs.error(), level))
         # At either end a weight of 0 would turn an error that overflows into NaN.
         mean = rows.mean if level in (0, 1) else rows.mean_loss
         return mean(_loss(inputs.error(), level).alias("loss"))

@@ -91,3 +91,10 @@ def of_positive(
 ) -> Array:
     """The positive class's column of class scores, or a single score as it is."""
     return p if p.ndim == 1 else p[:, positives(classes_of(y, p, labels), pos_label).argmax()]
+
+
+def scaled_numbers(weights: Weights, scale: ArrayLike | None, *inputs: ArrayLike) -> list[Array]:
+    """The inputs, the scales and the weights. With no scale, each is 1."""
+    *found, scales, w = numbers(weights, *inputs, 1.0 if scale is None else scale)
+    require(np.all(scales != 0))
+    return [*found, scales, w]

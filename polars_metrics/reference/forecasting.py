@@ -13,6 +13,7 @@ from polars_metrics.reference._common import (
     nan_if_undefined,
     numbers,
     require,
+    scaled_numbers,
 )
 
 
@@ -39,8 +40,7 @@ def mase(
     y_true: ArrayLike, y_pred: ArrayLike, *, scale: ArrayLike, weights: Weights = None
 ) -> float:
     """Mean absolute scaled error."""
-    y, p, s, w = numbers(weights, y_true, y_pred, scale)
-    require(np.all(s != 0))
+    y, p, s, w = scaled_numbers(weights, scale, y_true, y_pred)
     return mean(np.abs(y - p) / s, w)
 
 
@@ -49,8 +49,7 @@ def rmsse(
     y_true: ArrayLike, y_pred: ArrayLike, *, scale: ArrayLike, weights: Weights = None
 ) -> float:
     """Root mean squared scaled error."""
-    y, p, s, w = numbers(weights, y_true, y_pred, scale)
-    require(np.all(s != 0))
+    y, p, s, w = scaled_numbers(weights, scale, y_true, y_pred)
     return math.sqrt(mean((y - p) ** 2 / s, w))
 
 
@@ -107,21 +106,29 @@ def coverage(y: ArrayLike, lower: ArrayLike, upper: ArrayLike, *, weights: Weigh
 
 @nan_if_undefined
 def interval_score(
-    y: ArrayLike, lower: ArrayLike, upper: ArrayLike, *, level: float, weights: Weights = None
+    y: ArrayLike,
+    lower: ArrayLike,
+    upper: ArrayLike,
+    *,
+    level: float,
+    scale: ArrayLike | None = None,
+    weights: Weights = None,
 ) -> float:
     """Winkler score."""
-    actual, low, high, w = numbers(weights, y, lower, upper)
+    actual, low, high, s, w = scaled_numbers(weights, scale, y, lower, upper)
     below, above = (low - actual) * (actual < low), (actual - high) * (actual > high)
-    return mean(high - low + 2 / (1 - level) * (below + above), w)
+    return mean((high - low + 2 / (1 - level) * (below + above)) / s, w)
 
 
 @nan_if_undefined
-def crps(y_true: ArrayLike, y_pred: ArrayLike, *, weights: Weights = None) -> float:
+def crps(
+    y_true: ArrayLike, y_pred: ArrayLike, *, scale: ArrayLike | None = None, weights: Weights = None
+) -> float:
     """CRPS of the samples in each row of `y_pred`, over all their pairs."""
-    y, p, w = numbers(weights, y_true, y_pred)
+    y, p, s, w = scaled_numbers(weights, scale, y_true, y_pred)
     miss = np.abs(p - y[:, None]).mean(axis=1)
     spread = np.abs(p[:, :, None] - p[:, None, :]).mean(axis=(1, 2))
-    return mean(miss - spread / 2, w)
+    return mean((miss - spread / 2) / s, w)
 
 
 @nan_if_undefined
@@ -131,10 +138,11 @@ def quantile_score(
     *,
     quantiles: Sequence[float],
     normalize: bool = False,
+    scale: ArrayLike | None = None,
     weights: Weights = None,
 ) -> float:
     """Twice the mean pinball loss over the columns of `y_pred`."""
-    y, p, w = numbers(weights, y_true, y_pred)
+    y, p, s, w = scaled_numbers(weights, scale, y_true, y_pred)
     e, q = y[:, None] - p, np.asarray(quantiles)
-    score = 2 * mean(np.maximum(q * e, (q - 1) * e).mean(axis=1), w)
+    score = 2 * mean(np.maximum(q * e, (q - 1) * e).mean(axis=1) / s, w)
     return score / mean(np.abs(y), w) if normalize else score

@@ -12,6 +12,7 @@ from polars_metrics.reference._common import (
     nan_if_undefined,
     numbers,
     require,
+    scaled_numbers,
     total,
 )
 
@@ -173,11 +174,16 @@ def log_cosh(y_true: ArrayLike, y_pred: ArrayLike, *, weights: Weights = None) -
 
 @nan_if_undefined
 def pinball(
-    y_true: ArrayLike, y_pred: ArrayLike, *, quantile: float = 0.5, weights: Weights = None
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    quantile: float = 0.5,
+    scale: ArrayLike | None = None,
+    weights: Weights = None,
 ) -> float:
     """Mean pinball loss."""
-    y, p, w = numbers(weights, y_true, y_pred)
-    return mean(np.maximum(quantile * (y - p), (quantile - 1) * (y - p)), w)
+    y, p, s, w = scaled_numbers(weights, scale, y_true, y_pred)
+    return mean(np.maximum(quantile * (y - p), (quantile - 1) * (y - p)) / s, w)
 
 
 @nan_if_undefined

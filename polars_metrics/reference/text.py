@@ -252,7 +252,11 @@ def _entities(
     y_true: Column, y_pred: Column, strict: bool, entity_type: str | None, weights: Weights
 ) -> list[float]:
     """The numbers of right, true and found entities."""
-    columns, pattern = (list(y_true), list(y_pred)), "S|[BI]I*E?|E"
+    pattern = "S|[BI]I*E?|E"
+    as_bioes = str.maketrans("LU", "ES")
+    columns = tuple(
+        [[x[0].translate(as_bioes) + x[1:] for x in row] for row in c] for c in (y_true, y_pred)
+    )
     if strict:
         [ends] = _sums(lambda tags: [any(x[0] in "ES" for x in tags)], weights, columns[0])
         pattern = "S|BI*E" if ends else "S|BI*E?"

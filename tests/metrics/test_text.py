@@ -239,7 +239,7 @@ def test_a_metric_of_one_input_can_be_defined():
         ("rouge_n", ([1], ["1"]), TypeError, "must be text"),
         ("entity_f1", (["O"], ["O"]), TypeError, "must be a List of tags"),
         ("entity_f1", ([["O", "O"]], [["O"]]), BadData, "not as many tags"),
-        ("entity_f1", ([["O"]], [["U-PER"]]), BadData, "`y_pred` holds a tag that is not"),
+        ("entity_f1", ([["O"]], [["X-PER"]]), BadData, "`y_pred` holds a tag that is not"),
         ("perplexity", ([[-1.0, 0.5], [-1.0]],), BadData, "above 0"),
         ("cer", (["ab" * 500_001], ["ba" * 500_001]), BadData, "over 1,000,000 characters"),
         ("rouge_l", ([["a", "a " * 500_001]], ["a"]), BadData, "over 1,000,000 characters"),
@@ -365,3 +365,17 @@ def test_a_table_reads_long_texts_in_slices_and_gives_the_same_values(name, monk
     monkeypatch.setattr("polars_metrics._core.staged._BYTES_AT_ONCE", 500)
     got = pm.evaluate(frame.lazy(), "y", "p", name, by="g").collect()["value"]
     assert got.to_list() == pytest.approx(want.to_list())
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_bilou_tags_score_as_in_seqeval(strict):
+    from seqeval import metrics, scheme
+
+    gold = [["B-X", "I-X", "L-X", "U-X", "O"], ["U-Y", "U-Y", "B-X", "L-X"]]
+    found = [["B-X", "L-X", "U-X", "U-X", "O"], ["U-Y", "O", "B-X", "L-X"]]
+    if strict:  # An entity that never ends is none.
+        found[0][-1] = "B-Y"
+    want = metrics.f1_score(gold, found, mode="strict", scheme=scheme.BILOU)
+    frame = pl.DataFrame({"gold": gold, "found": found})
+    assert frame.select(pm.entity_f1("gold", "found", strict=strict)).item() == pytest.approx(want)
+    assert pm.reference.entity_f1(gold, found, strict=strict) == pytest.approx(want)

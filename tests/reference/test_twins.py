@@ -79,6 +79,8 @@ def test_rowwise(call):
 def test_twin_takes_the_same_options(name):
     def described(function):
         parameters = inspect.signature(function).parameters.values()
-        return [(p.name, p.kind, p.default) for p in parameters]
+        # Arrays have no names, so a twin must be given what a metric reads from a known column.
+        columns = REGISTRY[name].default_columns
+        return [(p.name, p.kind, p.empty if p.name in columns else p.default) for p in parameters]
 
     assert described(getattr(reference, name)) == described(getattr(pm, name))

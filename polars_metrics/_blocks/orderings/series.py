@@ -10,7 +10,7 @@ from polars_metrics._core.rows import Rows
 from polars_metrics._core.scope import item, record
 from polars_metrics._core.stat import Stat
 
-_REPEATS = "repeats within a group, so the rows have no order. Group by the series as well."
+REPEATS = "repeats within a group, so the rows have no order. Group by the series as well."
 _GAPS = (
     "has gaps, so `season` rows back is not always the same time back. Add the missing times, as "
     "with .upsample(), with a null or a 0 for `y`. To count rows as they are, pass its .dt.epoch()."
@@ -40,15 +40,8 @@ def over_series(
     # Rows without a time go first, as gaps, where they change nothing.
     series = record(y=rows.masked(inputs.number("y")), time=time).sort_by(time).implode()
     if skip_leading_zeros:
-        started = (y != 0).cum_sum() > 0
-        series = series.list.eval(record(y=pl.when(started).then(y), time=item("time")))
-    # Once sorted, equal times are neighbours, which is cheaper to see than with a hash table.
-    later, earlier = _apart(item("time"), 1)
-    flaws = {_REPEATS: (later == earlier).any()}
-    if dtype in (pl.String, pl.Categorical):
-        flaws[UNSORTED_TEXT] = ~sorts_as_time(item("time"))
-    if dtype in (pl.Date, pl.Datetime) and season > 1:
-        flaws[_GAPS] = _has_uneven_seasons(y, item("time").to_physical().cast(pl.Int64), season)
+        series = series.list.eval(record(y=from_first_sale(y), time=item("time")))
+    flaws = flaws_of_times(y, item("time"), dtype, season)
     flags = {f"flaw{i}": x for i, x in enumerate(flaws.values())}
     facts = record(value=summary(y), saw_nan=y.is_nan().any(), **flags)
     # The List stays out of the scope, which would copy it.
@@ -60,6 +53,25 @@ def over_series(
     for flag, problem in zip(flags, flaws, strict=True):
         value = value.refused_if(found.field(flag), inputs.message("order_by", problem))
     return value
+
+
+def from_first_sale(y: pl.Expr) -> pl.Expr:
+    """Null until the first value other than 0."""
+    return pl.when((y != 0).cum_sum() > 0).then(y)
+
+
+def flaws_of_times(
+    y: pl.Expr, time: pl.Expr, dtype: pl.DataType, season: int
+) -> dict[str, pl.Expr]:
+    """What may be wrong with a sorted series' times, each with the aggregate that shows it."""
+    # Once sorted, equal times are neighbours, which is cheaper to see than with a hash table.
+    later, earlier = _apart(time, 1)
+    flaws = {REPEATS: (later == earlier).any()}
+    if dtype in (pl.String, pl.Categorical):
+        flaws[UNSORTED_TEXT] = ~sorts_as_time(time)
+    if dtype in (pl.Date, pl.Datetime) and season > 1:
+        flaws[_GAPS] = _has_uneven_seasons(y, time.to_physical().cast(pl.Int64), season)
+    return flaws
 
 
 def _has_uneven_seasons(y: pl.Expr, time: pl.Expr, season: int) -> pl.Expr:

@@ -1,4 +1,4 @@
-"""The entities that two Lists of BIO or BIOES tags mark, and how many of them agree."""
+"""The entities that two Lists of BIO, BIOES or BILOU tags mark, and how many of them agree."""
 
 import polars as pl
 
@@ -9,7 +9,7 @@ from polars_metrics._blocks.text.tokens import size
 from polars_metrics._core.inputs import Inputs
 from polars_metrics._core.scope import item, record, through
 
-TAG = r"(?s)^(?:O|[BIES](?:-.*)?)$"
+TAG = r"(?s)^(?:O|[BIESLU](?:-.*)?)$"
 SIDES = ("y_true", "y_pred")
 # A tag's code is the hash of its type, with one of these in the lowest three bits.
 _OUTSIDE, _BEGIN, _INSIDE, _END, _SINGLE = range(5)
@@ -39,7 +39,7 @@ def reject_bad_tags(inputs: Inputs) -> None:
     for name, given in zip(SIDES, (truth, prediction), strict=True):
         is_unknown = ~given.list.eval(pl.element().str.contains(TAG)).list.all()
         inputs.reject(
-            is_unknown, name, "holds a tag that is not O, nor B-, I-, E- or S- and a type."
+            is_unknown, name, "holds a tag that is not O, nor B-, I-, E-, S-, L- or U- and a type."
         )
 
 
@@ -72,7 +72,7 @@ def _counts(truth: pl.Expr, prediction: pl.Expr) -> dict[str, pl.Expr]:
 
 
 def _code(tag: pl.Expr, entity_type: str | None) -> pl.Expr:
-    prefixes = {"B": _BEGIN, "I": _INSIDE, "E": _END, "S": _SINGLE}
+    prefixes = {"B": _BEGIN, "I": _INSIDE, "E": _END, "S": _SINGLE, "L": _END, "U": _SINGLE}
     prefix = pl.lit(_OUTSIDE, pl.UInt64)
     for letter, number in prefixes.items():
         prefix += tag.str.starts_with(letter).cast(pl.UInt64) * number

@@ -1,0 +1,1 @@
+"""What a backtest needs before it is scored: its scales and its models."""
