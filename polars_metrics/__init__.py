@@ -115,11 +115,14 @@ from polars_metrics._metrics.quantile_loss import (
 )
 from polars_metrics._metrics.ranking import (
     average_precision_at_k as average_precision_at_k,
+    bpref as bpref,
     dcg as dcg,
     hit_at_k as hit_at_k,
+    judged_at_k as judged_at_k,
     ndcg as ndcg,
     precision_at_k as precision_at_k,
     r_precision as r_precision,
+    rank_biased_precision as rank_biased_precision,
     recall_at_k as recall_at_k,
     reciprocal_rank as reciprocal_rank,
 )

@@ -303,8 +303,18 @@ OPTIONS = {
     "concordance_index": [{"event": "flag"}],
     "pass_at_k": [{"k": 3}],
     "krippendorff_alpha": [{"level": x} for x in ("nominal", "ordinal", "interval")],
-    "r_precision": [{}],
-    "average_precision_at_k": [{"k": 3}, {}, {"k": 2, "denominator": "relevant"}],
+    **{name: [{}, {"min_relevance": 2}] for name in ("r_precision", "bpref")},
+    "rank_biased_precision": [{}, {"persistence": 0.5, "min_relevance": 2}],
+    **{
+        name: [{"k": 3}, {}, {"k": 3, "min_relevance": 2}]
+        for name in ("precision_at_k", "recall_at_k", "hit_at_k", "reciprocal_rank")
+    },
+    "average_precision_at_k": [
+        {"k": 3},
+        {},
+        {"k": 2, "denominator": "relevant"},
+        {"min_relevance": 2},
+    ],
     **{
         f"{x}_mutual_information": [{}, *({"average_method": m} for m in _MEANS)]
         for x in ("normalized", "adjusted")

@@ -59,6 +59,8 @@ def compute(metric: MetricLike, /, y_true: Any, y_pred: Any = None, **options: A
         given = found.signature.bind(*inputs, **{**own, **options}).arguments
     except TypeError as mismatch:
         raise TypeError(f"compute: cannot call `{found.name}`: {mismatch}.") from None
+    if lacking := found.default_columns.keys() - given.keys():
+        raise TypeError(f"compute: `{found.name}` needs `{min(lacking)}`, as an array or a number.")
     return value_of("compute", found, given)
 
 

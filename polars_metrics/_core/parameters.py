@@ -63,6 +63,7 @@ _OF_METRICS = {
     "gain": 'What a row is worth: its relevance if "linear", and 2^relevance - 1 if "exponential".',
     "nulls": '"keep" reads a null relevance as 0, a null score as an item that was not retrieved, '
     'and a null List of ranked ids as an empty one. "skip" leaves out a row with a null.',
+    "min_relevance": "The lowest relevance at which an item is relevant. None means any above 0.",
     "zeros": 'What an actual of 0 does: "null" makes the group null, and "skip" leaves it out.',
     "quantile": "The quantile that the prediction forecasts, from 0 to 1.",
     "power": "The variance grows as mean^power: 0 is normal, 1 is Poisson and 2 is gamma. It "

@@ -22,7 +22,14 @@ from polars_metrics.reference._common import (
 OfQuery = Callable[[list[Array], Array], float]
 
 
-def _score(of_query: OfQuery, y_true: Any, y_pred: Any, nulls: str, weights: Weights) -> float:
+def _score(
+    of_query: OfQuery,
+    y_true: Any,
+    y_pred: Any,
+    nulls: str,
+    weights: Weights,
+    lowest: float | None = None,
+) -> float:
     """One query, or the mean over rows of ids. With nulls="keep", NaN stands for null."""
     if any(map(np.ndim, y_pred)):
         rows = [i for i, ids in enumerate(y_true) if ids is not None and np.size(ids)]
@@ -36,6 +43,7 @@ def _score(of_query: OfQuery, y_true: Any, y_pred: Any, nulls: str, weights: Wei
         y = np.where(np.isnan(y), 0.0, y)
     else:
         y, s, _ = numbers(None, y_true, y_pred)
+    y = y if lowest is None else (y >= lowest).astype(float)
     return of_query([y[s == score] for score in np.unique(s[~np.isnan(s)])[::-1]], y)
 
 
@@ -119,6 +127,7 @@ def precision_at_k(
     y_pred: ArrayLike,
     *,
     k: int | None = None,
+    min_relevance: float | None = None,
     nulls: str = "keep",
     weights: Weights = None,
 ) -> float:
@@ -127,7 +136,7 @@ def precision_at_k(
     def of_query(blocks: list[Array], y: Array) -> float:
         return total(_hits(blocks)[:k]) / (k or len(_hits(blocks)) or 1)
 
-    return _score(of_query, y_true, y_pred, nulls, weights)
+    return _score(of_query, y_true, y_pred, nulls, weights, min_relevance)
 
 
 @nan_if_undefined
@@ -136,6 +145,7 @@ def recall_at_k(
     y_pred: ArrayLike,
     *,
     k: int | None = None,
+    min_relevance: float | None = None,
     nulls: str = "keep",
     weights: Weights = None,
 ) -> float:
@@ -144,19 +154,24 @@ def recall_at_k(
     def of_query(blocks: list[Array], y: Array) -> float:
         return total(_hits(blocks)[:k]) / total(y > 0)
 
-    return _score(of_query, y_true, y_pred, nulls, weights)
+    return _score(of_query, y_true, y_pred, nulls, weights, min_relevance)
 
 
 @nan_if_undefined
 def r_precision(
-    y_true: ArrayLike, y_pred: ArrayLike, *, nulls: str = "keep", weights: Weights = None
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    min_relevance: float | None = None,
+    nulls: str = "keep",
+    weights: Weights = None,
 ) -> float:
     """Precision at the number of relevant items."""
 
     def of_query(blocks: list[Array], y: Array) -> float:
         return total(_hits(blocks)[: int(total(y > 0))]) / total(y > 0)
 
-    return _score(of_query, y_true, y_pred, nulls, weights)
+    return _score(of_query, y_true, y_pred, nulls, weights, min_relevance)
 
 
 @nan_if_undefined
@@ -165,6 +180,7 @@ def hit_at_k(
     y_pred: ArrayLike,
     *,
     k: int | None = None,
+    min_relevance: float | None = None,
     nulls: str = "keep",
     weights: Weights = None,
 ) -> float:
@@ -173,7 +189,7 @@ def hit_at_k(
     def of_query(blocks: list[Array], y: Array) -> float:
         return total(_first_hit(blocks)[:k])
 
-    return _score(of_query, y_true, y_pred, nulls, weights)
+    return _score(of_query, y_true, y_pred, nulls, weights, min_relevance)
 
 
 @nan_if_undefined
@@ -182,6 +198,7 @@ def reciprocal_rank(
     y_pred: ArrayLike,
     *,
     k: int | None = None,
+    min_relevance: float | None = None,
     nulls: str = "keep",
     weights: Weights = None,
 ) -> float:
@@ -192,7 +209,7 @@ def reciprocal_rank(
         chances = _first_hit(blocks)
         return total((chances / np.arange(1, len(chances) + 1))[:k])
 
-    return _score(of_query, y_true, y_pred, nulls, weights)
+    return _score(of_query, y_true, y_pred, nulls, weights, min_relevance)
 
 
 @nan_if_undefined
@@ -202,6 +219,7 @@ def average_precision_at_k(
     *,
     k: int | None = None,
     denominator: str = "min",
+    min_relevance: float | None = None,
     nulls: str = "keep",
     weights: Weights = None,
 ) -> float:
@@ -219,4 +237,53 @@ def average_precision_at_k(
             found += r
         return sum(terms[:k]) / (min(relevant, k) if k and denominator == "min" else relevant)
 
-    return _score(of_query, y_true, y_pred, nulls, weights)
+    return _score(of_query, y_true, y_pred, nulls, weights, min_relevance)
+
+
+@nan_if_undefined
+def rank_biased_precision(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    persistence: float = 0.8,
+    min_relevance: float | None = None,
+    nulls: str = "keep",
+    weights: Weights = None,
+) -> float:
+    """Relevant items, each weighted by the chance that a reader stops at it."""
+
+    def of_query(blocks: list[Array], y: Array) -> float:
+        hits = _hits(blocks)
+        return (1 - persistence) * total(hits * persistence ** np.arange(len(hits)))
+
+    return _score(of_query, y_true, y_pred, nulls, weights, min_relevance)
+
+
+@nan_if_undefined
+def bpref(y_true: ArrayLike, y_pred: ArrayLike, *, min_relevance: float | None = None) -> float:
+    """Binary preference, among the judged items."""
+
+    def of_query(blocks: list[Array], y: Array) -> float:
+        relevant, earned, ahead = total(y > 0), 0.0, 0
+        most = min(relevant, total(y == 0))
+        for block in blocks:
+            tied = int(np.sum(block == 0))
+            lost = np.minimum(ahead + np.arange(tied + 1), most) / (most or 1)
+            earned += total(block > 0) * (1 - float(lost.mean()))
+            ahead += tied
+        return earned / relevant
+
+    y, s = np.asarray(y_true, dtype=float), np.asarray(y_pred, dtype=float)
+    return _score(of_query, y[~np.isnan(y)], s[~np.isnan(y)], "keep", None, min_relevance)
+
+
+@nan_if_undefined
+def judged_at_k(y_true: ArrayLike, y_pred: ArrayLike, *, k: int | None = None) -> float:
+    """Share of the top k whose relevance is not NaN."""
+
+    def of_query(blocks: list[Array], y: Array) -> float:
+        top = _hits(blocks)[:k]
+        return total(top) / (len(top) or 1)
+
+    judged = np.where(np.isnan(np.asarray(y_true, dtype=float)), np.nan, 1.0)
+    return _score(of_query, judged, y_pred, "keep", None)

@@ -20,7 +20,10 @@ from polars_metrics._engine.judgments import queries as judged
 from polars_metrics._engine.request import ITEM
 
 RANKING = [call for call in UNWEIGHTED if call.metric.unit == "query"]
-ALL = {str(call): partial(call.function, **call.options) for call in RANKING}
+# A negative judgment is none to bpref, so it has a test of its own.
+ALL = {
+    str(call): partial(call.function, **call.options) for call in RANKING if call.name != "bpref"
+}
 
 
 def _users(n=120):
@@ -62,15 +65,14 @@ JUDGED = {"per": "q", "judgments": JUDGMENTS, "item": "doc"}
 def test_judgments_equal_a_full_join_with_kept_nulls():
     joined = RUN.join(JUDGMENTS, on=["q", "doc", "kind"], how="full", coalesce=True)
     joined = joined.with_columns(pl.col("grade").clip(0))
-    kept = {name: partial(metric, nulls="keep") for name, metric in ALL.items()}
     options = {"by": "kind", "total": True, "ci": 0.95}
-    want = pm.evaluate(joined, "grade", ["new", "old"], kept, per="q", **options)
+    want = pm.evaluate(joined, "grade", ["new", "old"], ALL, per="q", **options)
     query = pm.evaluate(RUN.lazy(), "grade", ["new", "old"], ALL, **JUDGED, **options)
     for engine in ("streaming", "in-memory"):
         assert_frame_equal(query.collect(engine=engine), want)
     assert_frame_equal(
         pm.compare(RUN, "grade", "new", "old", ALL, **JUDGED),
-        pm.compare(joined, "grade", "new", "old", kept, per="q"),
+        pm.compare(joined, "grade", "new", "old", ALL, per="q"),
     )
 
 
@@ -310,3 +312,27 @@ def test_ones_own_ranking_metric_sees_every_item_of_both_frames(is_long):
         run, "rel", "s", [found_in_top_two, "recall_at_k"], k=2, **options
     ).collect()
     assert table["value"].to_list() == pytest.approx([1 / 6, 1 / 6])
+
+
+@pytest.mark.parametrize("lowest", [1, 2])
+def test_bpref_and_a_lowest_relevance_equal_trec_eval(lowest):
+    run, judgments = _search(ties=False)
+
+    def nested(rows, column):
+        return {str(q): dict(x["doc", column].rows()) for (q,), x in rows.group_by("q")}
+
+    ours = {
+        "bpref": pm.bpref,
+        "map": pm.average_precision_at_k,
+        "Rprec": pm.r_precision,
+        "recip_rank": partial(pm.reciprocal_rank, nulls="skip"),
+        "P_5": partial(pm.precision_at_k, k=5),
+    }
+    peer = pytrec_eval.RelevanceEvaluator(nested(judgments, "grade"), set(ours), lowest)
+    want = peer.evaluate(nested(run, "new"))
+    metrics = {name: partial(x, min_relevance=lowest) for name, x in ours.items()}
+    table = pm.evaluate(run, "grade", "new", metrics, by="q", **JUDGED | {"judgments": judgments})
+    rows = table.filter(pl.col("q").is_between(1, 39))["q", "metric", "value"].rows()
+    assert len(rows) == 39 * 5
+    # With nothing relevant, ours is missing and theirs is 0.
+    assert_same([x or 0 for *_, x in rows], [want[str(q)][name] for q, name, _ in rows])

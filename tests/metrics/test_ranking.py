@@ -22,6 +22,7 @@ import polars_metrics as pm
 from polars_metrics import reference
 
 RANKING = [call for call in UNWEIGHTED if call.metric.unit == "query"]
+OF_IDS = [x for x in RANKING if x.metric.takes("weights") and "min_relevance" not in x.options]
 
 
 def twin(call, *inputs, **options):
@@ -78,7 +79,7 @@ def _users(n=120):
     return pl.DataFrame({**lists, "g": np.arange(n) % 3, "w": rng.uniform(0, 2, n)})
 
 
-@pytest.mark.parametrize("call", grid(RANKING), ids=str)
+@pytest.mark.parametrize("call", grid(OF_IDS), ids=str)
 def test_lists_of_ids_equal_the_twin_and_stream(call):
     frame = _users()
     as_text = frame.with_columns(
@@ -142,6 +143,8 @@ def test_lists_have_the_interval_of_their_rows_values():
         ),
         (pm.ndcg("bought", pl.col("shown") / 2), "Explode relevances and scores"),
         (pm.ndcg("g", "w", weights="w"), "per_weights="),
+        (pm.bpref("bought", "shown"), "a row for each item"),
+        (pm.hit_at_k("bought", "shown", min_relevance=2), "`min_relevance` needs"),
     ],
 )
 def test_what_is_no_list_of_ids_is_refused(expr, message):

@@ -19,7 +19,11 @@ def _untied(name, relevance, k):
     """A ranking metric of one definite order, straight from its definition."""
     top, hits = relevance[:k], np.flatnonzero(relevance[:k]) + 1
     discounts, relevant = np.log2(np.arange(len(top)) + 2), np.count_nonzero(relevance)
+    most, passed = min(relevant, len(relevance) - relevant), np.cumsum(relevance == 0)
     return {
+        "bpref": np.mean(1 - np.minimum(passed[relevance > 0], most) / max(most, 1)),
+        "judged_at_k": 1.0,
+        "rank_biased_precision": np.sum(0.2 * 0.8 ** np.flatnonzero(relevance)),
         "dcg": np.sum(top / discounts),
         "ndcg": np.sum(top / discounts) / np.sum(np.sort(relevance)[::-1][:k] / discounts),
         "precision_at_k": len(hits) / k,

@@ -44,6 +44,8 @@ class Hit:
     found_tied: pl.Expr
     # The query's relevant items, retrieved or not.
     relevant: pl.Expr
+    # Its items that were judged irrelevant, for a metric that ranks the judged alone.
+    irrelevant: pl.Expr | None = None
 
     def share_within(self, top: pl.Expr | int) -> pl.Expr:
         """The chance that its rank is at most `top`."""
@@ -124,6 +126,15 @@ class Ranking(Selective):
     # For graded relevance: what multiplies a hit's term, and the last rank that has a term.
     gain: Gains | None = None
     depth: int = ALL_RANKS
+    # The lowest relevance of a hit. With None, it is any above 0.
+    min_relevance: float | None = None
+    # An item that nobody judged is irrelevant, or has no rank, or is the only kind that is no hit.
+    unjudged: Literal["irrelevant", "unranked", "misses"] = "irrelevant"
+
+    @property
+    def reads_grades(self) -> bool:
+        """Whether it needs more than the items whose relevance is above 0."""
+        return self.min_relevance is not None or self.unjudged != "irrelevant"
 
     def complete(self, inputs: Inputs) -> pl.Expr:
         # A null relevance is one item that nobody judged, but a null List is a whole query.
@@ -138,6 +149,10 @@ class Ranking(Selective):
 
     def __call__(self, inputs: Inputs, rows: Rows) -> Stat:
         if holds_ids(inputs):
+            if self.reads_grades:
+                what = "this metric" if self.min_relevance is None else "`min_relevance`"
+                problem = f"{what} needs each item's relevance. Give it a row for each item."
+                raise inputs.type_error("y_pred", problem)
             return rows.mean(self._of_lists(*read_ids(inputs)))
         if rows.weight is not None:
             raise inputs.type_error(
@@ -182,6 +197,13 @@ class Ranking(Selective):
         relevance, key = inputs.number("y_true"), read_score(inputs)
         inputs.reject(relevance < 0, "y_true", "holds a negative relevance. Use 0 for irrelevant.")
         scope, is_retrieved = rows.scope, rows.counted
+        if self.unjudged == "unranked":
+            is_retrieved &= relevance.is_not_null()
+        if self.unjudged == "misses":
+            relevance = relevance.is_not_null().cast(pl.Float64)
+        elif self.min_relevance is not None:
+            relevance = (relevance >= self.min_relevance).cast(pl.Float64)
+        is_irrelevant = rows.counted & (relevance == 0)
         if self.nulls == "keep":
             relevance = relevance.fill_null(0.0)
             is_retrieved &= inputs.columns["y_pred"].expr.is_not_null()
@@ -212,15 +234,16 @@ class Ranking(Selective):
         elif self.depth > _WORTH_PRUNING:  # Many keys are found far sooner in order.
             keys, grades = hits.keys, hits.in_order(grades)
         ahead, through, found_ahead, found = map(item, _PLACES)
-        term = self.term(
-            Hit(ahead, through - ahead, found_ahead, found - found_ahead, item("relevant"))
-        )
+        counts = item("relevant"), item("irrelevant")
+        term = self.term(Hit(ahead, through - ahead, found_ahead, found - found_ahead, *counts))
         searches = product((ranked, hits), ENDS)
         fields = {
             name: side.weight_to(keys, end)
             for name, (side, end) in zip(_PLACES, searches, strict=True)
         }
         fields["relevant"] = for_each(relevant, keys)
+        if self.unjudged == "unranked":
+            fields["irrelevant"] = for_each(rows.how_many(is_irrelevant).cast(pl.Float64), keys)
         terms = zipped(**{k: x for k, x in fields.items() if reads_item(term, k)}).list.eval(term)
         if self.gain is not None:
             terms *= self.gain.of_list(grades, scope.bind(judged.list.max()))

@@ -1,15 +1,20 @@
-"""A ranking metric that a user wrote, which needs a row for each item of either frame."""
+"""Ranking metrics that need a row for each item of either frame, as a user's own does."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import polars as pl
 
+from polars_metrics._blocks.orderings.hits import Ranking
 from polars_metrics._core.columns import Column
 from polars_metrics._core.estimate import Estimate
 from polars_metrics._core.metric import Call
 from polars_metrics._core.scope import Scope
 from polars_metrics._engine.request import ITEM, Units
+
+
+def needs_every_item(call: Call[Column]) -> bool:
+    return not isinstance(call.formula, Ranking) or call.formula.reads_grades
 
 
 def own_values(
@@ -26,9 +31,24 @@ def own_values(
     items = retrieved.join(
         judged.select("query", ITEM, "relevance"), on=["query", ITEM], how="full", coalesce=True
     )
-    truth, values = Column("y_true", pl.col("relevance").fill_null(0.0), pl.Float64()), {}
+    values = {}
     for name, call in calls.items():
+        truth = Column("y_true", _relevance(call), pl.Float64())
+        if isinstance(call.formula, Ranking):
+            call = replace(call, formula=replace(call.formula, nulls="keep"))
         inputs = {key: replace(given, may_be_null=True) for key, given in call.inputs.items()}
         estimate = Estimate([call.with_inputs({**inputs, "y_true": truth})], Scope())
         values[name] = estimate.close(estimate.values[0])
     return items.group_by("query").agg(**values)
+
+
+def _relevance(call: Call[Column]) -> pl.Expr:
+    relevance = pl.col("relevance")
+    if not isinstance(call.formula, Ranking):
+        return relevance.fill_null(0.0)
+    # To trec_eval's bpref, a negative judgment is none.
+    return (
+        pl.when(relevance < 0)
+        .then(None if call.formula.unjudged == "unranked" else 0.0)
+        .otherwise(relevance)
+    )

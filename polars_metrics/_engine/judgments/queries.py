@@ -19,7 +19,7 @@ from polars_metrics._core.metric import Call
 from polars_metrics._engine.aggregation import Source, stacked
 from polars_metrics._engine.checks import checked_whole, refuse
 from polars_metrics._engine.judgments.adjacent import group_rows
-from polars_metrics._engine.judgments.own import own_values
+from polars_metrics._engine.judgments.own import needs_every_item, own_values
 from polars_metrics._engine.judgments.run_scores import RunScores
 from polars_metrics._engine.request import ITEM, MODEL, Judgments, Request, Units, by_model
 from polars_metrics._engine.roster import checked_constants, constants, for_every_model
@@ -59,7 +59,7 @@ def _units(request: Request, run: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyF
         for i, (score, call) in enumerate(distinct.items())
     }
     systems, groups = list(scores.values()), [*keys, *request.grouping]
-    opaque = {f"sum{i}": call for i, call in enumerate(calls) if call.metric.is_opaque}
+    opaque = {f"sum{i}": call for i, call in enumerate(calls) if needs_every_item(call)}
     run = bound = run.cache() if opaque else run
     of_systems = (x.scores for x in systems)
     run = run.select(*groups, ITEM, *unit.attributes, *of_systems, items=_hashed(unit)).cache()
@@ -80,7 +80,7 @@ def _units(request: Request, run: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyF
         own = {
             f"sum{i}": _ranking_of(x)
             for i, x in enumerate(calls)
-            if _score_of(x) == score and not x.metric.is_opaque
+            if _score_of(x) == score and not needs_every_item(x)
         }
         if own:
             units = units.join(system.sums(queries, own), on="query", how="left")
@@ -223,7 +223,7 @@ def _completed(
 
 
 def _value(call: Call[Column], system: RunScores, place: int) -> pl.Expr:
-    if call.metric.is_opaque:
+    if needs_every_item(call):
         return pl.col(f"sum{place}")
     ranking, relevances = _ranking_of(call), pl.col("relevances")
     retrieved = system.retrieved.fill_null(0.0)
