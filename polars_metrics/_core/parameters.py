@@ -147,7 +147,8 @@ _OF_TABLES = {
     "split is not k-fold, and on Dask.",
     "judgments": "A second frame, which holds `y_true` for each `per` and `item`. An item with no "
     "judgment is irrelevant, and a judged item with no score was not retrieved.",
-    "item": "With `judgments`, the column that identifies what is ranked. Both frames hold it.",
+    "item": "With `judgments`, the column that identifies what is ranked. Both frames hold it. "
+    "With `model_column` and no `per`, the keys that pair each row with the other models' rows.",
     "model_column": "For a frame that holds each model in rows of its own, the column that names "
     "the model. `y_pred` is then one column.",
     "details": "Add three columns: `method` says how the interval was found, `n_units` counts "

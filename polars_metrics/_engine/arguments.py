@@ -32,7 +32,7 @@ class ScoringOptions(IntervalOptions, total=False):
 
 class TableOptions(ScoringOptions, total=False):
     judgments: pl.DataFrame | pl.LazyFrame | None
-    item: str | pl.Expr | None
+    item: Keys | None
     details: bool
 
 

@@ -7,6 +7,7 @@ import polars as pl
 from polars_metrics._engine.aggregation import Source
 from polars_metrics._engine.checks import checked_whole
 from polars_metrics._engine.folds import with_overlap
+from polars_metrics._engine.items import ItemObservations, beside_rival, items_of, paired_items
 from polars_metrics._engine.judgments.queries import judged_units
 from polars_metrics._engine.observations import Observations
 from polars_metrics._engine.request import MODEL, Request
@@ -45,6 +46,8 @@ def observe(
     With `counts_rows`, each unit also says how many of its rows each model scores.
     """
     source, units = source or rows_of(request, request.bound()), request.units
+    if units is None and isinstance(request.baseline, str):
+        return _of_items(request, request.baseline, source)
     if units is None:
         return Observations(request, source, request.entries, request.design)
     if units.judgments is None:
@@ -70,11 +73,32 @@ def observe(
 
 def _beside(request: Request, baseline: str, units: pl.LazyFrame, keys: list[str]) -> pl.LazyFrame:
     """The units of long rows' other models, with the values of the one that is the baseline."""
-    is_baseline = pl.col(MODEL).cast(pl.String).eq_missing(baseline)
-    problem = f"{request.caller}: no row of `model_column` names the `baseline`, {baseline!r}."
+    found, is_baseline = with_baseline_named(request.caller, units, baseline), _is_named(baseline)
+    return beside_baseline(found, is_baseline, keys, len(request.choices)).remove(is_baseline)
+
+
+def _of_items(request: Request, baseline: str, source: Source) -> Observations:
+    """The same for the rows themselves, which `item` pairs."""
+
+    def pairs(rows: pl.LazyFrame) -> pl.LazyFrame:
+        items = items_of(request, with_baseline_named(request.caller, rows, baseline))
+        return beside_rival(request, items, _is_named(baseline)).remove(_is_named(baseline))
+
+    whole = None if source.whole is None else pairs(source.whole)
+    found = ItemObservations(request, source, request.entries, request.design)
+    return paired_items(found, Source(pairs(source.frame), whole=whole))
+
+
+def _is_named(name: str) -> pl.Expr:
+    return pl.col(MODEL).cast(pl.String).eq_missing(name)
+
+
+def with_baseline_named(caller: str, long_rows: pl.LazyFrame, baseline: str) -> pl.LazyFrame:
+    """The same rows, which raise if none is the baseline's."""
+    is_baseline = _is_named(baseline)
+    problem = f"{caller}: no row of `model_column` names the `baseline`, {baseline!r}."
 
     def judge(rows: pl.DataFrame) -> str | None:
         return None if rows.is_empty() or rows.select(is_baseline.any()).item() else problem
 
-    found = checked_whole(units, judge)
-    return beside_baseline(found, is_baseline, keys, len(request.choices)).remove(is_baseline)
+    return checked_whole(long_rows, judge)

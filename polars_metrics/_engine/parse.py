@@ -25,7 +25,7 @@ from polars_metrics._engine.frames import converted, warn
 from polars_metrics._engine.judgments.arguments import JudgedArguments
 from polars_metrics._engine.mentions import mentioned
 from polars_metrics._engine.models import Model
-from polars_metrics._engine.request import MODEL, Calls, Request, Units
+from polars_metrics._engine.request import ITEM, MODEL, Calls, Request, Units
 from polars_metrics._engine.stored.frame import Stored, check_keys
 from polars_metrics._engine.stored.layout import holds_sums
 from polars_metrics._frames.dask import is_dask
@@ -37,7 +37,6 @@ _NEEDS = [
     ("per_weights", "per"),
     ("judgments", "per"),
     ("judgments", "item"),
-    ("item", "judgments"),
     ("test_share", "folds"),
 ]
 
@@ -83,6 +82,8 @@ def parse(
     if options.get("judgments") is not None:
         parser.join_judgments(frame, y_true, reads)
         y_true = 0
+    elif options.get("item") is not None:
+        parser.pair_items(frame)
     keys = parser.keys(segments)
     models, rival = parser.models(predictions, baseline, [*keys, *no_models], y_true)
     # With a proxy, even the value depends on the variances.
@@ -137,6 +138,17 @@ class _Parser:
             )
         given = self._arguments, self.binding, self._options, y_true, self._unit_keys, reads
         self._judged = JudgedArguments(self._caller, *given)
+
+    def pair_items(self, frame: object) -> None:
+        if not self.is_long or self._per:
+            raise ValueError(
+                f"{self._caller}: `item` needs `judgments` too, or `model_column` and no `per`."
+            )
+        if is_dask(frame):
+            raise ValueError(f"{self._caller}: on Dask, pair the rows with per=, or pivot them.")
+        keys = self._arguments.keys(self._options["item"], argument="item").values()
+        fields = {f"key{i}": key.expr for i, key in enumerate(keys)}
+        self.binding.key(ITEM, self._arguments.one("item", pl.struct(**fields)))
 
     def keys(self, by: Sequence[object]) -> dict[str, str]:
         if self._judged is not None:
@@ -230,7 +242,7 @@ class _Parser:
         elif options["per"] is not None:
             problem = (
                 "`proxy` corrects a mean over rows, so it takes neither `per` nor `folds`. For "
-                "rows that belong together, pass cluster=."
+                "rows that belong together, pass cluster=. To pair the models' rows, pass item=."
             )
         elif options["method"] != "auto":
             problem = "`proxy` has a method of its own, so leave out `method`."
@@ -272,7 +284,7 @@ def _checked_options(caller: str, options: Mapping[str, Any], baseline: object) 
 
 
 def _check_fits_sums(caller: str, options: Mapping[str, Any]) -> None:
-    for name in ("folds", "judgments", "per", "proxy"):
+    for name in ("folds", "judgments", "item", "per", "proxy"):
         if options.get(name) is not None:
             raise ValueError(f"{caller}: `{name}` needs the rows, and the frame holds stored sums.")
 
@@ -296,7 +308,7 @@ def _check_calls(request: Request) -> None:
     if request.units is not None:
         return
     if isinstance(request.baseline, str):
-        raise cannot_pair(caller)
+        check_pairs_rows(request)
     for name, unit in {x.metric: x.calls[0].unit() for x in request.entries}.items():
         if unit != "row":
             raise ValueError(
@@ -306,12 +318,13 @@ def _check_calls(request: Request) -> None:
             )
 
 
-def cannot_pair(caller: str) -> ValueError:
-    return ValueError(
-        f"{caller}: with `model_column`, pass per= to say which rows of the models belong "
-        "together, such as per='question'. Or pivot the frame to a column for each model, which "
-        "`proxy` and a score of a whole corpus need."
-    )
+def check_pairs_rows(request: Request) -> None:
+    if request.is_long and request.units is None and ITEM not in request.binding.of_frame:
+        raise ValueError(
+            f"{request.caller}: with `model_column`, say which rows of the models belong together. "
+            "For a mean over units, pass per=, such as per='question'. To score all of a model's "
+            "rows at once, as `proxy` and a corpus's BLEU do, pass item=, the keys of one row."
+        )
 
 
 def _check_own_inputs(

@@ -14,6 +14,8 @@ NO_BASELINE = "the baseline scores none of these rows"
 NOT_STORED = "some of the stored sums lack this metric or model"
 NOT_RANDOM = "the labelled rows are no random sample"
 ROUNDED = "rounding the scores may have moved the value by over 0.01"
+ZERO_BASELINE = "the baseline's value is 0"
+ZERO_SCORES = "a score of 0 leaves {} of {} units with no true ratio"
 INVENTED_TEXT = "the {} leaves {} of {} units unscored, by text where the references have none"
 FEW_ATTEMPTS = "the {} leaves {} of {} units unscored, by fewer than k attempts"
 

@@ -23,7 +23,9 @@ _OUTPUTS = {
         *_BOUNDS,
         "p_adjusted",
         "could_be_best",
+        "win_rate",
         "n",
+        "n_missing",
         "reason",
     ),
     "bradley_terry": (

@@ -169,12 +169,6 @@ def test_bad_input(call, message):
         call(ROWS)
 
 
-def test_long_rows_with_a_judge_are_told_to_pivot_since_per_is_refused():
-    options = {"proxy": "judge", "model_column": "model"}
-    with pytest.raises(ValueError, match="pivot the frame"):
-        pm.compare(pm.datasets.answers(), None, "checked", "large", "mean_score", **options)
-
-
 def test_a_timid_judge_is_trusted_no_more_than_fully():
     # Its scores move a fifth as far as the truth, so the least variance would be at a trust of 5.
     judged = TRUE[0] / 5

@@ -36,6 +36,7 @@ def test_each_model_is_tested_against_its_segments_leader_on_the_common_rows():
         "p_adjusted",
         "could_be_best",
         "n",
+        "n_missing",
         "reason",
     ]
     assert table.select("g", "rank", "model").rows() == [
@@ -91,9 +92,9 @@ def test_a_unit_that_one_model_lacks_is_dropped_for_all_models():
         rows, None, "passed", "mean_score", max_missing=1, **BY_QUESTION, **NAMED
     )
     common = LONG.filter(pl.col("question") >= 20)
-    assert_frame_equal(
-        table, pm.leaderboard(common, None, "passed", "mean_score", **BY_QUESTION, **NAMED)
-    )
+    want = pm.leaderboard(common, None, "passed", "mean_score", **BY_QUESTION, **NAMED)
+    assert_frame_equal(table.drop("n_missing"), want.drop("n_missing"))
+    assert table["n_missing"].sum() == 20 * LONG["model"].n_unique()
     spec = pm.plot.leaderboard(table).to_dict()
     [marks] = spec["datasets"].values() if "datasets" in spec else [spec["data"]["values"]]
     assert [mark["standing"] for mark in marks[:3]] == ["could be best"] * 2 + ["behind the leader"]

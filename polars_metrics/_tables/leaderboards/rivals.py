@@ -10,10 +10,10 @@ from polars_metrics._core.metric import Call
 from polars_metrics._engine import forfeits, reasons
 from polars_metrics._engine.aggregation import Source, stacked
 from polars_metrics._engine.choices import check_pair
+from polars_metrics._engine.items import ItemObservations, beside_rival, items_of, paired_items
 from polars_metrics._engine.observations import Observations, is_scored
 from polars_metrics._engine.observe import observe, rows_of
-from polars_metrics._engine.parse import cannot_pair
-from polars_metrics._engine.request import MODEL, Entry, Request
+from polars_metrics._engine.request import ITEM, MODEL, Entry, Request
 from polars_metrics._engine.sums import reduce
 from polars_metrics._engine.units import beside_baseline, paired
 
@@ -37,16 +37,18 @@ class Entrants:
         if request.units is not None:
             return _of_units(request, rows, max_missing)
         if request.is_long:
-            raise cannot_pair(request.caller)
+            return _of_items(request, rows, max_missing)
         rows, standing = _common_rows(request, rows, max_missing)
-        return Entrants(observe(_on_common(request), Source(rows.cache())), standing)
+        return Entrants(observe(on_common(request), Source(rows.cache())), standing)
 
     def against(self, leaders: pl.LazyFrame) -> list[Observations]:
         """Each model paired with its segment's LEADER. Between them, the parts hold every pair."""
         found, request = self.observations, self.observations.request
-        if request.units is not None:
+        if found.is_stacked:
             is_leader = pl.col(MODEL).eq_missing(pl.col(LEADER))
-            frame = _beside(found.source.frame, leaders, request.stored_keys)
+            frame = beside(found.source.frame, leaders, request.stored_keys)
+            if request.units is None:
+                return [paired_items(found, Source(beside_rival(request, frame, is_leader)))]
             frame = beside_baseline(
                 frame, is_leader, [*request.stored_keys, *request.units.keys], 1
             )
@@ -60,6 +62,28 @@ class Entrants:
             alike.setdefault(dtypes, {})[number] = call
         return [self._against_one_of(calls, leaders) for calls in alike.values()]
 
+    def win_rates(self, badness: pl.Expr) -> pl.LazyFrame:
+        """The keys, MODEL and `win_rate`, from how bad each unit's value is."""
+        request, rank = self.observations.request, pl.col("rank")
+        assert request.units is not None
+        keys, weights = request.stored_keys, request.units.weights
+        weight, unit = (
+            1.0 if weights is None else weights.expr.cast(pl.Float64),
+            [*keys, *request.units.keys],
+        )
+        return (
+            self.observations.source.frame.filter(pl.col("common"), ~pl.col("is_out"))
+            .with_columns(rank=badness.fill_nan(None).round_sig_figs(12))
+            .drop_nulls("rank")
+            .with_columns(rank.rank().over(unit), models=pl.len().over(unit).cast(pl.Float64))
+            .group_by(*keys, MODEL)
+            .agg(
+                won=(weight * (pl.col("models") - rank)).sum(),
+                met=(weight * (pl.col("models") - 1)).sum(),
+            )
+            .select(*keys, MODEL, win_rate=(pl.col("won") / pl.col("met")).fill_nan(None))
+        )
+
     def _against_one_of(
         self, calls: dict[int, Call[Column]], leaders: pl.LazyFrame
     ) -> Observations:
@@ -72,7 +96,7 @@ class Entrants:
                 chosen[f"leader {name}"] = pl.coalesce(options)
                 inputs[name] = given.read_from(pl.col(f"leader {name}"))
         leaders = leaders.filter(pl.col(LEADER).is_in(list(calls)))
-        frame = _beside(found.source.frame, leaders, found.request.stored_keys)
+        frame = beside(found.source.frame, leaders, found.request.stored_keys)
         entries = [replace(x, calls=[*x.calls, first.with_inputs(inputs)]) for x in found.entries]
         return replace(found, source=Source(frame.with_columns(**chosen)), entries=entries)
 
@@ -83,9 +107,7 @@ def _common_rows(
     """The rows with _COMMON, and the standing. A model is due the rows that another scores."""
     keys, calls = request.stored_keys, [entry.calls[0] for entry in request.entries]
     flags = {f"scored{i}": is_scored(call) for i, call in enumerate(calls)}
-    weights, copies = calls[0].inputs.get("weights"), pl.lit(1.0)
-    if weights is not None and request.design.weight_kind == "frequency":
-        copies = weights.expr.cast(pl.Float64)
+    copies = _copies(request)
     rows = rows.with_columns(**flags).with_columns(scorers=pl.sum_horizontal(list(flags))).cache()
     sums, models = {}, []
     for i, own in enumerate(map(pl.col, flags)):
@@ -100,9 +122,39 @@ def _common_rows(
     counts = reduce(rows, keys, sums).cache()
     is_out = {f"out{i}": model["is_out"] for i, model in enumerate(models)}
     common = pl.all_horizontal(pl.col(a) | pl.col(b) for a, b in zip(flags, is_out, strict=True))
-    rows = _beside(rows, counts.select(*keys, **is_out), keys)
+    rows = beside(rows, counts.select(*keys, **is_out), keys)
     rows = rows.with_columns(common=pl.when(common).then(True)).drop(*flags, *is_out, "scorers")
     return rows, stacked(counts, keys, models)
+
+
+def _copies(request: Request) -> pl.Expr:
+    """How many rows each stands for."""
+    weights = request.entries[0].calls[0].inputs.get("weights")
+    if weights is None or request.design.weight_kind != "frequency":
+        return pl.lit(1.0)
+    return weights.expr.cast(pl.Float64)
+
+
+def _of_items(request: Request, rows: pl.LazyFrame, max_missing: float) -> Entrants:
+    """As `_common_rows`, where each model's row of an item is a row of its own."""
+    item, model = [*request.stored_keys, ITEM], [*request.stored_keys, MODEL]
+    own, is_due, copies = pl.col("scored"), pl.col("is_due"), _copies(request)
+    items = (
+        items_of(request, rows)
+        .with_columns(
+            scored=is_scored(request.entries[0].calls[0]) & pl.col("is_present").is_not_null()
+        )
+        .with_columns(is_due=own.sum().over(item) > own.cast(pl.UInt32))
+        .cache()
+    )
+    shared, due = (pl.when(x).then(copies).sum() for x in (is_due & own, is_due))
+    standing = items.group_by(model).agg(**_standing(shared, due, own.any(), max_missing)).cache()
+    is_common = (own | pl.col("is_out")).all().over(item)
+    items = beside(items, standing, model).with_columns(common=pl.when(is_common).then(True))
+    entries = reading_common(request.entries)
+    return Entrants(
+        ItemObservations(request, Source(items.cache()), entries, request.design), standing
+    )
 
 
 def _of_units(request: Request, rows: pl.LazyFrame, max_missing: float) -> Entrants:
@@ -135,14 +187,14 @@ def _of_units(request: Request, rows: pl.LazyFrame, max_missing: float) -> Entra
     if shares_rows:
         rows, of_rows = _common_rows(request, rows, max_missing)
         standings.insert(0, of_rows)
-        units = observe(_on_common(request), Source(rows)).source.frame
+        units = observe(on_common(request), Source(rows)).source.frame
     if len(standings) > 1:
         every = pl.concat(standings).group_by(model)
         standing = every.agg(pl.col("lacking").drop_nulls().first(), pl.col("is_out").any())
     standing = standing.cache()
     is_common = (has_value | pl.col("is_out")).all().over(unit)
-    units = _beside(units, standing, model).with_columns(common=pl.when(is_common).then(True))
-    entries = _reading_common(found.entries)
+    units = beside(units, standing, model).with_columns(common=pl.when(is_common).then(True))
+    entries = reading_common(found.entries)
     return Entrants(replace(found, source=Source(units.cache()), entries=entries), standing)
 
 
@@ -151,16 +203,16 @@ def _standing(shared: pl.Expr, due: pl.Expr, has_any: pl.Expr, most: float) -> d
     return {"lacking": pl.when(has_any).then(lacking), "is_out": lacking.is_not_null() | ~has_any}
 
 
-def _on_common(request: Request) -> Request:
+def on_common(request: Request) -> Request:
     return request.with_inputs(lambda call: {**call.inputs, "common": _COMMON})
 
 
-def _reading_common(entries: Sequence[Entry]) -> list[Entry]:
+def reading_common(entries: Sequence[Entry]) -> list[Entry]:
     return [
         replace(x, calls=[call.with_inputs({**call.inputs, "common": _COMMON}) for call in x.calls])
         for x in entries
     ]
 
 
-def _beside(frame: pl.LazyFrame, small: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
+def beside(frame: pl.LazyFrame, small: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
     return frame.join(small, on=keys, nulls_equal=True) if keys else frame.join(small, how="cross")
