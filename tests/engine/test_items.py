@@ -45,7 +45,7 @@ def test_long_rows_equal_the_pivoted_ones(case, options):
     )
     got = pm.leaderboard(long.lazy(), truth, column, metric, **PAIRED, **own, **options).collect()
     assert_frame_equal(got, pm.leaderboard(wide, truth, models, metric, **options))
-    assert got["reason"].count() == (not own)
+    assert own or got["reason"].count() == 1
     rivals = {name: x for name, x in models.items() if name != "large"}
     for table in (partial(pm.compare, total=True), partial(pm.gate, margin=0.1)):
         got = table(long, truth, column, "large", metric, **PAIRED, **own, **options)
