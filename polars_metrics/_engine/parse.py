@@ -147,8 +147,8 @@ class _Parser:
         if is_dask(frame):
             raise ValueError(f"{self._caller}: on Dask, pair the rows with per=, or pivot them.")
         keys = self._arguments.keys(self._options["item"], argument="item").values()
-        fields = {f"key{i}": key.expr for i, key in enumerate(keys)}
-        self.binding.key(ITEM, self._arguments.one("item", pl.struct(**fields)))
+        fields = [key.expr.alias(f"key{i}") for i, key in enumerate(keys)]
+        self.binding.key(ITEM, self._arguments.one("item", pl.struct(fields)))
 
     def keys(self, by: Sequence[object]) -> dict[str, str]:
         if self._judged is not None:

@@ -1,7 +1,6 @@
 """The scales of a backtest: each series' naive errors, as they stood at each cutoff."""
 
 from collections.abc import Sequence
-from typing import cast
 
 import polars as pl
 
@@ -15,7 +14,7 @@ from polars_metrics._core.parameters import documented
 from polars_metrics._core.scope import listed, record
 from polars_metrics._engine.arguments import Arguments, Keys, as_list
 from polars_metrics._engine.checks import failing
-from polars_metrics._engine.frames import Frame, converted, lazy, like
+from polars_metrics._engine.frames import Frame, converted, lazy, plain_errors
 
 SCALES = ("naive_mae", "naive_mse")
 
@@ -63,17 +62,17 @@ def with_scales(
     >>> cv["naive_mae"].to_list(), cv.select(pm.mase("y", "ets")).item()
     ([2.0, 3.0], 0.75)
     """
-    caller, per = "with_scales", as_list(per)
+    caller, ids = "with_scales", as_list(per)
     season = options.whole(caller, "season", season, 1)
     options.flag(caller, "skip_leading_zeros", skip_leading_zeros)
     rows = lazy(caller, forecasts, "forecasts")
-    history, schema = converted(caller, history, y, per, order_by, argument="history")
+    history, schema = converted(caller, history, y, ids, order_by, argument="history")
     of_rows = Arguments(caller, rows.collect_schema(), "`forecasts`")
     of_history = Arguments(caller, schema, "`history`")
-    if not per:
+    if not ids:
         raise ValueError(f"{caller}: `per` names no key. For one series, pass per=pl.lit(0).")
 
-    own, theirs = (side.keys(per, argument="per") for side in (of_rows, of_history))
+    own, theirs = (side.keys(ids, argument="per") for side in (of_rows, of_history))
     pairs = [_alike(*pair) for pair in zip(own.values(), theirs.values(), strict=True)]
     keys = [f"series{i}" for i in range(len(pairs))]
     fold, past = (dict(zip(keys, side, strict=True)) for side in zip(*pairs, strict=True))
@@ -106,9 +105,10 @@ def with_scales(
         .join(scales.rename(aside), on=list(aside.values()), how="left", maintain_order="left")
         .drop(aside.values())
     )
-    return cast(
-        Frame, found if isinstance(forecasts, pl.LazyFrame) else like(pl.DataFrame(), found)
-    )
+    if isinstance(forecasts, pl.LazyFrame):
+        return found
+    with plain_errors():
+        return found.collect()
 
 
 def _at_cutoffs(series: pl.LazyFrame, fold: Sequence[str], season: int) -> pl.LazyFrame:

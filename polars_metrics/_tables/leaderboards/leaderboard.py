@@ -110,7 +110,7 @@ def leaderboard(
         entrants = relative_entrants(request, name, share, fills_gaps=missing is not None)
         board = _BoardOfRatios(request, directions, entrants).in_ratios(name)
     board = board.ranked().decide(could_be_best=pl.col("p_adjusted") >= 1 - level)
-    of_units = ["win_rate"] * (request.units is not None)
+    of_units: list[str] = ["win_rate"] * (request.units is not None)
     return cast(Frame, board.table([*_COLUMNS, *of_units, "n", "n_missing"]))
 
 

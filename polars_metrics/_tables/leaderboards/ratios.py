@@ -52,16 +52,20 @@ def relative_entrants(
     log = ratio.log().clip(-math.log(_WIDEST_RATIO), math.log(_WIDEST_RATIO))
     units = units.with_columns(value0=log, has_zero=has_zero).cache()
 
-    # Without enough of the baseline, no model's ratios can be trusted.
-    of_baseline = pl.when(is_baseline).then("lacking").str.replace("model", "baseline").max()
-    lacks_all = ~(is_baseline & pl.col("has_any")).any()
-    shared = pl.coalesce(of_baseline, reasons.first_of((lacks_all, reasons.NO_BASELINE)))
+    shared = _lack_of_baseline(is_baseline)
     counts = units.group_by(model).agg(n_zeros=pl.col("has_zero").sum(), has_any=theirs.count() > 0)
     standing = beside(entrants.standing, counts, model).with_columns(
         lacking=pl.coalesce("lacking", shared.over(keys) if keys else shared)
     )
     entries = [replace(x, calls=[_plain_mean(x.calls[0])]) for x in found.entries]
     return Entrants(replace(found, source=Source(units), entries=entries), standing)
+
+
+def _lack_of_baseline(is_baseline: pl.Expr) -> pl.Expr:
+    """A reason for all a segment's models, since each of their ratios needs the baseline."""
+    of_baseline = pl.when(is_baseline).then("lacking").str.replace("model", "baseline").max()
+    lacks_all = ~(is_baseline & pl.col("has_any")).any()
+    return pl.coalesce(of_baseline, reasons.first_of((lacks_all, reasons.NO_BASELINE)))
 
 
 def _everyone(request: Request, baseline: str) -> Entrants:
