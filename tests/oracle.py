@@ -514,11 +514,26 @@ def _ranked(study, rows, metric, level, best, max_missing):
             reason = Reason()
         if p is not None and p < 1:
             p = min(p / 2 * (len(alive) - 1), 1)
+        rivals = [x for x in alive if x != model]
+        met, missing = observations(study, rows, metric, [model, *rivals])
         yield {
+            "n_missing": missing,
+            **({"win_rate": _win_rate(met, best) if model in alive else None} if study.per else {}),
             **{"rank": rank, "model": model, "value": own.value, **bounds, "reason": reason},
             **{"p_adjusted": p, "could_be_best": None if reason else p >= 1 - level, "n": own.n},
             **own.details,
         }
+
+
+def _win_rate(units, best):
+    """Of the first model, against the others."""
+    worse = {"lower": lambda x: x, "higher": lambda x: -x, "zero": abs}[best]
+    won = met = 0
+    for unit in units:
+        own, *rivals = (round(worse(x), 12) for x in unit.scores)
+        won += unit.weight * sum((own < x) + (own == x) / 2 for x in rivals)
+        met += unit.weight * len(rivals)
+    return won / met if met else None
 
 
 def compare_groups(

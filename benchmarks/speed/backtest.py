@@ -9,7 +9,7 @@ import polars as pl
 from utilsforecast import evaluation, losses
 
 import polars_metrics as pm
-from benchmarks.measure import figure, progress, race, show
+from benchmarks.measure import figure, progress, race, seconds, show
 
 MODELS, HISTORY, HORIZON, FOLDS, SEASON = ["a", "b", "c"], 200, 7, 10, 7
 
@@ -17,20 +17,18 @@ MODELS, HISTORY, HORIZON, FOLDS, SEASON = ["a", "b", "c"], 200, 7, 10, 7
 def run(options: Namespace) -> None:
     count = 1000 if options.quick else 10_000
     history, cv = backtest(count)
-    contests = {
-        "MASE": tables(history, cv, 1),
-        "MASE, RMSSE, coverage and quantile score": tables(history, cv, 4),
-    }
-    table = []
-    for name, (ours, theirs) in contests.items():
-        progress(f"backtest: {name}")
-        best = race({"ours": ours, "theirs": theirs}, 2 if options.quick else 3)
-        ratio = f"{figure(best['theirs'] / best['ours'])}x"
-        table.append(
-            {"metrics": name, "ours, ms": figure(1000 * best["ours"]), "utilsforecast": ratio}
-        )
+    progress("backtest: four metrics")
+    ours, theirs = tables(history, cv)
+    # Its one run takes many seconds, so that run is also the check of the values.
+    found = []
+    slow = seconds(lambda: found.append(theirs()))
+    want = found[0].group_by("metric", maintain_order=True).mean().select(MODELS).to_numpy()
+    # Its quantile loss is half of the quantile score.
+    np.testing.assert_allclose(ours()["value"], (want.T * [1, 1, 1, 2]).ravel())
+    fast = seconds(ours)
     print(f"{count:,} series in {FOLDS} folds of {HORIZON} steps, scales included\n")
-    show(table)
+    row = {"metrics": "MASE, RMSSE, coverage and quantile score", "ours, ms": figure(1000 * fast)}
+    show([{**row, "utilsforecast": f"{figure(slow / fast)}x"}])
 
     rng = np.random.default_rng(0)
     scores = pl.select(model=pl.int_range(12_000) // 100, task=pl.int_range(12_000) % 100)
@@ -47,11 +45,11 @@ def run(options: Namespace) -> None:
     print(f"\nA leaderboard of 120 models on 100 tasks takes {ratio} times as long as compare.")
 
 
-def tables(history: pl.DataFrame, cv: pl.DataFrame, count: int) -> tuple[Callable, Callable]:
-    """Each model's mean of the first few metrics over the series and folds, ours and theirs."""
-    metrics = ["mase", "rmsse", "coverage", "quantile_score"][:count]
+def tables(history: pl.DataFrame, cv: pl.DataFrame) -> tuple[Callable, Callable]:
+    """Each model's mean of four metrics over the series and folds, ours and theirs."""
+    metrics = ["mase", "rmsse", "coverage", "quantile_score"]
     scaled = [partial(loss, seasonality=SEASON) for loss in (losses.mase, losses.rmsse)]
-    chosen = [*scaled, losses.coverage, losses.mqloss][:count]
+    chosen = [*scaled, losses.coverage, losses.mqloss]
 
     def ours() -> pl.DataFrame:
         layout = {"per": "unique_id", "order_by": "ds", "cutoff": "cutoff", "season": SEASON}
@@ -62,9 +60,6 @@ def tables(history: pl.DataFrame, cv: pl.DataFrame, count: int) -> tuple[Callabl
     def theirs() -> pl.DataFrame:
         return evaluation.evaluate(cv, chosen, MODELS, history, level=[80], agg_fn="mean")
 
-    # Its quantile loss is half of the quantile score.
-    want = theirs().group_by("metric", maintain_order=True).mean().select(MODELS).to_numpy()
-    np.testing.assert_allclose(ours()["value"], (want.T * [1, 1, 1, 2][:count]).ravel())
     return ours, theirs
 
 

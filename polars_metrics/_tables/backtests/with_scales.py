@@ -15,6 +15,7 @@ from polars_metrics._core.scope import listed, record
 from polars_metrics._engine.arguments import Arguments, Keys, as_list
 from polars_metrics._engine.checks import failing
 from polars_metrics._engine.frames import Frame, converted, lazy, plain_errors
+from polars_metrics._engine.judgments.adjacent import group_rows
 
 SCALES = ("naive_mae", "naive_mse")
 
@@ -89,7 +90,8 @@ def with_scales(
     past["y"] = Inputs(caller, {"y": of_history.one("y", y)}).bounded("y")
     points = lazy(caller, history, "history").with_columns(**past).select(list(past))
 
-    series = points.drop_nulls("time").group_by(keys).agg(pl.col("y", "time").sort_by("time"))
+    in_order = [pl.col("y").sort_by("time"), pl.col("time").sort()]
+    series = group_rows(points.drop_nulls("time"), keys, {}, in_order)
     series = wanted.join(series, on=keys, how="left")
     if skip_leading_zeros:
         series = series.with_columns(pl.col("y").list.eval(from_first_sale(pl.element())))
