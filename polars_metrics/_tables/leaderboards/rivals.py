@@ -115,16 +115,19 @@ def _common_rows(
         sums[f"due{i}"] = pl.when(is_due).then(copies).sum()
         sums[f"shared{i}"] = pl.when(is_due & own).then(copies).sum()
         sums[f"any{i}"] = own.any()
-        standing = _standing(
-            pl.col(f"shared{i}"), pl.col(f"due{i}"), pl.col(f"any{i}"), max_missing
-        )
-        models.append({MODEL: pl.lit(i, pl.UInt32), **standing})
-    counts = reduce(rows, keys, sums).cache()
-    is_out = {f"out{i}": model["is_out"] for i, model in enumerate(models)}
+        tallies = {name: pl.col(f"{name}{i}") for name in ("shared", "due", "any")}
+        models.append({MODEL: pl.lit(i, pl.UInt32), **tallies})
+    # Stacked first, so that the standing is planned once and not for each model.
+    judged = _standing(pl.col("shared"), pl.col("due"), pl.col("any"), max_missing)
+    standing = (
+        stacked(reduce(rows, keys, sums), keys, models).select(*keys, MODEL, **judged).cache()
+    )
+    in_order = reduce(standing, keys, {"out": pl.col("is_out").sort_by(MODEL).implode()})
+    is_out = {f"out{i}": pl.col("out").list.get(i) for i in range(len(calls))}
     common = pl.all_horizontal(pl.col(a) | pl.col(b) for a, b in zip(flags, is_out, strict=True))
-    rows = beside(rows, counts.select(*keys, **is_out), keys)
+    rows = beside(rows, in_order.select(*keys, **is_out), keys)
     rows = rows.with_columns(common=pl.when(common).then(True)).drop(*flags, *is_out, "scorers")
-    return rows, stacked(counts, keys, models)
+    return rows, standing
 
 
 def _copies(request: Request) -> pl.Expr:
