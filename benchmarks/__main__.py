@@ -21,6 +21,7 @@ SECTIONS = {
     "multilabel": "speed.multilabel",
     "correlation": "speed.correlation",
     "thresholds": "speed.thresholds",
+    "pricing": "speed.pricing",
     "agreement": "speed.agreement",
     "text": "speed.text",
     "drift": "speed.drift",

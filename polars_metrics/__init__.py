@@ -60,6 +60,7 @@ from polars_metrics._metrics.distributions import (
     coverage as coverage,
     crps as crps,
     interval_score as interval_score,
+    interval_width as interval_width,
     quantile_score as quantile_score,
 )
 from polars_metrics._metrics.drift import (
@@ -89,10 +90,14 @@ from polars_metrics._metrics.label_ranking import (
 )
 from polars_metrics._metrics.margins import hinge as hinge, top_k_accuracy as top_k_accuracy
 from polars_metrics._metrics.operating_points import (
+    equal_error_rate as equal_error_rate,
     expected_cost as expected_cost,
+    net_benefit as net_benefit,
+    operating_point as operating_point,
     precision_at_recall as precision_at_recall,
     recall_at_fpr as recall_at_fpr,
     recall_at_precision as recall_at_precision,
+    specificity_at_recall as specificity_at_recall,
 )
 from polars_metrics._metrics.own import define as define
 from polars_metrics._metrics.parity import (
@@ -154,6 +159,7 @@ from polars_metrics._metrics.regression import (
     mean_error as mean_error,
     median_absolute_error as median_absolute_error,
     mse as mse,
+    nrmse as nrmse,
     r2 as r2,
     rmse as rmse,
 )
@@ -197,14 +203,17 @@ _HOMES = {
     "Model": "_engine.models",
     "Report": "_report.report",
     "actual_vs_expected": "_tables.slices.actual_vs_expected",
+    "as_dict": "_tables.as_dict",
     "bradley_terry": "_tables.votes.bradley_terry",
     "compare": "_tables.compare",
     "compare_groups": "_tables.compare_groups",
     "compute": "_arrays.compute",
     "confidence_interval": "_engine.expressions",
     "datasets": "datasets",
+    "decompose": "_tables.decompose",
     "difference": "_engine.expressions",
     "drift": "_tables.drifts.drift",
+    "drift_bins": "_tables.drifts.drift_bins",
     "evaluate": "_tables.evaluate",
     "explain_change": "_tables.changes.explain_change",
     "forecast_models": "_tables.backtests.forecast_models",
@@ -238,12 +247,15 @@ if TYPE_CHECKING:
     from polars_metrics._engine.frames import MetricsWarning as MetricsWarning
     from polars_metrics._engine.models import Model as Model
     from polars_metrics._report.report import Report as Report, report as report
+    from polars_metrics._tables.as_dict import as_dict as as_dict
     from polars_metrics._tables.backtests.forecast_models import forecast_models as forecast_models
     from polars_metrics._tables.backtests.with_scales import with_scales as with_scales
     from polars_metrics._tables.changes.explain_change import explain_change as explain_change
     from polars_metrics._tables.compare import compare as compare
     from polars_metrics._tables.compare_groups import compare_groups as compare_groups
+    from polars_metrics._tables.decompose import decompose as decompose
     from polars_metrics._tables.drifts.drift import drift as drift
+    from polars_metrics._tables.drifts.drift_bins import drift_bins as drift_bins
     from polars_metrics._tables.evaluate import evaluate as evaluate
     from polars_metrics._tables.gate import gate as gate
     from polars_metrics._tables.leaderboards.leaderboard import leaderboard as leaderboard

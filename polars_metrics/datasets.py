@@ -10,7 +10,7 @@ import numpy as np
 import numpy.typing as npt
 import polars as pl
 
-__all__ = ["answers", "demand", "loans", "search", "votes"]
+__all__ = ["answers", "demand", "loans", "policies", "search", "votes"]
 
 _Floats = npt.NDArray[np.float64]
 
@@ -54,6 +54,33 @@ def loans() -> pl.DataFrame:
             "new": _logistic(0.8 * new - 0.35).round(4),
             "old": _logistic(0.53 * old - 0.85).round(4),
         }
+    )
+
+
+def policies() -> pl.DataFrame:
+    """40,000 synthetic motor policies, with two models' claims a year.
+
+    The truth is `rate`: the `claims` over the `years` for which a policy ran. The models are `new`
+    and `old`, and the features are `age`, `area` and `vehicle`.
+
+    The story: `old` knows only the age. `new` is right everywhere but for vans, whose claims are
+    1.8 times what it expects.
+
+    Examples
+    --------
+    >>> pm.datasets.policies().shape
+    (40000, 8)
+    """
+    rng, n = np.random.default_rng(6), 40_000
+    age, area = rng.integers(18, 80, n), rng.choice(["city", "town", "country"], n)
+    vehicle = rng.choice(["small", "saloon", "estate", "van"], n, p=[0.4, 0.3, 0.2, 0.1])
+    years = rng.uniform(0.1, 1.5, n).clip(max=1).round(2)
+    old = 0.1 + 0.25 * np.exp(-(age - 18) / 12)
+    new = old * np.select([area == "city", area == "town"], [1.45, 0.95], 0.6)
+    claims = rng.poisson(new * years * np.where(vehicle == "van", 1.8, 1))
+    features = {"age": age, "area": area, "vehicle": vehicle, "years": years, "claims": claims}
+    return pl.DataFrame(
+        {**features, "rate": claims / years, "new": new.round(4), "old": old.round(4)}
     )
 
 

@@ -3,6 +3,7 @@
 Each takes a DataFrame or a LazyFrame, and gives a chart to show, restyle or `.save()`.
 """
 
+from polars_metrics._charts.actual_vs_expected import actual_vs_expected
 from polars_metrics._charts.curves import (
     calibration_curve,
     confusion_matrix,
@@ -17,6 +18,7 @@ from polars_metrics._charts.tables import by_segment, differences, drift, leader
 from polars_metrics._charts.waterfall import explain_change
 
 __all__ = [
+    "actual_vs_expected",
     "by_segment",
     "calibration_curve",
     "confusion_matrix",

@@ -270,6 +270,7 @@ INPUTS = {
     **dict.fromkeys(["naive_mae", "naive_mse"], ("real",)),
     **dict.fromkeys(["coverage", "interval_score"], ("real", "low", "high")),
     **dict.fromkeys(["crps", "quantile_score"], ("real", "samples")),
+    "interval_width": ("real", "low", "high"),
     "top_k_accuracy": ("tree", "probs"),
     **dict.fromkeys(
         ["label_ranking_average_precision", "label_ranking_loss", "coverage_error"],
@@ -283,7 +284,7 @@ _NAIVE = [
     {"order_by": "time", "season": 2, "where": "train", "skip_leading_zeros": True},
 ]
 _MEANS = ["geometric", "min", "max"]
-_BINS = [{}, {"n_bins": 4, "strategy": "quantile"}, {"n_bins": 150}]
+_BINS = [{}, {"n_bins": 4, "strategy": "quantile"}, {"n_bins": 150}, {"edges": [0.1, 0.3, 0.75]}]
 _COSTS = [{"cost_fp": 1, "cost_fn": 2.5}, {"cost_fp": "scale", "cost_fn": "amount"}]
 FAMILY_OPTIONS = {
     "ranking": [{"k": 3}, {}],
@@ -298,7 +299,7 @@ OPTIONS = {
     "bleu": [{}, {"tokenize": "char"}],
     "rouge_n": [{}, {"n": 3}],
     "entity_f1": [{}, {"strict": True}, {"entity_type": "X"}],
-    "psi": [{}, {"n_bins": 3, "floor": 0.01}],
+    "psi": [{}, {"n_bins": 3, "floor": 0.01}, {"edges": [-1, 0.5]}],
     "adjusted_r2": [{"n_features": 2}],
     "concordance_index": [{"event": "flag"}],
     "pass_at_k": [{"k": 3}],
@@ -332,7 +333,11 @@ OPTIONS = {
     "recall_at_fpr": [{"fpr": 0.25}],
     "recall_at_precision": [{"precision": 0.6}],
     "precision_at_recall": [{"recall": 0.75}],
-    "gains_table": [{}, {"n_bins": 3}],
+    "specificity_at_recall": [{"recall": 0.75}],
+    "operating_point": [{"recall": 0.6}, {"fpr": 0.4}, {"precision": 0.55}],
+    "net_benefit": [{"threshold": 0.3}],
+    "nrmse": [{"normalize": x} for x in ("std", "mean", "range")],
+    "gains_table": [{}, {"n_bins": 3}, {"edges": [0.2, 0.5]}],
     "best_cut_points": [{"labels": [0, 1, 2, 5]}],
     "interval_score": [{"level": 0.8}, {"level": 0.8, "scale": "scale"}],
     "crps": [{}, {"scale": "scale"}],
@@ -381,7 +386,11 @@ def _other_inputs(call):
         variants += [(("sayings", "heard"), {})]
     elif "n_bins" in takes and "is_reference" in takes:
         variants += [(("tree", "flag"), {}), (("enum_tree", "flag"), {})]
-    elif "threshold" in takes:
+    elif call.name in ("gini", "lift", "gain_curve", "gains_table", "observed_expected_ratio"):
+        variants += [(inputs, {}) for inputs in (("bool_flag", "prob"), ("grade", "amount"))]
+    elif call.name == "calibration_curve" and call.options.keys() & {"edges", "strategy"}:
+        variants += [(("amount", "amount_hat"), {}), (("tree", "probs"), {"labels": CLASSES})]
+    elif "threshold" in takes and call.name != "net_benefit":
         variants += [
             (("flag", "prob"), {"threshold": 0.5}),
             (("tree", "tree_hat"), {"pos_label": "elm"}),

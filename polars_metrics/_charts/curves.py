@@ -124,13 +124,19 @@ def calibration_curve(table: Table, *, level: float = 0.95) -> Chart:
     p, observed, count = map(pl.col, ("predicted", "observed", "count"))
     highest = pl.max_horizontal(p, observed).max().fill_null(1.0)
     top, typical = marks.select(
-        top=(highest * 1.15).clip(1e-9, 1), mean=p.dot(count) / count.sum()
+        top=(highest * 1.15).clip(1e-9, pl.when(highest <= 1).then(1)),
+        mean=p.dot(count) / count.sum(),
     ).row(0)
     scale = {"domain": [0, top], "type": "sqrt" if typical < top / 5 else "linear", "nice": False}
-    if has_counts := marks.schema["count"].is_integer():
+    # Amounts are no counts of hits, so Wilson's interval does not fit them.
+    hits = observed * count
+    are_hits = marks.select(((hits - hits.round()).abs() < 1e-3).all() & (highest <= 1)).item()
+    if has_counts := marks.schema["count"].is_integer() and are_hits:
         lower, upper = wilson_bounds(observed, count, pl.lit(z))
         marks = marks.with_columns(lower=lower, upper=upper.clip(upper_bound=top))
-    titles = "predicted probability", "observed frequency"
+    titles = (
+        ("predicted probability", "observed frequency") if top <= 1 else ("predicted", "observed")
+    )
     base = _lines("calibration_curve", marks, titles, title or None, scale)
     layers = _diagonal(top) + base.mark_line(strokeWidth=1.5)
     if has_counts:

@@ -69,6 +69,8 @@ _OF_METRICS = {
     "power": "The variance grows as mean^power: 0 is normal, 1 is Poisson and 2 is gamma. It "
     "cannot lie between 0 and 1.",
     "n_bins": "The number of bins, at most 10,000. Up to 100 uniform bins stream.",
+    "edges": "Your own cuts between the bins, in place of `n_bins`: up to 99 rising numbers, such "
+    "as a rating scale. A value on a cut is in the lower bin, and the two outer bins are open.",
     "strategy": '"uniform" gives bins of equal width, and "quantile" bins of equal weight.',
     "max_points": "Thins the curve to both ends and evenly spaced points between. None keeps all.",
     "scale": "What each loss is divided by: a column such as those from `with_scales`, or an "

@@ -12,12 +12,14 @@ import polars as pl
 
 from polars_metrics._blocks.labels.call_labels import options_of
 from polars_metrics._blocks.labels.declared import is_positive
+from polars_metrics._blocks.orderings.amounts import may_be_amount
 from polars_metrics._core.columns import Column
 from polars_metrics._core.estimate import Estimate
 from polars_metrics._core.inputs import Inputs
 from polars_metrics._core.metric import Call
 from polars_metrics._core.roles import Role
-from polars_metrics._core.stat import nonzero
+from polars_metrics._core.rows import Rows
+from polars_metrics._core.stat import Stat, nonzero
 from polars_metrics._engine.aggregation import Source
 from polars_metrics._engine.observations import Observations
 from polars_metrics._engine.request import Entry, Request
@@ -26,6 +28,7 @@ from polars_metrics._stats.design import Design
 # A score keeps this many bits of its distance from 0 or from 1, whichever is nearer. Each doubling
 # of that distance then has 64 cells, so rare events are told apart as well as common ones.
 _BITS = 6
+_AMOUNTS = "holds amounts, but `approximate` bounds its error only for 0 and 1. Leave it out."
 _TRUTH, _SCORE, _LOW, _HIGH = map(pl.col, ("truth", "score", "low", "high"))
 _ROWS, _WEIGHT = pl.col("rows"), pl.col("weight")
 
@@ -136,7 +139,14 @@ def observe_cells(request: Request, counts: pl.LazyFrame) -> CountedObservations
     """The request's calls, all of one truth and one score, as calls on the cells."""
 
     def on_cells(call: Call[Column]) -> Call[Column]:
-        return call.with_inputs(
+        def formula(inputs: Inputs, rows: Rows) -> Stat:
+            if may_be_amount(inputs, options_of(call)):
+                truth = inputs.bounded("y_true")
+                inputs.reject((truth != 0) & (truth != 1) & truth.is_not_nan(), "y_true", _AMOUNTS)
+            return call.formula(inputs, rows)
+
+        is_of_amounts = call.metric.name in ("gini", "lift")
+        return (replace(call, formula=formula) if is_of_amounts else call).with_inputs(
             {
                 "y_true": call.inputs["y_true"].read_from(_TRUTH),
                 "y_pred": Column("y_pred", _SCORE, pl.Float64()),

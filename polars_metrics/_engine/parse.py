@@ -14,6 +14,7 @@ from polars_metrics._engine.arguments import (
     Keys,
     Metrics,
     Models,
+    TableOptions,
     as_list,
     choices_by_name,
     plain_name,
@@ -31,8 +32,10 @@ from polars_metrics._engine.stored.layout import holds_sums
 from polars_metrics._frames.dask import is_dask
 from polars_metrics._stats.design import Design, dependence_option
 from polars_metrics._stats.proxy import CHANCE, LABEL, label_input
-from polars_metrics._stats.settings import Settings
+from polars_metrics._stats.settings import DEFAULTS, Settings
 
+# The shared options, for a table that takes only some of them.
+NO_OPTIONS: dict[str, Any] = dict.fromkeys(TableOptions.__annotations__) | DEFAULTS
 _NEEDS = [
     ("per_weights", "per"),
     ("judgments", "per"),

@@ -1,9 +1,12 @@
 """Whether probabilities are too high or too low, and too bold or too timid."""
 
+import polars as pl
+
 from polars_metrics._blocks.labels.class_columns import of_positive_class
 from polars_metrics._blocks.labels.class_scores import read_forecast
 from polars_metrics._blocks.labels.declared import Label, LabelOptions, label_options
 from polars_metrics._blocks.logistic import recalibrated
+from polars_metrics._blocks.orderings.amounts import may_be_amount, read_expectation
 from polars_metrics._core.columns import Input
 from polars_metrics._core.inputs import Inputs
 from polars_metrics._core.metric import Formula
@@ -85,8 +88,9 @@ def observed_expected_ratio(
 ) -> Formula:
     """Positives seen over positives expected: sum(y) / sum(p). It is 1 if calibrated.
 
-    Above 1 the probabilities are too low. Null where they are all 0. Errors in opposite
-    directions cancel, so prefer `calibration_slope` or `ece` to find those.
+    The truth may also be an amount of 0 or more, with its predicted mean. Above 1 the predictions
+    are too low. Null where they are all 0. Errors in opposite directions
+    cancel, so prefer `calibration_slope` or `ece` to find those.
 
     Examples
     --------
@@ -97,11 +101,19 @@ def observed_expected_ratio(
     given = label_options("observed_expected_ratio", pos_label)
 
     def formula(inputs: Inputs, rows: Rows) -> Stat:
-        p, positive, _ = read_forecast(of_positive_class(inputs, given), given)
+        is_amount = may_be_amount(inputs, given)
+        p, y, _ = read_expectation(inputs if is_amount else of_positive_class(inputs, given), given)
         expected = rows.sum(p.alias("probability"))
-        ratio = rows.count(positive.alias("positive")) / expected
-        return ratio.with_losses().with_evidence(
-            step=lambda row_weight: row_weight / expected.expr
-        )  # It has no loss.
+        observed = (rows.sum if is_amount else rows.count)(y.alias("positive"))
+
+        def step(row_weight: pl.Expr) -> pl.Expr:
+            """One more outcome, as large as those that decide the sum, or 1 if none was seen."""
+            if not is_amount:
+                return row_weight / expected.expr
+            pull = y if rows.weight is None or rows.has_copies else rows.weight * y
+            size = (rows.sum(pull * y) / rows.sum(pull)).expr.fill_null(1.0)
+            return row_weight * size / expected.expr
+
+        return (observed / expected).with_losses().with_evidence(step=step)  # It has no loss.
 
     return formula

@@ -6,10 +6,17 @@ from typing import Literal
 
 import polars as pl
 
-from polars_metrics._blocks.labels.class_scores import order_scores, read_forecast
+from polars_metrics._blocks.labels.class_scores import order_scores
 from polars_metrics._blocks.labels.costs import Costs, WithCosts, check_costs
 from polars_metrics._blocks.labels.declared import Label, LabelOptions, is_positive, label_options
-from polars_metrics._blocks.orderings.bins import MAX_BINS, Bins, Strategy
+from polars_metrics._blocks.orderings.amounts import Gains, may_be_amount, read_expectation
+from polars_metrics._blocks.orderings.bins import (
+    MAX_BINS,
+    Bins,
+    Strategy,
+    checked_edges,
+    rounded_edges,
+)
 from polars_metrics._blocks.orderings.ordering import Cut, RowOrdering
 from polars_metrics._core import options
 from polars_metrics._core.columns import Input
@@ -25,6 +32,11 @@ from polars_metrics._core.roles import (
 from polars_metrics._core.rows import Rows
 from polars_metrics._core.scope import item, record
 from polars_metrics._core.stat import ONE, Stat
+
+_NO_PROBABILITY = (
+    "holds a probability above 1. Turn logits or percentages into one. For amounts, pass "
+    "strategy='quantile' or edges=."
+)
 
 
 def _curve(
@@ -181,7 +193,8 @@ def gain_curve(
 ) -> Formula:
     """Cumulative gains: List of Struct {threshold, share, gain, lift}.
 
-    At each distinct score, descending, `share` of the rows holds `gain` of the positives.
+    At each distinct score, descending, `share` of the rows holds `gain` of the positives. The
+    truth may also be an amount of 0 or more, which makes this the concentration curve.
     Null with no positives or a NaN. For one cut, use `lift`.
 
     Examples
@@ -192,11 +205,17 @@ def gain_curve(
     """
 
     def point(cut: Cut) -> pl.Expr:
-        share, gain = (cut.tp + cut.fp) / (cut.positives + cut.negatives), cut.tp / cut.positives
+        share, gain = cut.fp / cut.negatives, cut.tp / cut.positives
         return pl.struct(threshold=cut.score, share=share, gain=gain, lift=gain / share)
 
-    given = label_options("gain_curve", pos_label)
-    return _curve(point, given, max_points)
+    given, thinned = label_options("gain_curve", pos_label), _thinning("gain_curve", max_points)
+
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        gains = Gains.of(inputs, rows, given)
+        points = rows.scope.bind(thinned(gains.at_each_score(point)))
+        return Stat(points).null_if(~rows.any(gains.amount > 0))
+
+    return formula
 
 
 @metric("curves", better=None, bounds=(None, None), streams=False, shape="table")
@@ -240,6 +259,7 @@ def gains_table(
     y_pred: Score,
     *,
     n_bins: int = 10,
+    edges: Sequence[float] | None = None,
     pos_label: Label | None = None,
     weights: Input | None = None,
 ) -> Formula:
@@ -248,7 +268,8 @@ def gains_table(
     Bin 1 holds the highest scores, from `lower` to `upper`. A tie stays together in the bin where
     it starts, and a bin that is left empty has no entry. `rate` is the share of the bin's rows that
     are positive, and `lift` is that rate divided by the whole group's. `gain` is the share of all
-    positives up to this bin. Null with no positives or a NaN. For every cut, prefer `gain_curve`.
+    positives up to this bin. For a truth that is an amount, `positives` is its sum and `rate` its
+    mean. Null with no positives or a NaN. For every cut, prefer `gain_curve`.
 
     Parameters
     ----------
@@ -263,17 +284,19 @@ def gains_table(
     (0.8, 1, 2.0, 0.5)
     """
     n_bins = options.whole("gains_table", "n_bins", n_bins, 1, MAX_BINS)
-    given = label_options("gains_table", pos_label)
+    given, cuts = label_options("gains_table", pos_label), checked_edges("gains_table", edges)
 
-    def bins(cut: Cut) -> pl.Expr:
-        flagged = cut.tp + cut.fp
-        ahead = flagged.shift(fill_value=0.0) / (cut.positives + cut.negatives)
+    def bins(cut: Cut, dtype: pl.DataType) -> pl.Expr:
+        ahead = cut.fp_above / cut.negatives
         # A share that is exactly on an edge can fall short of it by rounding.
         number = (ahead * (n_bins * (1 + 1e-12)) + 1).floor().clip(upper_bound=n_bins)
-        return record(bin=number, score=cut.score, flagged=flagged, tp=cut.tp)
+        if cuts is not None:
+            number = 1 + pl.sum_horizontal(cut.score <= x for x in rounded_edges(cuts, dtype))
+        return record(bin=number, score=cut.score, flagged=cut.fp, tp=cut.tp)
 
     def formula(inputs: Inputs, rows: Rows) -> Stat:
-        ordering = order_scores(inputs, rows, given)
+        gains, dtype = Gains.of(inputs, rows, given), inputs.dtype("y_pred")
+        is_whole = inputs.dtype("y_true").is_integer() or not may_be_amount(inputs, given)
         first, last = (item("bin").ne_missing(item("bin").shift(by)) for by in (1, -1))
         ends = record(
             upper=item("score").filter(first),
@@ -285,13 +308,13 @@ def gains_table(
             lower=item("score"),
             upper=item("upper"),
             count=rows.as_count(count),
-            positives=rows.as_count(found),
+            positives=rows.as_count(found) if is_whole else found,
             rate=found / count,
             lift=found / count / (item("tp").last() / item("flagged").last()),
             gain=item("tp") / item("tp").last(),
         )
-        table = ordering.at_each_score(bins).list.eval(ends).list.eval(entry)
-        return Stat(rows.scope.bind(table)).null_if(~rows.any(ordering.positive))
+        table = gains.at_each_score(lambda cut: bins(cut, dtype)).list.eval(ends).list.eval(entry)
+        return Stat(rows.scope.bind(table)).null_if(~rows.any(gains.amount > 0))
 
     return formula
 
@@ -303,6 +326,7 @@ def calibration_curve(
     *,
     n_bins: int = 10,
     strategy: Strategy = "uniform",
+    edges: Sequence[float] | None = None,
     pos_label: Label | None = None,
     labels: Sequence[Label] | None = None,
     weights: Input | None = None,
@@ -310,7 +334,8 @@ def calibration_curve(
     """Reliability diagram: List of Struct {lower, upper, predicted, observed, count}.
 
     It has a point for each bin that holds rows. The bins are those of `ece`, which sums the curve
-    up in one number, and it streams where that does. Null with no rows or a NaN.
+    up in one number, and it streams where that does. With strategy="quantile" or `edges`, the truth
+    may also be an amount of 0 or more, with its predicted mean. Null with no rows or a NaN.
 
     Examples
     --------
@@ -318,12 +343,15 @@ def calibration_curve(
     >>> df.select(pm.calibration_curve("y", "p", n_bins=2)).item()[1]
     {'lower': 0.5, 'upper': 1.0, 'predicted': 0.8, 'observed': 1.0, 'count': 1}
     """
-    asked = Bins.checked("calibration_curve", n_bins, strategy)
+    asked = Bins.checked("calibration_curve", n_bins, strategy, edges)
     given = label_options("calibration_curve", pos_label, labels)
 
     def formula(inputs: Inputs, rows: Rows) -> Stat:
-        p, came_true, dtype = read_forecast(inputs, given)
-        table = asked.for_dtype(dtype).table(rows, p, came_true)
+        is_amount = may_be_amount(inputs, given)
+        p, y, dtype = read_expectation(inputs, given)
+        if is_amount and strategy == "uniform" and edges is None:
+            inputs.reject((p > 1) & p.is_not_nan(), "y_pred", _NO_PROBABILITY)
+        table = asked.for_dtype(dtype).table(rows, p, y, is_amount=is_amount)
         means = (item(name) / item("weight") for name in ("predicted", "observed"))
         point = pl.struct(item("lower"), item("upper"), *means, count=rows.as_count(item("weight")))
         return Stat.of_table(rows.scope.bind(table.list.eval(point)))

@@ -181,3 +181,26 @@ def quantile_score(
         return (score / rows.mean(y.abs())).with_losses(score) if normalize else score
 
     return formula
+
+
+@metric("forecasting", better="lower", bounds=(0, None), streams=True)
+def interval_width(
+    y: Truth, lower: Lower, upper: Upper, *, weights: Input | None = None
+) -> Formula:
+    """Mean width of a forecast interval: mean(upper - lower).
+
+    It counts the rows that `coverage` does, so pass 0 as `y` to count those with no actual too.
+    Null with no rows; a `lower` above `upper` raises. To rank models, prefer `interval_score`.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [1, 5], "low": [0, 2], "high": [2, 5]})
+    >>> df.select(pm.interval_width("y", "low", "high")).item()
+    2.5
+    """
+
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        _interval(inputs)
+        return rows.mean((inputs.number("upper") - inputs.number("lower")).clip(0).alias("width"))
+
+    return formula

@@ -1,10 +1,11 @@
 """How far some values have moved from those of a reference."""
 
 import math
+from collections.abc import Sequence
 
 import polars as pl
 
-from polars_metrics._blocks.orderings.bins import MAX_BINS
+from polars_metrics._blocks.orderings.bins import MAX_BINS, checked_edges
 from polars_metrics._blocks.pairs.two_samples import OfBins, OfGaps
 from polars_metrics._core import options
 from polars_metrics._core.columns import Input
@@ -19,6 +20,7 @@ def psi(
     is_reference: Input,
     *,
     n_bins: int = 10,
+    edges: Sequence[float] | None = None,
     floor: float = 1e-4,
     weights: Input | None = None,
 ) -> Formula:
@@ -48,12 +50,19 @@ def psi(
         now, then = now.clip(floor), then.clip(floor)
         return ((now - then) * (now / then).log()).sum()
 
-    return OfBins(distance, options.whole("psi", "n_bins", n_bins, 2, MAX_BINS))
+    return OfBins(
+        distance, options.whole("psi", "n_bins", n_bins, 2, MAX_BINS), checked_edges("psi", edges)
+    )
 
 
 @metric("drift", better="lower", bounds=(0, 1), streams=False, variance="none")
 def jensen_shannon(
-    values: Values, is_reference: Input, *, n_bins: int = 10, weights: Input | None = None
+    values: Values,
+    is_reference: Input,
+    *,
+    n_bins: int = 10,
+    edges: Sequence[float] | None = None,
+    weights: Input | None = None,
 ) -> Formula:
     """Jensen-Shannon distance, in base 2, between the shares of the bins that `psi` uses.
 
@@ -79,7 +88,11 @@ def jensen_shannon(
         nats = [pl.when(x > -1).then(share * x.log1p()).fill_nan(None).sum() for share, x in sides]
         return ((nats[0] + nats[1]) / (2 * math.log(2))).clip(0, 1).sqrt()
 
-    return OfBins(distance, options.whole("jensen_shannon", "n_bins", n_bins, 2, MAX_BINS))
+    return OfBins(
+        distance,
+        options.whole("jensen_shannon", "n_bins", n_bins, 2, MAX_BINS),
+        checked_edges("jensen_shannon", edges),
+    )
 
 
 @metric("drift", better="lower", bounds=(0, None), streams=False, variance="none")

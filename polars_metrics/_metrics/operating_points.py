@@ -1,10 +1,11 @@
 """What a classifier achieves at one threshold: within a limit, or at a price."""
 
+import math
 from collections.abc import Callable
 
 import polars as pl
 
-from polars_metrics._blocks.labels.class_scores import order_scores
+from polars_metrics._blocks.labels.class_scores import order_scores, read_forecast
 from polars_metrics._blocks.labels.costs import Costs, WithCosts, check_costs
 from polars_metrics._blocks.labels.declared import Label, LabelOptions, label_options
 from polars_metrics._blocks.labels.label_pairs import binary_pair
@@ -14,9 +15,10 @@ from polars_metrics._core.columns import Input
 from polars_metrics._core.inputs import Inputs
 from polars_metrics._core.metric import Formula
 from polars_metrics._core.registry import metric
-from polars_metrics._core.roles import PredictedLabel, Score, Truth
+from polars_metrics._core.roles import PredictedLabel, Probability, Score, Truth
 from polars_metrics._core.rows import Rows
-from polars_metrics._core.stat import Stat
+from polars_metrics._core.scope import item, record
+from polars_metrics._core.stat import Stat, nonzero
 
 # A rate that is exactly on its limit can miss it by rounding.
 _SLACK = 1 + 1e-12
@@ -28,6 +30,10 @@ def _recall(cut: Cut) -> pl.Expr:
 
 def _precision(cut: Cut) -> pl.Expr:
     return cut.tp / (cut.tp + cut.fp)
+
+
+def _fpr(cut: Cut) -> pl.Expr:
+    return cut.fp / nonzero(cut.negatives)
 
 
 def _highest(
@@ -140,6 +146,177 @@ def precision_at_recall(
     least = options.real("precision_at_recall", "recall", recall, 0, 1, "[]") / _SLACK
     given = label_options("precision_at_recall", pos_label)
     return _highest(_precision, lambda cut: _recall(cut) >= least, given)
+
+
+@metric("scores", better="higher", bounds=(0, 1), streams=False, variance="resampling")
+def specificity_at_recall(
+    y_true: Truth,
+    y_pred: Score,
+    *,
+    recall: float,
+    pos_label: Label | None = None,
+    weights: Input | None = None,
+) -> Formula:
+    """Highest specificity of any threshold whose recall is at least `recall`.
+
+    Null with one class. For the threshold itself, use `operating_point`.
+
+    Parameters
+    ----------
+    recall
+        The least share of the positives that must be found, above 0 and up to 1.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [0, 0, 1, 1], "p": [0.1, 0.4, 0.35, 0.8]})
+    >>> df.select(pm.specificity_at_recall("y", "p", recall=0.9)).item()
+    0.5
+    """
+    least = options.real("specificity_at_recall", "recall", recall, 0, 1, "(]") / _SLACK
+    given = label_options("specificity_at_recall", pos_label)
+    return _highest(
+        lambda cut: 1 - _fpr(cut), lambda cut: _recall(cut) >= least, given, needs_negatives=True
+    )
+
+
+@metric("scores", better="lower", bounds=(0, 1), streams=False, variance="resampling")
+def equal_error_rate(
+    y_true: Truth, y_pred: Score, *, pos_label: Label | None = None, weights: Input | None = None
+) -> Formula:
+    """The false positive rate at which it equals the false negative rate.
+
+    The ROC curve's points are joined by straight lines. Null with one class. Where the two errors
+    differ in cost, prefer `recall_at_fpr`.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [0, 0, 1, 1], "p": [0.1, 0.4, 0.35, 0.8]})
+    >>> df.select(pm.equal_error_rate("y", "p")).item()
+    0.5
+    """
+    given = label_options("equal_error_rate", pos_label)
+
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        ordering = order_scores(inputs, rows, given)
+        points = ordering.at_each_score(lambda cut: record(fpr=cut.fpr, both=cut.fpr + cut.tpr))
+        fpr, both = item("fpr"), item("both")
+        last_fpr, last_both = fpr.shift(fill_value=0.0), both.shift(fill_value=0.0)
+        crossing = last_fpr + (fpr - last_fpr) * (1 - last_both) / (both - last_both)
+        value = rows.scope.bind(points.list.agg(crossing.filter(both >= 1).first()))
+        rarer = pl.min_horizontal(
+            rows.count(x).expr for x in (ordering.positive, ordering.negative)
+        )
+        return Stat(value, support=lambda: rarer).null_if(rarer == 0)
+
+    return formula
+
+
+@metric(
+    "scores",
+    better=None,
+    bounds=(None, None),
+    streams=False,
+    shape="record",
+    nan_record=pl.struct(threshold=math.nan, precision=math.nan, recall=math.nan, fpr=math.nan),
+)
+def operating_point(
+    y_true: Truth,
+    y_pred: Score,
+    *,
+    fpr: float | None = None,
+    recall: float | None = None,
+    precision: float | None = None,
+    pos_label: Label | None = None,
+    weights: Input | None = None,
+) -> Formula:
+    """The threshold that meets one target: Struct {threshold, precision, recall, fpr}.
+
+    It is the one that `recall_at_fpr`, `precision_at_recall` or `recall_at_precision` finds, and a
+    row at or above it is flagged. Null with one class, or where no threshold that finds a positive
+    meets the target. It was tuned on these rows, so check it on others.
+
+    Parameters
+    ----------
+    fpr
+        Find the most positives at no more than this false positive rate.
+    recall
+        Be most precise at no less than this recall. Of equals, it takes the highest recall.
+    precision
+        Find the most positives at no less than this precision.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [0, 0, 1, 1], "p": [0.1, 0.4, 0.35, 0.8]})
+    >>> df.select(pm.operating_point("y", "p", fpr=0.1)).item()
+    {'threshold': 0.8, 'precision': 1.0, 'recall': 0.5, 'fpr': 0.0}
+    """
+    asked = {"fpr": fpr, "recall": recall, "precision": precision}
+    if len(targets := [(k, x) for k, x in asked.items() if x is not None]) != 1:
+        raise ValueError(
+            "operating_point: one threshold meets one target. Pass just one of `fpr`, `recall` "
+            "and `precision`."
+        )
+    [(name, value)], given = targets, label_options("operating_point", pos_label)
+    target = options.real("operating_point", name, value, 0, 1, "[]")
+    is_met = item(name) <= target * _SLACK if name == "fpr" else item(name) >= target / _SLACK
+    if name == "recall":
+        is_met &= item("precision") * _SLACK >= item("precision").filter(is_met).max()
+
+    def point(cut: Cut) -> pl.Expr:
+        rates = {"precision": _precision(cut), "recall": _recall(cut), "fpr": _fpr(cut)}
+        return record(threshold=cut.score, **rates)
+
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        ordering = order_scores(inputs, rows, given)
+        points = ordering.at_each_of(ordering.pos, point)
+        best = Stat(rows.scope.bind(points.list.agg(pl.element().filter(is_met).last())))
+        return best.null_if(~rows.any(ordering.positive) | ~rows.any(ordering.negative))
+
+    return formula
+
+
+@metric("probabilities", better="higher", bounds=(None, 1), streams=True)
+def net_benefit(
+    y_true: Truth,
+    y_pred: Probability,
+    *,
+    threshold: Input,
+    pos_label: Label | None = None,
+    weights: Input | None = None,
+) -> Formula:
+    """A point of the decision curve: (TP - FP * threshold / (1 - threshold)) / n.
+
+    Acting on no row gives 0, and a prediction of 1 gives the benefit of acting on all. Null with no
+    rows. Where the costs are known, prefer `expected_cost`.
+
+    Parameters
+    ----------
+    threshold
+        The risk from which it is worth acting, from 0 to below 1: a number or a column.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [0, 0, 1, 1], "p": [0.1, 0.4, 0.35, 0.8]})
+    >>> df.select(pm.net_benefit("y", "p", threshold=0.2)).item()
+    0.4375
+    """
+    if not isinstance(threshold, str | pl.Expr):
+        options.real("net_benefit", "threshold", threshold, 0, 1, "[)")
+    given = label_options("net_benefit", pos_label, None, threshold)
+
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        read_forecast(inputs, given)  # It refuses what is no probability.
+        pair, risk = binary_pair(inputs, given), inputs.bounded("threshold")
+        is_odd = (risk < 0) | ((risk >= 1) & risk.is_not_nan())
+        inputs.reject(is_odd, "threshold", "must be from 0 to below 1. For 20%, pass 0.2.")
+        odds = risk / (1 - risk)
+        harm = pl.when(pair.predicted & ~pair.actual).then(odds).otherwise(0.0).alias("harm")
+        benefit = rows.count(pair.actual & pair.predicted) / rows.total - rows.mean(harm)
+        return benefit.with_losses().with_evidence(
+            step=lambda row_weight: rows.max(odds).clip(1) * row_weight / rows.total.expr
+        )
+
+    return formula
 
 
 @metric("labels", better="lower", bounds=(0, None), streams=True)

@@ -204,6 +204,7 @@ def ece(
     *,
     n_bins: int = 10,
     strategy: Strategy = "uniform",
+    edges: Sequence[float] | None = None,
     pos_label: Label | None = None,
     labels: Sequence[Label] | None = None,
     weights: Input | None = None,
@@ -220,7 +221,9 @@ def ece(
     >>> df.select(pm.ece("y", "p", n_bins=2)).item()
     0.0875
     """
-    asked = Bins.checked("ece", n_bins, strategy)
+    asked = Bins.checked("ece", n_bins, strategy, edges)
+    if asked.cuts is not None and not 0 <= asked.cuts[0] <= asked.cuts[-1] <= 1:
+        raise ValueError("ece: `edges` must lie from 0 to 1. For 5%, pass 0.05.")
     given = label_options("ece", pos_label, labels)
 
     def formula(inputs: Inputs, rows: Rows) -> Stat:

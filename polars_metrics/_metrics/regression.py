@@ -1,6 +1,7 @@
 """Errors in the units of the truth, and the share of its variation that a model explains."""
 
 import math
+from typing import Literal
 
 import polars as pl
 
@@ -80,6 +81,42 @@ def rmse(y_true: Truth, y_pred: Prediction, *, weights: Input | None = None) -> 
     1.291
     """
     return lambda inputs, rows: _mse(inputs, rows).sqrt()
+
+
+@metric("regression", better="lower", bounds=(0, None), streams=True)
+def nrmse(
+    y_true: Truth,
+    y_pred: Prediction,
+    *,
+    normalize: Literal["mean", "range", "std"] = "mean",
+    weights: Input | None = None,
+) -> Formula:
+    """Normalised RMSE: `rmse` over the mean, the range or the standard deviation of the truth.
+
+    Null where that is 0. For a scale that is the same in every segment, prefer `rmse`.
+
+    Parameters
+    ----------
+    normalize
+        "mean" divides by |mean(y)|, "range" by max(y) - min(y), and "std" by the standard deviation
+        of the population. A range grows with the rows, and its interval needs the bootstrap.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [1, 2, 4], "yhat": [2, 2, 2]})
+    >>> df.select(pm.nrmse("y", "yhat")).item()
+    0.553
+    """
+    options.one_of("nrmse", "normalize", normalize, ("mean", "range", "std"))
+
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        y, mse = inputs.number("y_true"), rows.mean(inputs.error() ** 2)
+        if normalize == "range":
+            return mse.sqrt() / Stat(rows.max(y) - rows.min(y))
+        scale = abs(rows.mean(y)) if normalize == "mean" else spread(inputs, rows, y).sqrt()
+        return (mse.sqrt() / scale).with_losses(mse)
+
+    return formula
 
 
 @metric("regression", better="zero", bounds=(None, None), streams=True)

@@ -6,10 +6,17 @@ from typing import Literal, get_args
 import polars as pl
 
 from polars_metrics._blocks.labels.class_columns import has_class_scores
-from polars_metrics._blocks.labels.class_scores import mean_over_classes, order_scores
+from polars_metrics._blocks.labels.class_scores import mean_over_classes, order_scores, read_score
 from polars_metrics._blocks.labels.declared import Label, LabelOptions, label_options
 from polars_metrics._blocks.labels.label_sets import is_multilabel
-from polars_metrics._blocks.orderings.ordering import Cut, Ordering, RowOrdering, share_within
+from polars_metrics._blocks.orderings.amounts import (
+    Gains,
+    concentration,
+    may_be_amount,
+    read_amount,
+    telling_weight,
+)
+from polars_metrics._blocks.orderings.ordering import Cut, Ordering, RowOrdering
 from polars_metrics._core import options
 from polars_metrics._core.columns import Input
 from polars_metrics._core.evidence import Stratum
@@ -21,7 +28,7 @@ from polars_metrics._core.roles import (
     Truth,
 )
 from polars_metrics._core.rows import Rows
-from polars_metrics._core.stat import ONE, Stat, nonzero
+from polars_metrics._core.stat import ONE, ZERO, Stat, nonzero
 
 ClassAverage = Literal["macro", "weighted", "micro"]
 
@@ -106,6 +113,32 @@ def _whole_auc(ordering: RowOrdering, rows: Rows, low: float = 0) -> Stat:
 
     stretched = _of_order(low + (1 - low) * auc, ordering, rows)
     return stretched.with_evidence(influence=placements, step=step, midranks=midranks)
+
+
+def _gini_of_numbers(inputs: Inputs, rows: Rows, given: LabelOptions) -> Stat:
+    """Only the data tells 0 and 1 from amounts. A group of those two keeps its AUC's method."""
+    amount, score, bind = read_amount(inputs, given), read_score(inputs), rows.scope.bind
+    sides = rows.counted & (amount > 0), rows.counted & ~(amount > 0)
+    ordering = RowOrdering.of(rows.scope, score, *sides, rows.weight, is_paired=rows.is_paired)
+    binary, is_amount = _whole_auc(ordering, rows, low=-1), rows.any((amount > 0) & (amount != 1))
+    value, of_rows = concentration(rows, score, amount, is_amount)
+
+    def influence(in_row_order: bool) -> list[Stratum]:
+        assert binary.evidence.influence is not None
+        strata = [(mask, x, ~is_amount) for mask, x in binary.evidence.influence(in_row_order)]
+        return [
+            (mask, pl.when(applies).then(x).otherwise(rows.column(ZERO, mask)))
+            for mask, x, applies in [*strata, (rows.counted, of_rows(), is_amount)]
+        ]
+
+    def step(row_weight: pl.Expr) -> pl.Expr:
+        sizes = (rows.count(x).expr.clip(row_weight) for x in (amount > 0, amount != 1))
+        return row_weight * pl.sum_horizontal(1 / size for size in sizes)
+
+    either = bind(pl.when(is_amount).then(value).otherwise(binary.expr))
+    return Stat(either, support=lambda: telling_weight(rows, amount)).with_evidence(
+        influence=influence, step=step, midranks=binary.evidence.midranks
+    )
 
 
 def _binary_average_precision(ordering: RowOrdering, rows: Rows) -> Stat:
@@ -242,9 +275,11 @@ def gini(
     pos_label: Label | None = None,
     weights: Input | None = None,
 ) -> Formula:
-    """Gini coefficient of a binary score: 2 * AUC - 1, so that chance is 0.
+    """Normalised Gini coefficient: 0 by chance, and 1 for the best order.
 
-    Null with one class. For many classes or part of the curve, use `roc_auc`.
+    For a binary truth it is 2 * AUC - 1. The truth may also be an amount of 0 or more, such as a
+    claim rate. It is then the area between `gain_curve` and the diagonal, over that of the best
+    order. Null with a constant truth. For many classes or part of the curve, use `roc_auc`.
 
     Examples
     --------
@@ -253,7 +288,13 @@ def gini(
     0.5
     """
     given = label_options("gini", pos_label)
-    return lambda inputs, rows: _whole_auc(order_scores(inputs, rows, given), rows, low=-1)
+
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        if may_be_amount(inputs, given):
+            return _gini_of_numbers(inputs, rows, given)
+        return _whole_auc(order_scores(inputs, rows, given), rows, low=-1)
+
+    return formula
 
 
 @metric("scores", better="higher", bounds=(0, 1), streams=False, variance="resampling")
@@ -289,8 +330,9 @@ def lift(
 ) -> Formula:
     """Rate of positives in the `top` share of the rows by score, over their rate in all rows.
 
-    Where the cut falls inside a row or a run of tied rows, only the part above the cut counts. Null
-    with no positives. For every cut at once, use `gain_curve`.
+    The truth may also be an amount of 0 or more, whose mean then stands for the rate. Where the cut
+    falls inside a row or a run of tied rows, only the part above the cut counts. Null with no
+    positives. For every cut at once, use `gain_curve`.
 
     Parameters
     ----------
@@ -304,8 +346,17 @@ def lift(
     2.0
     """
     top = options.real("lift", "top", top, 0, 1, "(]")
+    given = label_options("lift", pos_label)
 
     def gain(cut: Cut) -> pl.Expr:
-        return share_within(cut, top * (cut.positives + cut.negatives)) / top
+        room = top * cut.negatives - cut.fp_above
+        return (
+            pl.when(room > 0).then((room / (cut.fp - cut.fp_above)).clip(0, 1)).otherwise(0) / top
+        )
 
-    return _binary(lambda o: o.mean_over_positives(gain), label_options("lift", pos_label))
+    def formula(inputs: Inputs, rows: Rows) -> Stat:
+        gains = Gains.of(inputs, rows, given)
+        value = rows.scope.bind(gains.mean_over_positives(gain))
+        return Stat(value, support=lambda: telling_weight(rows, gains.amount))
+
+    return formula

@@ -47,6 +47,17 @@ _OUTPUTS = {
         *("model", "n", "weight", "actual", "expected", *_BOUNDS),
         *("p_adjusted", "verdict", "reason"),
     ),
+    "drift_bins": ("column", "bin", "share", "share_reference", "psi"),
+    "sample_size": ("model", "metric", "n", "n_needed", "detectable", "reason"),
+    "decompose": (
+        "model",
+        "value",
+        "uncertainty",
+        "discrimination",
+        "miscalibration",
+        "n",
+        "reason",
+    ),
     "explain_change": (
         *("model", "share_before", "share", "value_before", "value", "mix", "within", *_BOUNDS),
         *("n_before", "n", "reason"),
@@ -67,6 +78,13 @@ def keys_of(rows: pl.DataFrame, table: str) -> list[str]:
     """The keys of a result of the function named `table`."""
     own = {*_OUTPUTS[table], *optional_outputs(rows)}
     return [name for name in rows.columns if name not in own]
+
+
+def own_columns(rows: pl.DataFrame) -> set[str]:
+    """The outputs of the table that a frame is most like, which may have lost some. Or none."""
+    held = [set(names) & set(rows.columns) for names in _OUTPUTS.values()]
+    found = max(held, key=len)
+    return {*found, *optional_outputs(rows)} if len(found) > 1 else set()
 
 
 def optional_outputs(rows: pl.DataFrame) -> list[str]:

@@ -1,6 +1,7 @@
 """Distances between a reference and the other rows. A NaN or None is a missing value."""
 
 import math
+from collections.abc import Sequence
 from fractions import Fraction
 
 import numpy as np
@@ -14,10 +15,13 @@ def psi(
     is_reference: ArrayLike,
     *,
     n_bins: int = 10,
+    edges: Sequence[float] | None = None,
     floor: float = 1e-4,
     weights: Weights = None,
 ) -> float:
-    now, then = (np.maximum(x, floor) for x in _shares(values, is_reference, n_bins, weights))
+    now, then = (
+        np.maximum(x, floor) for x in _shares(values, is_reference, n_bins, edges, weights)
+    )
     return float(np.sum((now - then) * np.log(now / then)))
 
 
@@ -26,9 +30,10 @@ def jensen_shannon(
     is_reference: ArrayLike,
     *,
     n_bins: int = 10,
+    edges: Sequence[float] | None = None,
     weights: Weights = None,
 ) -> float:
-    sides = _shares(values, is_reference, n_bins, weights)
+    sides = _shares(values, is_reference, n_bins, edges, weights)
     middle = (sides[0] + sides[1]) / 2
     bits = sum(np.sum(x[x != 0] * np.log2(x[x != 0] / middle[x != 0])) for x in sides) / 2
     return float(np.sqrt(np.maximum(bits, 0)))
@@ -61,7 +66,11 @@ def _gaps(values: ArrayLike, is_reference: ArrayLike, weights: Weights) -> tuple
 
 
 def _shares(
-    values: ArrayLike, is_reference: ArrayLike, n_bins: int, weights: Weights
+    values: ArrayLike,
+    is_reference: ArrayLike,
+    n_bins: int,
+    cuts: Sequence[float] | None,
+    weights: Weights,
 ) -> list[Array]:
     sides, given = _weights(is_reference, weights), np.asarray(values).tolist()
     if not all(side.any() for side in sides):
@@ -74,6 +83,8 @@ def _shares(
     else:
         edges = _quantiles(sorted(old), n_bins) if old else []
         common = _common(old, n_bins) if old else []
+        if cuts is not None:
+            edges, common = list(cuts), []
         bins = [
             None if x is None else (sum(x > edge for edge in [*edges, *common]), x in common)
             for x in rows

@@ -146,3 +146,12 @@ def quantile_score(
     e, q = y[:, None] - p, np.asarray(quantiles)
     score = 2 * mean(np.maximum(q * e, (q - 1) * e).mean(axis=1) / s, w)
     return score / mean(np.abs(y), w) if normalize else score
+
+
+@nan_if_undefined
+def interval_width(
+    y: ArrayLike, lower: ArrayLike, upper: ArrayLike, *, weights: Weights = None
+) -> float:
+    """Mean width."""
+    _, low, high, w = numbers(weights, y, lower, upper)
+    return mean(high - low, w)

@@ -123,6 +123,7 @@ def calibration_curve(
     *,
     n_bins: int = 10,
     strategy: str = "uniform",
+    edges: Sequence[float] | None = None,
     pos_label: object = None,
     labels: Sequence[Any] | None = None,
     weights: Weights = None,
@@ -132,16 +133,20 @@ def calibration_curve(
     require(len(y) > 0)
     if p.ndim == 2 and pos_label is None:
         came_true, p = y == classes_of(y, p, labels)[p.argmax(axis=1)], p.max(axis=1)
+    elif pos_label is None:
+        came_true = y.astype(float)
     else:
         came_true, p = positives(y, pos_label), of_positive(y, p, pos_label, labels)
-    edges = (
+    ends = (
         np.arange(n_bins + 1) / n_bins if strategy == "uniform" else _quantile_edges(p, w, n_bins)
     )
-    index = (p[:, None] > edges[1:-1]).sum(axis=1)
+    if edges is not None:
+        ends = np.r_[-np.inf, edges, np.inf]
+    index = (p[:, None] > ends[1:-1]).sum(axis=1)
     return [
         {
-            "lower": float(edges[i]),
-            "upper": float(edges[i + 1]),
+            "lower": float(ends[i]),
+            "upper": float(ends[i + 1]),
             "predicted": mean(p, w * (index == i)),
             "observed": mean(came_true, w * (index == i)),
             "count": total(w[index == i]),
@@ -157,6 +162,7 @@ def ece(
     *,
     n_bins: int = 10,
     strategy: str = "uniform",
+    edges: Sequence[float] | None = None,
     pos_label: object = None,
     labels: Sequence[Any] | None = None,
     weights: Weights = None,
@@ -167,6 +173,7 @@ def ece(
         y_pred,
         n_bins=n_bins,
         strategy=strategy,
+        edges=edges,
         pos_label=pos_label,
         labels=labels,
         weights=weights,

@@ -239,3 +239,14 @@ def d2_tweedie(
     require(y.min() < y.max() and (power == 0 or mean(y, w) > 0))
     of_mean = tweedie_deviance(y, mean(y, w), power=power, weights=w)
     return 1 - tweedie_deviance(y, p, power=power, weights=w) / of_mean
+
+
+@nan_if_undefined
+def nrmse(
+    y_true: ArrayLike, y_pred: ArrayLike, *, normalize: str = "mean", weights: Weights = None
+) -> float:
+    """RMSE over a scale of the truth."""
+    y, p, w = numbers(weights, y_true, y_pred)
+    deviation = mean((y - mean(y, w)) ** 2, w) ** 0.5 if np.ptp(y) else 0.0
+    scale = {"mean": abs(mean(y, w)), "range": float(np.ptp(y)), "std": deviation}[normalize]
+    return float(mean((y - p) ** 2, w) ** 0.5 / scale)

@@ -31,6 +31,20 @@ def _binary(
     return [positives(y, pos_label), s, w]
 
 
+def _amounts(
+    y_true: ArrayLike, y_pred: ArrayLike, pos_label: object, weights: Weights
+) -> list[Array]:
+    y, s, w = counted(weights, y_true, np.asarray(y_pred, dtype=float))
+    return [(y if pos_label is None else positives(y, pos_label)).astype(float), s, w]
+
+
+def _gains(y: Array, s: Array, w: Array) -> list[Array]:
+    """The distinct scores from the highest down, with the share of the rows and of the amount."""
+    require(y.any())
+    thresholds = np.unique(s)[::-1]
+    return [thresholds, *(np.array([mean(s >= t, x) for t in thresholds]) for x in (w, w * y))]
+
+
 def _sweep(y: Array, s: Array, w: Array) -> list[Array]:
     """The distinct scores from the highest down, and TP and FP at each as the threshold."""
     require(y.any())
@@ -145,8 +159,15 @@ def average_precision(
 def gini(
     y_true: ArrayLike, y_pred: ArrayLike, *, pos_label: object = None, weights: Weights = None
 ) -> float:
-    """2 * AUC - 1."""
-    return 2 * _auc(*_binary(y_true, y_pred, pos_label, weights)) - 1
+    """The area between the gain curve and the diagonal, over that of the best order."""
+    y, s, w = _amounts(y_true, y_pred, pos_label, weights)
+    require(len(np.unique(y)) > 1)
+
+    def area(scores: Array) -> float:
+        share, gain = (np.r_[0, x] for x in _gains(y, scores, w)[1:])
+        return total(np.diff(share) * (gain[1:] + gain[:-1] - share[1:] - share[:-1]))
+
+    return area(s) / area(y)
 
 
 @nan_if_undefined
@@ -168,9 +189,8 @@ def lift(
     weights: Weights = None,
 ) -> float:
     """The gain curve at `top`, over `top`."""
-    _, tp, fp = _sweep(*_binary(y_true, y_pred, pos_label, weights))
-    share = (tp + fp) / (tp + fp)[-1]
-    return float(np.interp(top, np.r_[0, share], np.r_[0, tp / tp[-1]])) / top
+    _, share, gain = _gains(*_amounts(y_true, y_pred, pos_label, weights))
+    return float(np.interp(top, np.r_[0, share], np.r_[0, gain])) / top
 
 
 @nan_if_undefined
@@ -259,8 +279,7 @@ def gain_curve(
     weights: Weights = None,
 ) -> Table:
     """Share of rows and of positives at each threshold."""
-    threshold, tp, fp = _sweep(*_binary(y_true, y_pred, pos_label, weights))
-    share, gain = (tp + fp) / (tp + fp)[-1], tp / tp[-1]
+    threshold, share, gain = _gains(*_amounts(y_true, y_pred, pos_label, weights))
     return _points(max_points, threshold=threshold, share=share, gain=gain, lift=gain / share)
 
 

@@ -21,7 +21,7 @@ from polars_metrics.reference._common import (
     require,
     total,
 )
-from polars_metrics.reference.scores import _binary, _points, _roc, _sweep
+from polars_metrics.reference.scores import _amounts, _binary, _points, _roc, _sweep
 
 _SLACK = 1 + 1e-12
 
@@ -111,24 +111,27 @@ def gains_table(
     y_pred: ArrayLike,
     *,
     n_bins: int = 10,
+    edges: Sequence[float] | None = None,
     pos_label: object = None,
     weights: Weights = None,
 ) -> Table:
     """Each row's bin comes from the share of the weight that scores higher."""
-    y, s, w = _binary(y_true, y_pred, pos_label, weights)
+    y, s, w = _amounts(y_true, y_pred, pos_label, weights)
     require(y.any())
     ahead = np.array([mean(s > score, w) for score in s])
     bins = np.minimum(np.floor(ahead * n_bins * _SLACK) + 1, n_bins)
+    if edges is not None:
+        bins = 1 + (s[:, None] <= np.asarray(edges)).sum(axis=1)
     return [
         {
             "bin": int(number),
             "lower": float(s[inside].min()),
             "upper": float(s[inside].max()),
             "count": total(w[inside]),
-            "positives": total(w[inside & y]),
+            "positives": total((w * y)[inside]),
             "rate": mean(y[inside], w[inside]),
             "lift": mean(y[inside], w[inside]) / mean(y, w),
-            "gain": mean(bins[y] <= number, w[y]),
+            "gain": mean(bins <= number, w * y),
         }
         for number, inside in ((number, bins == number) for number in np.unique(bins))
     ]
@@ -212,5 +215,76 @@ def observed_expected_ratio(
     y_true: ArrayLike, y_pred: ArrayLike, *, pos_label: object = None, weights: Weights = None
 ) -> float:
     """sum(y) / sum(p)."""
-    y, p, w = _binary(y_true, y_pred, pos_label, weights)
+    y, p, w = _amounts(y_true, y_pred, pos_label, weights)
     return total(w * y) / total(w * p)
+
+
+@nan_if_undefined
+def specificity_at_recall(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    recall: float,
+    pos_label: object = None,
+    weights: Weights = None,
+) -> float:
+    """From the leftmost point of the ROC curve that finds enough."""
+    _, fpr, tpr = _roc(*_binary(y_true, y_pred, pos_label, weights))
+    return float(1 - fpr[tpr * _SLACK >= recall].min())
+
+
+@nan_if_undefined
+def equal_error_rate(
+    y_true: ArrayLike, y_pred: ArrayLike, *, pos_label: object = None, weights: Weights = None
+) -> float:
+    """Where the ROC curve meets the falling diagonal."""
+    _, fpr, tpr = _roc(*_binary(y_true, y_pred, pos_label, weights))
+    return float(np.interp(1, fpr + tpr, fpr))
+
+
+@none_if_undefined
+def operating_point(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    fpr: float | None = None,
+    recall: float | None = None,
+    precision: float | None = None,
+    pos_label: object = None,
+    weights: Weights = None,
+) -> dict[str, float]:
+    """The best of the thresholds that meet the target."""
+    y, s, w = _binary(y_true, y_pred, pos_label, weights)
+    require(y.any() and not y.all())
+    points = [
+        {
+            "threshold": float(t),
+            "precision": mean(y[s >= t], w[s >= t]),
+            "recall": mean(s[y] >= t, w[y]),
+            "fpr": mean(s[~y] >= t, w[~y]),
+        }
+        for t in np.unique(s[y])
+    ]
+    points = [
+        x
+        for x in points
+        if x["fpr"] <= (1 if fpr is None else fpr) * _SLACK
+        and x["recall"] * _SLACK >= (recall or 0)
+        and x["precision"] * _SLACK >= (precision or 0)
+    ]
+    require(points)
+    return max(points, key=lambda x: round(x["recall" if recall is None else "precision"], 11))
+
+
+@nan_if_undefined
+def net_benefit(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    threshold: ArrayLike,
+    pos_label: object = None,
+    weights: Weights = None,
+) -> float:
+    """True positives, less false ones at the odds of the threshold, for each row."""
+    y, p, t, w = counted(weights, y_true, y_pred, threshold)
+    return mean((p >= t) * np.where(positives(y, pos_label), 1, -t / (1 - t)), w)

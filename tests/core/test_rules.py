@@ -98,6 +98,8 @@ def test_nan_is_contagious_unless_its_row_is_not_counted(call):
     frame = frame.with_columns(pl.col("real").replace(0, 1))
     clean = by_group(frame, call.expr())
     spot = (pl.col("g") == 1).cum_sum() * (pl.col("g") == 1) == 1
+    if call.name == "operating_point":
+        if_nan = dict.fromkeys(["threshold", "precision", "recall", "fpr"], math.nan)
     for name in set(call.columns) - {"w", "train", call.may_be_missing}:
         dtype = frame.schema[name]
         if dtype in (pl.String, pl.Enum, pl.List(pl.String)):

@@ -25,6 +25,12 @@ def test_a_dataset_is_the_same_each_time_and_says_that_it_is_synthetic(name):
     assert result.attempted and not result.failed
 
 
+def test_policies():
+    ratio = pl.col("claims").sum() / pl.col("new").dot("years")
+    found = pm.datasets.policies().group_by(van=pl.col("vehicle") == "van").agg(ratio).sort("van")
+    assert found["claims"].to_list() == pytest.approx([1, 1.8], rel=0.08)
+
+
 def test_loans():
     loans, is_late = pm.datasets.loans(), pl.col("date").dt.month() >= 9
     assert (

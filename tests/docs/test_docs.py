@@ -77,6 +77,7 @@ def test_links_lead_somewhere(page):
         pytest.param("monthly_review", "review.html", marks=pytest.mark.slow),
         pytest.param("tune_pipeline", "verdict", marks=pytest.mark.slow),
         pytest.param("language_models", "best_rank", marks=pytest.mark.slow),
+        pytest.param("pricing", "Mispriced: vehicle=van\n", marks=pytest.mark.slow),
         pytest.param("on_dask", "roc_auc", marks=pytest.mark.slow),
     ],
 )

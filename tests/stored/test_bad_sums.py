@@ -51,7 +51,7 @@ def test_a_mistyped_class_is_refused_while_the_rows_still_exist():
         ({"by": "region"}, r"'region' is no key of the stored sums, whose keys are \['day'\]"),
         ({"by": "y"}, "'y' is no key"),
         ({"cluster": "user", "ci": 0.9}, "'user' is no key"),
-        ({"by": DAY > DAY.median()}, "depends on other rows"),
+        ({"by": DAY.median() < DAY}, "depends on other rows"),
         ({"per": "day"}, "`per` needs the rows"),
         ({"ci": 0.9, "method": "bootstrap"}, "needs each row"),
         ({"ci": 0.9, "metrics": "max_error"}, "needs each row"),

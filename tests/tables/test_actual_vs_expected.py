@@ -105,3 +105,14 @@ def test_a_named_class_is_a_boolean():
 def test_what_is_refused(options, message):
     with pytest.raises((ValueError, TypeError, pl.exceptions.PolarsError), match=message):
         table(POLICIES, **options)
+
+
+def test_the_chart_draws_the_tables_numbers():
+    found = table(POLICIES, ranges="age", n_bins=2, **EXPOSURE)
+    spec = pm.plot.actual_vs_expected(found).to_dict()
+    marks = pl.DataFrame(
+        next(iter(spec["datasets"].values())) if "datasets" in spec else spec["data"]["values"]
+    )
+    drawn = [layer["encoding"]["y"]["field"] for layer in spec["spec"]["layer"]]
+    assert drawn == ["bar", "lower", "actual", "expected", "expected"]
+    assert marks["actual", "expected", "lower"].equals(found["actual", "expected", "lower"])

@@ -44,6 +44,8 @@ class Cut:
     tpr, fpr = item("tpr"), item("fpr")
     # The number of positive rows strictly above it, and at a positive row, that row's weight.
     place, weight = item("place"), item("weight")
+    # The number of rows of the second side at this score or above.
+    place_of_all = item("place_of_all")
     # The rows of either class strictly above this score, and at exactly this score.
     ahead = tp_above + fp_above
     tied = (tp - tp_above) + (fp - fp_above)
@@ -190,6 +192,7 @@ class Ordering:
             "positives": lambda: for_each(pos.total, keys),
             "negatives": lambda: for_each(neg.total, keys),
             "place": lambda: pos.rows_to(keys, "left"),
+            "place_of_all": lambda: neg.rows_to(keys, "right"),
         }
         if pos.weights is not None:
             known["weight"] = pos.in_order(pos.weights)

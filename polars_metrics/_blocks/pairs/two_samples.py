@@ -11,6 +11,7 @@ from typing import Literal
 import polars as pl
 
 from polars_metrics._blocks.labels.declared import is_text
+from polars_metrics._blocks.orderings.bins import rounded_edges
 from polars_metrics._blocks.orderings.quantiles import linear_quantiles, sorted_rows
 from polars_metrics._blocks.tally import tally
 from polars_metrics._core.inputs import Inputs, all_of, is_number
@@ -46,6 +47,8 @@ class OfBins(Selective):
     # From the shares of the other rows and of the reference, to an aggregate over the bins.
     distance: Callable[[pl.Expr, pl.Expr], pl.Expr]
     n_bins: int
+    # The user's own cuts between the bins of numbers.
+    edges: tuple[float, ...] | None = None
 
     def complete(self, inputs: Inputs) -> pl.Expr:
         present = {name: given.expr.is_not_null() for name, given in inputs.columns.items()}
@@ -67,6 +70,11 @@ class OfBins(Selective):
             is_new = value.is_not_null() & ~is_old.any().over(value)
             bins = record(bin=pl.when(~is_new).then(value), is_new=is_new, **_weights())
             counts = tally(records.list.eval(bins), ["bin", "is_new"], ["now", "then"])
+        elif is_number(dtype) and self.edges is not None:
+            records = rows.gather(value=inputs.nan_as_null("values"), is_reference=is_reference)
+            place = pl.sum_horizontal(value > x for x in rounded_edges(self.edges, dtype))
+            bins = record(bin=pl.when(value.is_not_null()).then(place), **_weights())
+            counts = tally(records.list.eval(bins), ["bin"], ["now", "then"])
         elif is_number(dtype):
             records = sorted_rows(rows, inputs.nan_as_null("values"), is_reference=is_reference)
             known = is_old & value.is_not_null()

@@ -206,7 +206,8 @@ class SmallSample(Interval):
         found = positive_rows(calls[0], self.sample.rows)
         if found is None or disagreeing_rows(*calls) is None:
             return ZERO
-        return pl.max_horizontal(self._by_signs(found[0]), self._by_signs(~found[0]))
+        least = pl.max_horizontal(self._by_signs(found[0]), self._by_signs(~found[0]))
+        return pl.when(found[1]).then(least).otherwise(0.0)  # Amounts have no classes.
 
     def _by_signs(self, condition: pl.Expr) -> pl.Expr:
         """The lowest p-value that flipping the signs of these rows' units could give."""

@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 import polars as pl
 
+from polars_metrics._blocks.orderings.bins import rounded_edges
 from polars_metrics._blocks.pairs.two_samples import INFINITE, is_categorical
 from polars_metrics._core.columns import Column
 from polars_metrics._core.inputs import is_number
@@ -28,6 +29,7 @@ class Reference:
         of_frame: Column,
         pasts_of_rows: Sequence[pl.Series],
         n_pasts: int,
+        edges: Sequence[float] | None = None,
     ) -> None:
         self._pasts_of_rows, self._n_pasts = pasts_of_rows, n_pasts
         self._caller, self.name, self._rows = caller, name, rows
@@ -50,6 +52,7 @@ class Reference:
         self.is_categorical = any(map(is_categorical, dtypes))
         # In the narrowest float, so that a Float32 0.7 stays on an edge of 0.7.
         narrow = next((t for t in (pl.Float16, pl.Float32) if t in dtypes), pl.Float64)
+        self._narrow, self._own_edges = pl.Series(dtype=narrow).dtype, edges
         sides = (
             pl.when(x.expr.is_null()).then(None) if dtype == pl.Null else x.expr
             for x, dtype in zip((own, of_frame), dtypes, strict=True)
@@ -59,14 +62,24 @@ class Reference:
             for x in sides
         )
 
-    def bins(self, x: pl.Expr, n_bins: int) -> tuple[pl.Expr, pl.DataFrame]:
+    def bins(
+        self, x: pl.Expr, n_bins: int, edges: Sequence[float] | None = None
+    ) -> tuple[pl.Expr, pl.DataFrame]:
         """The bin of `x` in its row's past, and {past, bin, then} with the reference's counts.
 
         A bin is a category, or for numbers its place. Null is the bin of missing values.
         """
         if self.is_categorical:
             return x, self._categories
-        return self._numbers.bins(x, n_bins)
+        return self._numbers.bins(x, self.edges(n_bins, edges))
+
+    def edges(self, n_bins: int, given: Sequence[float] | None = None) -> pl.DataFrame:
+        """{past, edge} of a column of numbers. A metric's own edges win over the table's."""
+        if (cuts := given or self._own_edges) is None:
+            return self._numbers.edges(n_bins)
+        edges = rounded_edges(cuts, self._narrow).unique().sort().to_frame("edge")
+        pasts = pl.select(past=pl.int_range(self._n_pasts))
+        return pasts.join(edges, how="cross", maintain_order="left_right")
 
     def sorted_values(self, metric: str, *, finite: bool) -> Ordered:
         if self.is_categorical:

@@ -37,6 +37,8 @@ class Counting:
     # Adds up the counts of several parts of a frame.
     merge: Query
     measure: Query
+    # {column, past, bin, then}: the reference's counts.
+    reference: pl.DataFrame
 
 
 def of_bins(
@@ -47,8 +49,10 @@ def of_bins(
     metrics: Mapping[int, OfBins],
 ) -> Counting:
     """For metrics that share their bins. The rows stream into a count for each bin."""
-    n_bins, groups = next(iter(metrics.values())).n_bins, [*keys, "column", "past"]
-    bins, theirs = zip(*(column.bins(pl.col("x"), n_bins) for column in columns), strict=True)
+    first, groups = next(iter(metrics.values())), [*keys, "column", "past"]
+    bins, theirs = zip(
+        *(column.bins(pl.col("x"), first.n_bins, first.edges) for column in columns), strict=True
+    )
     values, n_pasts = [x.of_frame for x in columns], pasts.count
 
     def of_column(counts: Counts, i: int) -> Counts:
@@ -75,7 +79,7 @@ def of_bins(
 
     are_text = [x.is_categorical for x in columns]
     measure = partial(_of_counts, list(keys), reference.filter(_THEN > 0), are_text, metrics)
-    return Counting(count, merge, measure)
+    return Counting(count, merge, measure, reference)
 
 
 def _of_counts(

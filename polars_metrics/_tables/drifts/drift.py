@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import cast
+from typing import Any, TypeAlias, cast
 
 import polars as pl
 
-from polars_metrics._blocks.orderings.bins import MAX_BINS
+from polars_metrics._blocks.orderings.bins import MAX_BINS, checked_edges
 from polars_metrics._blocks.pairs.two_samples import OfBins, OfGaps
 from polars_metrics._core import options as check
 from polars_metrics._core.columns import Column, column
@@ -22,6 +22,8 @@ from polars_metrics._tables.drifts import on_dask
 from polars_metrics._tables.drifts.before import Reference, asking
 from polars_metrics._tables.drifts.distances import Counting, of_bins, of_gaps
 from polars_metrics._tables.drifts.pasts import Pasts, pasts_of
+
+Edges: TypeAlias = Sequence[float] | Mapping[str, Sequence[float]]
 
 _OUTPUTS = (
     *("column", "metric", "value", "p_value", "p_adjusted", "drifted"),
@@ -43,6 +45,7 @@ def drift(
     by: Keys | None = None,
     within: Keys | None = None,
     n_bins: int = 10,
+    edges: Edges | None = None,
     tolerance: float = 0.1,
     level: float = 0.95,
 ) -> AnyFrame:
@@ -73,6 +76,9 @@ def drift(
         store to the whole reference. `[]` holds every segment to the whole.
     n_bins
         The number of bins for numbers in PSI and Jensen-Shannon, at most 10,000.
+    edges
+        Your own cuts between the bins of numbers, in place of `n_bins`: a list of up to 99 rising
+        numbers, or a mapping from columns to such lists. A value on a cut is in the lower bin.
     tolerance
         The least value that counts as drift, since a large sample makes even a slight change
         significant. For Wasserstein, it is in the reference's standard deviations.
@@ -89,15 +95,40 @@ def drift(
     tolerance = check.real(caller, "tolerance", tolerance, 0, ends="[)")
     level = check.real(caller, "level", level, 0, 1)
     formulas = {name: _formula(x, n_bins) for name, x in named_choices(caller, metrics).items()}
+    exact = [name for name, x in formulas.items() if isinstance(x, OfGaps)]
+    frame, rows, keys, pasts, references = sides(
+        caller, frame, reference, columns, by, within, edges, _OUTPUTS, exact
+    )
+    chosen = [x.name for x in references]
+    countings, others = _steps(keys, pasts, references, formulas)
+    decide = partial(_decide, chosen, list(formulas), tolerance, level, list(keys))
+    if is_dask(frame):
+        return cast(AnyFrame, on_dask.measure(rows, keys, countings, others).each(decide).frame)
+    measured = [x.measure(x.merge(x.count(rows))) for x in countings] + [x(rows) for x in others]
+    return like(frame, decide(pl.concat(measured)))
+
+
+def sides(
+    caller: str,
+    frame: Any,
+    reference: Any,
+    columns: Keys,
+    by: Keys | None,
+    within: Keys | None,
+    edges: Edges | None,
+    outputs: Sequence[str],
+    exact: Sequence[str] = (),
+) -> tuple[Any, Any, dict[str, Column], Pasts, list[Reference]]:
+    """The frame, its rows to test, its keys, their pasts, and each column of the reference."""
     columns, by = (cast(Keys, as_list(x)) for x in (columns, by))
     is_marked = isinstance(reference, pl.Expr | str)
     frame, schema = converted(caller, frame, columns, by, reference if is_marked else None)
     ours = Arguments(caller, schema)
-    keys, flag = ours.keys(by, _OUTPUTS), _flag(ours, reference) if is_marked else None
+    keys, flag = ours.keys(by, outputs), _flag(caller, ours, reference) if is_marked else None
     marks = [] if flag is None else flag.expr.meta.root_names()
     chosen = ours.columns("columns", columns, unless=[*keys, *marks])
+    cuts = _edges_of(caller, edges, list(chosen))
     if is_dask(frame):
-        exact = [name for name, x in formulas.items() if isinstance(x, OfGaps)]
         parts = on_dask.split(caller, frame, schema, keys, chosen, exact, flag)
     else:
         new = lazy(caller, frame)
@@ -112,11 +143,11 @@ def drift(
     def in_reference(argument: str, name: str, given: Column) -> Column:
         if not theirs.has(given.expr):
             names = theirs.schema.names()[:30]
-            raise ValueError(f"drift: `reference` lacks the column {name!r}. It has {names}.")
+            raise ValueError(f"{caller}: `reference` lacks the column {name!r}. It has {names}.")
         return theirs.one(argument, given.expr)
 
     own = {name: in_reference("columns", name, x) for name, x in chosen.items()}
-    shared = _shared_keys(keys, within, ours, theirs, marks)
+    shared = _shared_keys(caller, keys, within, ours, theirs, marks)
     matched = {
         f"key{i}": (name, in_reference("within", name, key), key)
         for i, (name, key) in enumerate(keys.items())
@@ -129,28 +160,39 @@ def drift(
     pasts, of_rows = pasts_of(old, matched)
     ask = on_dask.asking(parts) if is_dask(frame) else asking(new)
     references = [
-        Reference(caller, name, old, own[name], ask, given, of_rows, pasts.count)
+        Reference(caller, name, old, own[name], ask, given, of_rows, pasts.count, cuts[name])
         for name, given in chosen.items()
     ]
-    countings, others = _steps(keys, pasts, references, formulas)
-    decide = partial(_decide, list(chosen), list(formulas), tolerance, level, list(keys))
-    if is_dask(frame):
-        return cast(AnyFrame, on_dask.measure(parts, keys, countings, others).each(decide).frame)
-    measured = [x.measure(x.merge(x.count(new))) for x in countings] + [x(new) for x in others]
-    return like(frame, decide(pl.concat(measured)))
+    if isinstance(edges, Mapping):
+        for x in references:
+            if x.is_categorical and x.name in edges:
+                raise TypeError(f"{caller}: `edges` cut numbers, unlike {x.name!r}. Leave it out.")
+    return frame, parts if is_dask(frame) else new, keys, pasts, references
 
 
-def _flag(arguments: Arguments, reference: object) -> Column:
+def _edges_of(
+    caller: str, edges: Edges | None, columns: list[str]
+) -> dict[str, tuple[float, ...] | None]:
+    given = edges if isinstance(edges, Mapping) else dict.fromkeys(columns, edges)
+    if unknown := [name for name in given if name not in columns]:
+        raise ValueError(
+            f"{caller}: `edges` names {unknown[0]!r}, which is not in `columns`. Add it there."
+        )
+    return {name: checked_edges(caller, given.get(name)) for name in columns}
+
+
+def _flag(caller: str, arguments: Arguments, reference: object) -> Column:
     flag = arguments.one("reference", reference)
     if flag.dtype != pl.Boolean:
         raise TypeError(
-            f"drift: `reference` must be a frame or a Boolean expression, not {flag.dtype}. Give "
-            "a condition, such as pl.col('month') <= 6."
+            f"{caller}: `reference` must be a frame or a Boolean expression, not {flag.dtype}. "
+            "Give a condition, such as pl.col('month') <= 6."
         )
     return flag
 
 
 def _shared_keys(
+    caller: str,
     keys: Mapping[str, Column],
     within: Keys | None,
     ours: Arguments,
@@ -171,8 +213,8 @@ def _shared_keys(
     ]
     if others := [name for name in names if name not in keys]:
         raise ValueError(
-            f"drift: `within` names {others[0]!r}, which is none of the keys {list(keys)}. Add it "
-            "to `by`."
+            f"{caller}: `within` names {others[0]!r}, which is none of the keys {list(keys)}. Add "
+            "it to `by`."
         )
     return names
 
@@ -199,10 +241,10 @@ def _steps(
 ) -> tuple[list[Counting], list[Query]]:
     """For the metrics of counts, and for those of rows. The keys become key0, key1 and so on."""
     stored = {f"key{i}": key.expr for i, key in enumerate(keys.values())}
-    names, by_bins, exact = list(formulas), dict[int, dict[int, OfBins]](), {}
+    names, by_bins, exact = list(formulas), dict[object, dict[int, OfBins]](), {}
     for place, formula in enumerate(formulas.values()):
         if isinstance(formula, OfBins):
-            by_bins.setdefault(formula.n_bins, {})[place] = formula
+            by_bins.setdefault((formula.n_bins, formula.edges), {})[place] = formula
         else:
             exact[place] = formula
     countings = [of_bins("drift", stored, pasts, columns, binned) for binned in by_bins.values()]

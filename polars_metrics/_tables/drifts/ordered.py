@@ -55,9 +55,9 @@ class Ordered:
         found = pl.lit(self._codes).search_sorted(PAST * self._stride + place, "left")
         return found.cast(pl.Int64) - of_past(self.starts)
 
-    def bins(self, x: pl.Expr, n_bins: int) -> tuple[pl.Expr, pl.DataFrame]:
+    def bins(self, x: pl.Expr, edges: pl.DataFrame) -> tuple[pl.Expr, pl.DataFrame]:
         """The bin of `x` in the row's past, and {past, bin, then} with the reference's counts."""
-        edges, pasts = self._edges(n_bins), np.arange(len(self.sizes))
+        pasts = np.arange(len(self.sizes))
         ends = [
             edges.select("past", end=self.rank(_EDGE, "right")),
             pl.DataFrame({"past": pasts, "end": self.sizes}),
@@ -87,7 +87,7 @@ class Ordered:
             place = (found - first).cast(pl.Int64)
         return pl.when(x.is_not_nan()).then(place), pl.concat([counts, missing], how="diagonal")
 
-    def _edges(self, n_bins: int) -> pl.DataFrame:
+    def edges(self, n_bins: int) -> pl.DataFrame:
         """{past, edge}: the inner quantiles, and an edge on each side of a common value."""
         filled, values = np.flatnonzero(self.sizes), self.values.to_numpy()
         past = np.repeat(filled, n_bins - 1)

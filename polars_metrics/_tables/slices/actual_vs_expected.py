@@ -14,14 +14,13 @@ from polars_metrics._core.inputs import Inputs
 from polars_metrics._core.parameters import documented
 from polars_metrics._core.traits import Trait
 from polars_metrics._engine import reasons
-from polars_metrics._engine.arguments import Keys, Models, TableOptions, as_list
+from polars_metrics._engine.arguments import Keys, Models, as_list
 from polars_metrics._engine.bind import refuse_bare
 from polars_metrics._engine.frames import Frame, lazy, plain_errors
-from polars_metrics._engine.parse import parse
+from polars_metrics._engine.parse import NO_OPTIONS, parse
 from polars_metrics._engine.request import Request
 from polars_metrics._stats.design import WeightKind
 from polars_metrics._stats.holm import holm
-from polars_metrics._stats.settings import DEFAULTS
 from polars_metrics._stats.student import t_quantile, t_tails
 from polars_metrics._tables.slices.keys import (
     MAX_RANGES_OF_A_KEY,
@@ -94,8 +93,7 @@ def actual_vs_expected(
     """
     caller: str = "actual_vs_expected"
     n_bins = check.whole(caller, "n_bins", n_bins, 2, MAX_RANGES_OF_A_KEY)
-    options = dict.fromkeys(TableOptions.__annotations__) | DEFAULTS
-    options |= {"weights": weights, "weight_kind": weight_kind, "pos_label": pos_label}
+    options = NO_OPTIONS | {"weights": weights, "weight_kind": weight_kind, "pos_label": pos_label}
     options |= {"cluster": cluster, "order_by": order_by}
     # The metric only lends its checks of the inputs.
     metric = "mean_error" if pos_label is None else "brier"
