@@ -66,12 +66,12 @@ def drift_bins(
     given, rows, keys, pasts, references = sides(
         caller, frame, reference, columns, by, within, edges, _OUTPUTS
     )
-    stored = {f"key{i}": key.expr for i, key in enumerate(keys.values())}
+    stored: dict[str, pl.Expr] = {f"key{i}": key.expr for i, key in enumerate(keys.values())}
     psi = cast(OfBins, METRICS["psi"].define(0, 0, n_bins=n_bins))
     counting = of_bins(caller, stored, pasts, references, {0: psi})
     names = pl.concat(_names(x, n_bins, i * pasts.count) for i, x in enumerate(references))
 
-    groups = [*stored, "column", "past"]
+    groups: list[str] = [*stored, "column", "past"]
     now, then, text = map(pl.col, ("now", "then", "bin"))
     counts = counting.merge(counting.count(rows)).cache()
     before = counts.select(groups).unique().join(counting.reference.lazy(), on=["column", "past"])
