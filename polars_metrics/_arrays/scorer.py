@@ -80,8 +80,6 @@ def scorer(metric: MetricLike, *, better: Better | None = None, **options: Any) 
         found.signature.bind(0, 0, **options)
     except TypeError as mismatch:
         raise TypeError(f"scorer: cannot call `{found.name}`: {mismatch}.") from None
-    if lacking := found.default_columns.keys() - options.keys():
-        raise TypeError(f"scorer: `{found.name}` needs `{min(lacking)}`, as a number.")
     found.call(0, 0, **options)  # A bad option raises here, and not as a NaN in each fold.
     return _Scoring(metric, options, direction(checked, better)).for_sklearn()
 
