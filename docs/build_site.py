@@ -4,6 +4,7 @@ It needs the `docs` extra. A dead link or anchor, or a public name with no entry
 """
 
 import dataclasses
+import functools
 import inspect
 import json
 import re
@@ -13,14 +14,23 @@ import sys
 import textwrap
 from pathlib import Path
 
+from site_columns import TABLES, columns_of
 from site_links import dead_links
 from site_search import improve_search
+from site_text import guide_of, with_links, with_script
 
 import polars_metrics as pm
 
 ROOT = Path(__file__).parents[1]
 BUILD = ROOT / "build"
 PAGES, STUBS, SITE = BUILD / "pages", BUILD / "stubs", BUILD / "site"
+# Any other name leads to the guide that mentions it most.
+GUIDES = {
+    **dict.fromkeys(["evaluate", "compare", "leaderboard"], "tables.md"),
+    "compare_groups": "fairness.md",
+    "difference": "intervals.md",
+    "confidence_interval": "intervals.md",
+}
 # The reader's system chooses the theme at first, and a button switches it.
 PALETTE = [
     {
@@ -93,14 +103,8 @@ def relinked(path: Path) -> str:
 
 def write_manual() -> None:
     for path in (ROOT / "docs").glob("*.md"):
-        text = relinked(path)
-        if path.stem == "catalogue":  # Each metric leads to its entry.
-            for name, family in pm.catalog()["name", "family"].rows():
-                text = text.replace(
-                    f"| `{name}` |", f"| [`{name}`](api/{family}.md#polars_metrics.{name}) |"
-                )
-        write(path.name, text)
-    write("index.md", relinked(ROOT / "README.md"))
+        write(path.name, with_links(relinked(path), addresses()))
+    write("index.md", with_links(relinked(ROOT / "README.md"), addresses()))
     write("changelog.md", relinked(ROOT / "CHANGELOG.md"))
     code_and_pages = shutil.ignore_patterns("*.py", "__pycache__", "*.md")
     shutil.copytree(ROOT / "docs", PAGES, ignore=code_and_pages, dirs_exist_ok=True)
@@ -120,15 +124,21 @@ def navigation() -> list[dict]:
 
 
 def examples() -> list[str]:
-    return [
-        write(
-            f"examples/{path.stem}.md",
-            f"# {path.name}\n\n```python\n{path.read_text('utf-8')}```\n",
-        )
-        for path in sorted((ROOT / "examples").glob("*.py"))
-    ]
+    def page(path: Path) -> str:
+        code = path.read_text("utf-8")
+        beside = [x for x in re.findall(r"^from (\w+) import", code, re.M) if x in names]
+        how = "Run it in a checkout"
+        if beside:
+            how += f". It imports {' and '.join(f'[{x}.py]({x}.md)' for x in beside)}, beside it"
+        extras = "examples,dask" if "dask" in path.stem else "examples"
+        command = f"pip install '.[{extras}]'\npython examples/{path.name}"
+        return f"# {path.name}\n\n{how}.\n\n```sh\n{command}\n```\n\n```python\n{code}```\n"
+
+    names = {path.stem: path for path in sorted((ROOT / "examples").glob("*.py"))}
+    return [write(f"examples/{name}.md", page(path)) for name, path in names.items()]
 
 
+@functools.cache
 def entries() -> dict[str, list[str]]:
     """Every public name, by the page that it is on."""
     metrics = dict(pm.catalog().group_by("family").agg("name").sort("family").rows())
@@ -144,9 +154,17 @@ def entries() -> dict[str, list[str]]:
     return {page: sorted(names, key=str.casefold) for page, names in pages.items()}
 
 
+def addresses() -> dict[str, str]:
+    return {
+        name: f"api/{page.split()[0]}.md#polars_metrics.{name}"
+        for page, names in entries().items()
+        for name in names
+    }
+
+
 def stub(name: str, public: object) -> str:
     """A function or a class as `help` shows it, since its shared parameters are added at import."""
-    doc = f"    {inspect.getdoc(public) or ''!r}\n"
+    doc = f"    {with_script(inspect.getdoc(public) or '')!r}\n"
     if inspect.isclass(public):
         members = {k: x for k, x in vars(public).items() if inspect.isfunction(x) and k[0] != "_"}
         members |= {"__init__": public.__init__} if dataclasses.is_dataclass(public) else {}
@@ -171,13 +189,35 @@ def write_stubs() -> None:
         (STUBS / "polars_metrics" / f"{file}.py").write_text(text, encoding="utf-8")
 
 
+def entry(name: str, guides: dict[str, str]) -> str:
+    """Its docstring, a table's columns, and where to read on."""
+    text = f"\n::: polars_metrics.{name}\n"
+    if name in TABLES:
+        columns = columns_of(name, set(inspect.signature(getattr(pm, name)).parameters))
+        rows = "".join(f"| `{column}` | {meaning} |\n" for column, meaning in columns.items())
+        text += f"\n**Columns**, after any keys:\n\n| Column | Meaning |\n|---|---|\n{rows}"
+        if "reason" in columns:
+            anchor = f"#of-{name}" * (f"## Of `{name}`" in relinked(ROOT / "docs" / "reasons.md"))
+            text += f"\n[Reasons](../reasons.md{anchor}) says what to do about each `reason`.\n"
+    own = name.removeprefix("reference.")
+    if own != name and own in addresses():
+        return (
+            text + f"\nIt checks [`pm.{own}`](../{addresses()[own]}), which explains its options.\n"
+        )
+    guide = GUIDES.get(name) or guide_of(name, guides) or "tutorial.md"
+    title = relinked(ROOT / "docs" / guide).splitlines()[0].removeprefix("# ")
+    return text + f"\nGuide: [{title}](../{guide})\n"
+
+
 def reference() -> list[str]:
     titles = {"plot": "Charts", "reference": "NumPy twins"}
+    rows = re.findall(r"^\| Guides.*", relinked(ROOT / "README.md"), re.M)
+    names = set(re.findall(r"\]\((.*?)\)", "".join(rows))) - {"scikit-learn.md"}
+    guides = {name: relinked(ROOT / "docs" / name) for name in sorted(names)}
     return [
         write(
             f"api/{page.split()[0]}.md",
-            f"# {titles.get(page, page.capitalize())}\n"
-            + "".join(f"\n::: polars_metrics.{x}\n" for x in names),
+            f"# {titles.get(page, page.capitalize())}\n" + "".join(entry(x, guides) for x in names),
         )
         for page, names in entries().items()
     ]

@@ -5,6 +5,15 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+# Words that people search for, which the page itself spells another way.
+OTHER_WORDS = {
+    "install.html": "installation setup",
+    "forecasting.html": "backtesting statsforecast",
+    "tables.html": "evaluation",
+    "shipping.html": "continuous integration, CI",
+    "stored-sums.html": "nightly incremental",
+}
+
 
 def aliases(page: Path) -> Iterator[tuple[str, str]]:
     """Each of scikit-learn's names with one of ours, from the page's first table of names.
@@ -33,5 +42,14 @@ def improve_search(index: Path, map_of_names: Path) -> None:
         entries[name] | {"title": f"{alias} in scikit-learn: see {name}"}
         for alias, name in aliases(map_of_names)
         if alias != name
+    ]
+    search["items"] += [
+        entries[name] | {"title": f"sklearn.metrics.{alias}: see {name}"}
+        for alias, name in aliases(map_of_names)
+    ]
+    pages = {item["location"].partition("#")[0]: item for item in reversed(search["items"])}
+    search["items"] += [
+        pages[page] | {"title": f"{words}: see {pages[page]['title']}"}
+        for page, words in OTHER_WORDS.items()
     ]
     index.write_text(json.dumps(search), encoding="utf-8")

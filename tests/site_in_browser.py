@@ -79,6 +79,8 @@ def test_the_catalogue_keeps_names_whole_under_the_four_parts(page):
     assert parts == ["Start", "Guides", "Reference", "Background"]
     assert page.locator("td:first-child a code").count() == pm.catalog().height
     assert page.locator("td code").evaluate_all(ON_TWO_LINES) == []
+    descriptions = page.locator("table:has(th:nth-child(6)) td:nth-child(2)")
+    assert min(descriptions.evaluate_all("all => all.map(x => x.offsetWidth)")) > 250
 
 
 def test_a_search_gives_the_metric_first(page):
@@ -89,6 +91,8 @@ def test_a_search_gives_the_metric_first(page):
         "mean_absolute_error": "regression.html#polars_metrics.mae",
         "roc_auc_score": "scores.html#polars_metrics.roc_auc",
         "matthews_corrcoef": "labels.html#polars_metrics.mcc",
+        "sklearn.metrics.roc_auc_score": "scores.html#polars_metrics.roc_auc",
+        "sklearn.metrics.classification_report": "labels.html#polars_metrics.class_report",
         "mape": "regression.html#polars_metrics.mape",
     }.items():
         page.get_by_role("combobox").fill(query)
@@ -109,6 +113,10 @@ def test_a_search_in_everyday_words_finds_the_guide(page):
         "n_needed": "shipping",
         "mix shift": "explaining-a-change",
         "pytest": "shipping",
+        "continuous integration": "shipping",
+        "installation": "install",
+        "backtesting": "forecasting",
+        "evaluation": "tables",
         "prompts": "model-evaluations",
     }.items():
         page.get_by_role("combobox").fill(query)

@@ -61,8 +61,8 @@ def gate(
     `reason` says why. Ship only if every row passes, which `pm.testing.assert_passed` checks.
 
     For an unclear row, `n_needed` is the number of observations at which it would pass four times
-    in five, if the models were equal. It includes the `n` that you have, and is null with fewer
-    than ten independent observations.
+    in five, if the models were equal. It includes those that you have, and is null with fewer
+    than ten independent ones. `n` counts the rows that both sides score, or the units of `per`.
 
     Parameters
     ----------
@@ -79,7 +79,8 @@ def gate(
     relative
         Read the margin as a share of the baseline's value, so that 0.05 allows 5% worse.
     target
-        With no baseline, the worst value that may pass: one number, or a mapping from metric names.
+        With no baseline, the value to reach: one number, or a mapping from metric names. A `margin`
+        loosens it, so `target=0.8, margin=0.05` asks only for an AUC of 0.75.
     max_missing
         The share of the baseline's rows that the model may leave unscored. With a target, it is a
         share of the rows that have a truth. A segment that lacks more is untested. So is one where

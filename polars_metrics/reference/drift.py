@@ -19,6 +19,7 @@ def psi(
     floor: float = 1e-4,
     weights: Weights = None,
 ) -> float:
+    """The sum over bins of (share - reference) ln(share / reference)."""
     now, then = (
         np.maximum(x, floor) for x in _shares(values, is_reference, n_bins, edges, weights)
     )
@@ -33,6 +34,7 @@ def jensen_shannon(
     edges: Sequence[float] | None = None,
     weights: Weights = None,
 ) -> float:
+    """The Jensen-Shannon distance of the bins' shares, in base 2."""
     sides = _shares(values, is_reference, n_bins, edges, weights)
     middle = (sides[0] + sides[1]) / 2
     bits = sum(np.sum(x[x != 0] * np.log2(x[x != 0] / middle[x != 0])) for x in sides) / 2
@@ -40,11 +42,13 @@ def jensen_shannon(
 
 
 def wasserstein(values: ArrayLike, is_reference: ArrayLike, *, weights: Weights = None) -> float:
+    """The area between the two distribution functions."""
     points, gaps = _gaps(values, is_reference, weights)
     return float(np.sum(gaps * np.diff(points, append=points[-1])))
 
 
 def ks_distance(values: ArrayLike, is_reference: ArrayLike, *, weights: Weights = None) -> float:
+    """The widest gap between the two distribution functions."""
     return float(_gaps(values, is_reference, weights)[1].max())
 
 

@@ -23,6 +23,7 @@ def demographic_parity_difference(
     threshold: ArrayLike | None = None,
     weights: Weights = None,
 ) -> float:
+    """The highest selection rate of a group, less the lowest."""
     [rates] = _rates(y_true, y_pred, group, pos_label, threshold, weights, [None])
     return max(rates) - min(rates)
 
@@ -37,6 +38,7 @@ def demographic_parity_ratio(
     threshold: ArrayLike | None = None,
     weights: Weights = None,
 ) -> float:
+    """The lowest selection rate of a group, over the highest."""
     [rates] = _rates(y_true, y_pred, group, pos_label, threshold, weights, [None])
     return min(rates) / max(rates)
 
@@ -51,6 +53,7 @@ def equalized_odds_difference(
     threshold: ArrayLike | None = None,
     weights: Weights = None,
 ) -> float:
+    """The larger of the groups' gaps in true and in false positive rate."""
     tpr, fpr = _rates(y_true, y_pred, group, pos_label, threshold, weights, [True, False])
     return max(max(tpr) - min(tpr), max(fpr) - min(fpr))
 
@@ -65,6 +68,7 @@ def equalized_odds_ratio(
     threshold: ArrayLike | None = None,
     weights: Weights = None,
 ) -> float:
+    """The smaller of the groups' ratios of true and of false positive rates."""
     tpr, fpr = _rates(y_true, y_pred, group, pos_label, threshold, weights, [True, False])
     return min(min(tpr) / max(tpr), min(fpr) / max(fpr) if max(fpr) else 1)
 

@@ -90,6 +90,7 @@ def _answers(y_true: Column) -> Column:
 def exact_match(
     y_true: Column, y_pred: Column, *, normalize: bool | str = True, weights: Weights = None
 ) -> float:
+    """The share of answers that equal a reference."""
     split = _as_in_squad if normalize == "squad" else _normalized if normalize else list
     return _mean_of_best(lambda a, b: a == b, split, weights, _answers(y_true), y_pred)
 
@@ -98,6 +99,7 @@ def exact_match(
 def token_f1(
     y_true: Column, y_pred: Column, *, normalize: bool | str = True, weights: Weights = None
 ) -> float:
+    """The mean F1 of the words shared with the best reference."""
     split = _as_in_squad if normalize == "squad" else _normalized if normalize else str.split
     return _mean_of_best(lambda a, b: _f1(a, b, 1, 1), split, weights, _answers(y_true), y_pred)
 
@@ -120,6 +122,8 @@ def _error_rate(split: Callable[[str], Tokens], weights: Weights, *columns: Colu
 
 @nan_if_undefined
 def wer(y_true: Column, y_pred: Column, *, weights: Weights = None) -> float:
+    """Edits of words, over the references' words."""
+
     def split(text: str) -> Tokens:
         return [word for word in re.split(r"\s{2,}| ", text.strip()) if word]
 
@@ -128,6 +132,7 @@ def wer(y_true: Column, y_pred: Column, *, weights: Weights = None) -> float:
 
 @nan_if_undefined
 def cer(y_true: Column, y_pred: Column, *, weights: Weights = None) -> float:
+    """Edits of characters, over the references' characters."""
     return _error_rate(str.strip, weights, y_true, y_pred)
 
 
@@ -152,6 +157,8 @@ def _bleu_tokens(text: str, tokenize: str) -> Tokens:
 def bleu(
     y_true: Column, y_pred: Column, *, tokenize: str = "13a", weights: Weights = None
 ) -> float:
+    """BLEU of the texts as one corpus, from 0 to 100."""
+
     def count(truth: Any, text: str) -> list[int]:
         references = [_bleu_tokens(x, tokenize) for x in _references(truth)]
         answer = _bleu_tokens(text, tokenize)
@@ -187,6 +194,8 @@ def _chrf(counts: Sequence[float]) -> float:
 
 @nan_if_undefined
 def chrf(y_true: Column, y_pred: Column, *, weights: Weights = None) -> float:
+    """chrF of the texts as one corpus, from 0 to 100."""
+
     def count(truth: str, answer: str) -> list[int]:
         counts = []
         for n in range(1, 7):
@@ -211,6 +220,8 @@ def _rouge_tokens(text: str) -> Tokens:
 
 @nan_if_undefined
 def rouge_n(y_true: Column, y_pred: Column, *, n: int = 1, weights: Weights = None) -> float:
+    """The mean F1 of the runs of `n` words shared with the best reference."""
+
     def can_match(truth: Any) -> list[bool]:
         return [any(len(_rouge_tokens(x)) >= n for x in _references(truth))]
 
@@ -221,6 +232,8 @@ def rouge_n(y_true: Column, y_pred: Column, *, n: int = 1, weights: Weights = No
 
 @nan_if_undefined
 def rouge_l(y_true: Column, y_pred: Column, *, weights: Weights = None) -> float:
+    """The mean F1 of the longest common subsequence of words."""
+
     def score(a: Tokens, b: Tokens) -> float:
         # With no cheaper substitution, the edits are the tokens outside the common subsequence.
         return 1 - _distance(a, b, substitution=2) / (len(a) + len(b)) if a or b else 0
@@ -230,6 +243,8 @@ def rouge_l(y_true: Column, y_pred: Column, *, weights: Weights = None) -> float
 
 @nan_if_undefined
 def perplexity(log_probabilities: Column, *, weights: Weights = None) -> float:
+    """exp(-mean(log-probability)), over all the tokens."""
+
     def count(given: Any) -> tuple[float, int]:
         tokens = np.atleast_1d(given).tolist()
         logs = [] if None in tokens[1:] else [x for x in tokens if x is not None]
@@ -277,6 +292,7 @@ def entity_precision(
     entity_type: str | None = None,
     weights: Weights = None,
 ) -> float:
+    """The share of the entities found that are right."""
     right, _, found = _entities(y_true, y_pred, strict, entity_type, weights)
     return right / found
 
@@ -290,6 +306,7 @@ def entity_recall(
     entity_type: str | None = None,
     weights: Weights = None,
 ) -> float:
+    """The share of the true entities that are found."""
     right, true, _ = _entities(y_true, y_pred, strict, entity_type, weights)
     return right / true
 
@@ -303,5 +320,6 @@ def entity_f1(
     entity_type: str | None = None,
     weights: Weights = None,
 ) -> float:
+    """2 right / (true + found), of whole entities."""
     right, true, found = _entities(y_true, y_pred, strict, entity_type, weights)
     return 2 * right / (true + found)

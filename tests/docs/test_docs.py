@@ -93,6 +93,23 @@ def test_the_release_gate_stops_a_pipeline(tmp_path):
     assert run.returncode == 1 and "checks did not pass" in run.stderr
 
 
+@pytest.mark.slow
+def test_the_guides_test_of_a_release_fails_as_it_shows(tmp_path):
+    page = ROOT / "docs" / "shipping.md"
+    [code], [shown] = blocks(page, "py"), blocks(page, "console")
+    for margin, exit_code in ("0.1", 0), ("0.02", 1):
+        (tmp_path / "test_release.py").write_text(code.replace("0.02", margin))
+        command = [sys.executable, "-B", "-X", "utf8", "-m", "pytest", "test_release.py"]
+        run = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8")
+        assert run.returncode == exit_code, run.stdout
+    printed = " ".join(run.stdout.split())
+    assert all(" ".join(line.split()) in printed for line in shown.splitlines()), run.stdout
+
+
+def test_every_twin_says_what_it_is():
+    assert [x for x in pm.reference.__all__ if not getattr(pm.reference, x).__doc__] == []
+
+
 def test_the_example_of_a_new_metric_is_right(monkeypatch):
     monkeypatch.setattr(registry, "METRICS", {})
     [code] = blocks(ROOT / "docs" / "adding-a-metric.md", "py")
