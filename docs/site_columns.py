@@ -108,8 +108,11 @@ TABLES: dict[str, tuple[str, dict[str, str]]] = {
         },
     ),
     "leaderboard": (
-        "rank model value lower upper p_adjusted could_be_best n reason",
+        "rank model value lower upper p_adjusted could_be_best win_rate n n_missing reason",
         {
+            "value": "The metric, or with `baseline` the geometric mean of the ratios to it.",
+            "win_rate": "With `per=`, the share of (unit, rival) pairs won, with ties as half.",
+            "n_missing": "The rows or units that were left out.",
             "p_adjusted": "The one-sided p-value against the leader, by Bonferroni's correction.",
             "could_be_best": "Whether the data allows that this model is the best.",
             "n": "The rows or units that all the models score.",
@@ -144,6 +147,23 @@ TABLES: dict[str, tuple[str, dict[str, str]]] = {
             "drifted": "Whether the change is both significant and at least `tolerance`.",
             "n": "The segment's rows.",
             "n_reference": "Its rows in the reference.",
+        },
+    ),
+    "drift_bins": (
+        "column bin share share_reference psi",
+        {
+            "bin": "A range or a category. It is null for the missing values.",
+            "share": "The bin's share of the segment's rows.",
+            "share_reference": "Its share in the reference.",
+            "psi": "Its part of the column's PSI.",
+        },
+    ),
+    "decompose": (
+        "model value uncertainty discrimination miscalibration n reason",
+        {
+            "uncertainty": "The loss of always predicting the segment's mean.",
+            "discrimination": "How far the recalibrated predictions beat that.",
+            "miscalibration": "What recalibrating them would save.",
         },
     ),
     "bradley_terry": (

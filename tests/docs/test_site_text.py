@@ -23,10 +23,12 @@ CALLS = {
     "explain_change": partial(
         pm.explain_change, ROWS, "y", ["a", "b"], "mae", by="g", reference=ROWS
     ),
-    "leaderboard": partial(pm.leaderboard, ROWS, "y", ["a", "b"], "mae"),
+    "leaderboard": partial(pm.leaderboard, ROWS, "y", ["a", "b"], "mae", per="t"),
     "worst_segments": partial(pm.worst_segments, *ONE, by="g", min_rows=5),
     "actual_vs_expected": partial(pm.actual_vs_expected, *ONE[:3], by="g"),
     "drift": partial(pm.drift, ROWS, ROWS, "a"),
+    "drift_bins": partial(pm.drift_bins, ROWS, ROWS, "a"),
+    "decompose": partial(pm.decompose, *ONE[:3], "mse"),
     "bradley_terry": partial(
         pm.bradley_terry, pl.DataFrame({"a": ["x", "y"], "b": ["y", "x"], "w": 1}), "a", "b", "w"
     ),
