@@ -14,7 +14,8 @@ def with_links(text: str, addresses: Mapping[str, str]) -> str:
     """Each public name in the prose leads to its entry."""
 
     def linked(found: re.Match[str]) -> str:
-        is_name = found[2] in addresses and (found[1] or found[2] not in _AMBIGUOUS)
+        is_meant = found[1] or found[2] not in _AMBIGUOUS or text.startswith("# Catalogue")
+        is_name = found[2] in addresses and is_meant
         return f"[{found[0]}]({addresses[found[2]]})" if is_name else found[0]
 
     parts = _FENCE.split(text)

@@ -162,6 +162,13 @@ class Call:
 
     def twin_on_arrays(self, frame):
         options = dict(self.options)
+        if "cost_fp" in self.column_options:  # A row needs only the cost of its own kind of error.
+            is_positive = pl.col(self.inputs[0]) == options.get("pos_label", True)
+            fp, fn = options["cost_fp"], options["cost_fn"]
+            frame = frame.with_columns(
+                pl.when(is_positive).then(0).otherwise(fp).alias(fp),
+                pl.when(~is_positive).then(0).otherwise(fn).alias(fn),
+            )
         if "order_by" in options:
             frame = frame.drop_nulls(options["order_by"])
             inside = frame[self.inputs[0]].is_not_null()
