@@ -44,7 +44,7 @@ def has_verdict(kind: str, frame: pl.DataFrame) -> bool:
 
 
 def run(options: Namespace) -> None:
-    searches, tables = (2, 4) if options.quick else (10, 50)
+    searches, tables = (2, 4) if options.quick else (5, 50)
     rows = []
     for kind in KINDS:
         progress(f"causes: {kind}")
