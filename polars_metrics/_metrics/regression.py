@@ -99,7 +99,7 @@ def nrmse(
     ----------
     normalize
         "mean" divides by |mean(y)|, "range" by max(y) - min(y), and "std" by the standard deviation
-        of the population. A range grows with the rows, and its interval needs the bootstrap.
+        of the population. A range grows with the rows, and an interval takes it as given.
 
     Examples
     --------
@@ -112,7 +112,7 @@ def nrmse(
     def formula(inputs: Inputs, rows: Rows) -> Stat:
         y, mse = inputs.number("y_true"), rows.mean(inputs.error() ** 2)
         if normalize == "range":
-            return mse.sqrt() / Stat(rows.max(y) - rows.min(y))
+            return mse.sqrt() / Stat.constant(rows.max(y) - rows.min(y))
         scale = abs(rows.mean(y)) if normalize == "mean" else spread(inputs, rows, y).sqrt()
         return (mse.sqrt() / scale).with_losses(mse)
 

@@ -73,7 +73,8 @@ def concentration(
     It is the sum over pairs of the gap in amount, signed by the scores, over that of the gaps.
     """
     bind, total = rows.scope.bind, rows.total.expr
-    amounts = bind(pl.when(is_wanted).then(rows.column(amount)))
+    # Only the gaps count, and a large offset would cost them digits.
+    amounts = bind(pl.when(is_wanted).then(rows.column(amount)) - rows.min(amount))
     weights = None if rows.weight is None else rows.column(rows.weight)
     sizes = amounts if weights is None else bind(amounts * weights)
     sides = [
