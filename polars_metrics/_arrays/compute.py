@@ -32,8 +32,8 @@ _MOST_PLAIN_ROWS = 10_000
 def compute(metric: MetricLike, /, y_true: Any, y_pred: Any = None, **options: Any) -> Any:
     """Score arrays, lists or Series, and give a Python value, or None if it is undefined.
 
-    Rows pair by position, and unequal lengths raise. None and pandas' NaN are missing, while any
-    other NaN gives NaN, as it does in a frame.
+    Rows pair by position, and unequal lengths raise. None, a masked entry, pandas' NaN and a NaN
+    among text are missing, while any other NaN gives NaN, as it does in a frame.
 
     Parameters
     ----------

@@ -46,8 +46,9 @@ def scorer(metric: MetricLike, *, better: Better | None = None, **options: Any) 
     A loss is negated, and a metric that is best at some value gives minus its distance from that.
     An undefined result is NaN, or the worst score for a tuner that would take NaN for the best,
     such as `TunedThresholdClassifierCV`. The scorer calls whichever of `predict`, `predict_proba`
-    and `decision_function` the metric needs. It needs scikit-learn. Like one from `make_scorer`,
-    it can be pickled, and takes routed weights after `.set_score_request(sample_weight=True)`.
+    and `decision_function` the metric needs. For scores, it prefers `decision_function` with two
+    classes and `predict_proba` with more. It needs scikit-learn. Like one from `make_scorer`, it
+    can be pickled, and takes routed weights after `.set_score_request(sample_weight=True)`.
 
     Parameters
     ----------

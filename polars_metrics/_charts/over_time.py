@@ -48,8 +48,9 @@ def over_time(
 ) -> Chart:
     """Draw each model's metric over time, with a panel for each metric and each other segment.
 
-    An interval becomes a band. An alert is a red mark, and its reference a dashed line. A time
-    that could not be tested has a dotted line.
+    An interval becomes a band. An alert is a red mark, and its reference a dashed line. A time that
+    could not be tested has a dotted line. Where a change of the clocks repeats an hour, the chart
+    is drawn in UTC.
 
     Parameters
     ----------

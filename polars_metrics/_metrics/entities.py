@@ -100,7 +100,7 @@ def entity_f1(
     """F1 of whole entities, as in conlleval and seqeval: 2 right / (true + found).
 
     An entity is right only if its type, start and end all are, so this is usually lower than `f1`
-    of the tags. Null with no entity on either side.
+    of the tags. A row with a null tag is left out. Null with no entity on either side.
 
     Examples
     --------

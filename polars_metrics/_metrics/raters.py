@@ -66,8 +66,9 @@ def krippendorff_alpha(
     """Agreement among raters: 1 - disagreement within a unit / that between any two ratings.
 
     1 is perfect and 0 is chance. Units may have different numbers of ratings, and one with fewer
-    than two is left out. Null if all the ratings are the same. In a table, pass `y_true=None`.
-    To score one rater against a truth, prefer `cohen_kappa` or `qwk`.
+    than two is left out. Null if all the ratings are the same. In a table, pass `y_true=None`. It
+    streams only for an unweighted Struct with level="interval". To score one rater against a truth,
+    prefer `cohen_kappa` or `qwk`.
 
     Parameters
     ----------

@@ -77,6 +77,8 @@ def explain_change(
 
     The segments with the largest `mix + within`, of either sign, come first. A segment that only
     one period has is all `mix`. If the metric of a whole period is null or NaN, so are the parts.
+    Each model is explained on the rows that it scores. A cluster may span segments and periods, and
+    a unit that both periods have is paired.
 
     Parameters
     ----------

@@ -54,11 +54,11 @@ def leaderboard(
     `n`, `n_missing` and `reason`. With `per` it also has `win_rate`: the share of its meetings
     with a rival in a unit that the model wins, where a tie is half a win.
 
-    Each model has a one-sided paired test against the leader, with Bonferroni's
-    correction for the other models. So the truly best model of a segment is marked
-    `could_be_best` with probability `level` or more. Go by that column, which is null where
-    `reason` says why a model is untested. The bounds are each model's own, and may overlap although
-    one model is clearly ahead.
+    Each model has a one-sided paired test against the leader, with Bonferroni's correction for the
+    other models. So the truly best model of a segment is marked `could_be_best` with probability
+    `level` or more. Go by that column, which is null where `reason` says why a model is untested.
+    The bounds are each model's own, and may overlap although one model is clearly ahead. Equal
+    values share a rank, and a model with no rank comes last.
 
     Parameters
     ----------
