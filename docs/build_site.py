@@ -26,7 +26,10 @@ BUILD = ROOT / "build"
 PAGES, STUBS, SITE = BUILD / "pages", BUILD / "stubs", BUILD / "site"
 # Any other name leads to the guide that mentions it most.
 GUIDES = {
-    **dict.fromkeys(["evaluate", "compare", "leaderboard"], "tables.md"),
+    **dict.fromkeys(["evaluate", "compare", "leaderboard", "mae"], "tables.md"),
+    **dict.fromkeys(["coverage_error", "hamming_loss", "label_ranking_loss"], "multilabel.md"),
+    **dict.fromkeys(["relative_mae", "relative_rmse"], "forecasting.md"),
+    "mean_score": "model-evaluations.md",
     "compare_groups": "fairness.md",
     "difference": "intervals.md",
     "confidence_interval": "intervals.md",
