@@ -48,6 +48,7 @@ SECTIONS = {
     "few-clusters": "error_rates.few_clusters",
     "votes": "error_rates.votes",
     "alerts": "error_rates.alerts",
+    "reports": "error_rates.reports",
     "monitor-alarms": "error_rates.monitor",
     "agreement-coverage": "error_rates.agreement",
 }

@@ -1,6 +1,15 @@
-"""The report and a saved chart in headless Chromium, offline. Run it by name, with `chromium`."""
+"""The report and a saved chart in headless Chromium, offline, and the print in Firefox too.
 
+Run it by name, with `chromium`, `firefox-esr` and `pdftotext`.
+"""
+
+import base64
+import json
+import re
 import shutil
+import socket
+import subprocess
+import time
 
 import polars as pl
 import pytest
@@ -76,12 +85,63 @@ def test_a_report_opens_offline_fits_and_prints(browser, task, tmp_path):
         assert page.evaluate(CLIPPED) == [] and page.evaluate(OVERLAPS) == []
         sizes = [chart.bounding_box() for chart in page.locator("figure svg").all()]
         assert len(sizes) >= 3 and min(size["width"] for size in sizes) > 250
-        links = page.locator(".findings a").all()
+        links = page.locator(".findings a:visible").all()
         assert len(links) == len(review.findings)
         for link in links:
             link.click()
             assert -1 <= page.locator(":target").bounding_box()["y"] < 800
-    assert 2 <= page.pdf(format="A4").count(b"/Type /Page\n") <= 10
+    assert 2 <= page.pdf(format="A4").count(b"/Type /Page\n") <= 14
+
+
+def printed_by_firefox(path, profile):
+    """Playwright drives only its own Firefox, so this speaks Marionette: JSON after its length."""
+    profile.mkdir()
+    (profile / "user.js").write_text('user_pref("marionette.port", 0);')
+    command = ["firefox-esr", "--headless", "--offline", "--marionette", "--profile", profile]
+    with subprocess.Popen(command) as firefox:
+        try:
+            port, deadline = profile / "MarionetteActivePort", time.monotonic() + 90
+            while not (port.exists() and port.read_text()) and time.monotonic() < deadline:
+                time.sleep(0.2)
+            with socket.create_connection(("127.0.0.1", int(port.read_text())), 90) as link:
+                answers = link.makefile("rb")
+
+                def answer():
+                    return json.loads(
+                        answers.read(int(b"".join(iter(lambda: answers.read(1), b":"))))
+                    )
+
+                answer()
+                steps = {"NewSession": {}, "Navigate": {"url": path.as_uri()}, "Print": {}}
+                for step, options in steps.items():
+                    message = json.dumps([0, 1, f"WebDriver:{step}", options]).encode()
+                    link.sendall(b"%d:%s" % (len(message), message))
+                    *_, error, result = answer()
+                    assert error is None
+                return base64.b64decode(result["value"])
+        finally:
+            firefox.terminate()
+
+
+@pytest.mark.parametrize("printer", ["chromium", "firefox"])
+def test_the_print_has_every_finding_and_no_heading_ends_a_page(browser, printer, tmp_path):
+    options = {"by": "region", "time": "day", "reference": LAUNCH, "features": ["age", "height"]}
+    review, path = pm.report(YEAR, "amount", "new", baseline="old", **options), tmp_path / "a.html"
+    review.save(path)
+    page, _ = opened(browser, path)
+    pdf = page.pdf() if printer == "chromium" else printed_by_firefox(path, tmp_path / "profile")
+    (tmp_path / "a.pdf").write_bytes(pdf)
+    text = subprocess.check_output(["pdftotext", "-raw", tmp_path / "a.pdf", "-"], text=True)
+
+    def letters(words):
+        return re.sub(r"[^a-z0-9]", "", words.lower())
+
+    assert len(review.findings) > 5
+    assert all(letters(x) + "see" in letters(text) for x in review.findings["text"])
+    assert "seeovertime" in letters(text) and "seethefigure" not in letters(text)
+    leading = page.locator("h2, h3, figcaption, thead, h2 + p").all_inner_texts()
+    ends = [letters(sheet.strip().splitlines()[-1]) for sheet in text.split("\f")[:-1]]
+    assert len(ends) > 3 and not set(ends) & set(map(letters, leading))
 
 
 def test_a_label_in_a_saved_chart_stays_text(browser, tmp_path):

@@ -11,10 +11,12 @@ from polars_metrics._engine.table import Summaries
 from polars_metrics._metrics import curves
 from polars_metrics._metrics.reports import confusion_matrix
 from polars_metrics._report.subject import FEWEST_ROWS, Subject
+from polars_metrics._tables.decompose import decompose
 from polars_metrics._tables.evaluate import COLUMNS
 
 _MOST_CLASSES_DRAWN = 15
 _CALIBRATION_BINS = 15
+_WITH_PARTS = "brier", "log_loss", "mse", "poisson_deviance", "gamma_deviance", "tweedie_deviance"
 
 
 def steps(subject: Subject) -> Iterator[tuple[str, Callable[[], pl.DataFrame | None]]]:
@@ -34,13 +36,15 @@ def steps(subject: Subject) -> Iterator[tuple[str, Callable[[], pl.DataFrame | N
             rows.append(subject.rows.select(pl.lit(name).alias("model"), points))
         return pl.concat(rows, how="vertical_relaxed")
 
+    if subject.predicts_means:
+        yield "decompose", functools.partial(_split, subject)
     if task.kind == "regression":
         yield "binned_means", functools.partial(_binned_means, subject)
     is_declared = options["labels"] is not None  # These curves cannot be told the classes.
     if task.kind == "binary" and task.output != "labels" and not is_declared:
         for curve in (curves.roc_curve, curves.pr_curve, curves.gain_curve):
             yield curve.__name__, functools.partial(table, curve)
-    if task.output == "probabilities" and (task.kind == "binary" or subject.is_task_assumed):
+    if task.output == "probabilities" and is_judged(subject):
         bins = {"n_bins": _CALIBRATION_BINS, "strategy": "quantile"}
         yield "calibration_curve", lambda: table(curves.calibration_curve, "labels", **bins)
         yield "calibration", functools.partial(_calibration, subject)
@@ -53,6 +57,22 @@ def steps(subject: Subject) -> Iterator[tuple[str, Callable[[], pl.DataFrame | N
 
     if task.has_labels:
         yield "confusion_matrix", confusion
+
+
+def _split(subject: Subject) -> pl.DataFrame:
+    """`decompose`, of the first metric that has parts, or else of the squared error."""
+    assert subject.task is not None and subject.y_true is not None
+    own = [name for name, x in subject.choices.items() if x.metric.name in _WITH_PARTS]
+    name = next(iter(own), "mse" if subject.task.kind == "regression" else "brier")
+    given = {option: subject.options[option] for option in ("weights", "pos_label")}
+    metric = subject.metrics[name] if own else name
+    table = decompose(subject.rows, subject.y_true, subject.points, metric, **given)
+    return table.insert_column(1, pl.lit(name).alias("metric"))
+
+
+def is_judged(subject: Subject) -> bool:
+    """Whether the predictions are known to be read as probabilities. Class scores may be logits."""
+    return subject.is_task_assumed or (subject.task is not None and subject.task.kind == "binary")
 
 
 def _calibration(subject: Subject) -> pl.DataFrame:

@@ -1,30 +1,40 @@
 """What the tables say, in sentences, with what matters most first."""
 
+import functools
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 import polars as pl
 
-from polars_metrics._engine import reasons
-from polars_metrics._engine.directions import badness, best_value
-from polars_metrics._report.review import Name, Review, Untested
-from polars_metrics._report.subject import FEWEST_ROWS
+from polars_metrics._charts.labels import texts
+from polars_metrics._report.review import Review
+from polars_metrics._report.shifts import LEAD, SHIFTS, as_periods, time_table
+from polars_metrics._report.subject import Name
+from polars_metrics._report.untested import UNTESTED, untested_of
 from polars_metrics._report.wording import Words, against, counted, listing, number, shortened
-from polars_metrics._stats.design import Clusters
 
 Row: TypeAlias = dict[str, Any]
 Severity: TypeAlias = Literal["problem", "untested", "note"]
 
-UNTESTED: Name = "untested", None
 # A gap below this share of the other side's distance from the best value is only a note.
 _SLIGHT = 0.02
+# The same for a lasting change in any metric but the first.
+_LARGE = 0.1
 # Probabilities are poor if they are off by this share of the rarer outcome's rate.
 _MISCALIBRATED = 0.1
-_MOST_MISSING = 0.05
+# A bias matters from this share of the mean truth, or of the RMSE, which it then raises by 2%.
+_BIAS_OF_MEAN, _BIAS_OF_RMSE = 0.05, 0.2
+# A check with no correction of its own must clear its interval this many times.
+_CLEAR = 1.5
+_LARGE_DRIFT = 0.25
 # What was not tested comes before any note. If it is a few rows, it comes after the main notes.
 _MAJOR, _MINOR = 100, 0.7
+_CHECK_DATA = "Have the inputs checked before you act on this report."
+_RETRAIN = "Find out what changed, and consider retraining."
+_NO_VERDICT = "unclear", "untested"
+_OTHER_METRIC = "The first metric does not show this. If this one matters too, find out why."
 
 
 @dataclass(frozen=True)
@@ -36,6 +46,11 @@ class Finding:
     # For the order. It is roughly the gap's relative size, allowing for how many rows it hits.
     weight: float = 0.0
     advice: str = ""
+    # A few words for the headline.
+    brief: str = ""
+    # Which of the table's figures shows it. With no model, it is about them all.
+    model: str | None = None
+    metric: str | None = None
 
 
 class Findings:
@@ -43,23 +58,46 @@ class Findings:
 
     def __init__(self, review: Review, shown: Mapping[Name, pl.DataFrame]) -> None:
         self._review, self._shown, self._subject = review, shown, review.subject
-        self._words = Words(review.subject)
-        self.untested = list(dict.fromkeys([*self._untested(), *review.skipped]))
+        self._words, self._first = Words(review.subject), review.subject.first
+        self.untested = untested_of(review)
 
     def all(self, warnings: list[str]) -> list[Finding]:
+        brief = "scored on doubtful inputs"
         found = [
-            Finding("problem", "data", f"Take care: {x}", ("scores", None), 9, _CHECK_DATA)
+            Finding("problem", "data", f"Take care: {x}", ("scores", None), 9, _CHECK_DATA, brief)
             for x in warnings
         ]
+        topics = self._data, self._chance, self._baseline, self._time, self._segments
         for model in self._subject.models:
-            for topic in (self._data, self._chance, self._baseline, self._time, self._segments):
-                found += topic(model)
-            found += self._calibration(model)
-        found += [*self._explanation(), *self._drift()]
-        for place, x in enumerate(self.untested):
-            text, weight = f"{x.what} is not known: {x.why}.", _MINOR if x.is_minor else _MAJOR
-            found.append(Finding("untested", x.topic, text, UNTESTED, weight - place * 1e-6))
+            for topic in (*topics, self._calibration, self._bias, self._classes):
+                found += (replace(x, model=model) for x in topic(model))
+        # A spoiled segment or period also shows in some range of a feature, but is its cause.
+        causes = ("worst_segments", None), SHIFTS
+        spoiled = {x.model for x in found if x.table in causes and x.severity == "problem"}
+        for place, x in enumerate(found):
+            if x.table == ("worst_ranges", None) and x.severity == "problem" and x.model in spoiled:
+                found[place] = replace(x, weight=x.weight / 4)
+        has_harm = any(x.topic == "time" and x.severity == "problem" for x in found)
+        found += [*self._explanation(), *self._drift(has_harm)]
+        for place, gap in enumerate(self.untested):
+            text, weight = (
+                f"{gap.what} is not known: {gap.why}.",
+                _MINOR if gap.is_minor else _MAJOR,
+            )
+            found.append(Finding("untested", gap.topic, text, UNTESTED, weight - place * 1e-6))
         return sorted(found, key=lambda x: (x.severity != "problem", -x.weight))
+
+    def standing(self, model: str) -> tuple[str, str]:
+        """The overall verdict on the first metric, and what it is against. Both may be empty."""
+        guess, rival = (self._leading((x, None), model) for x in ("chance", "baseline"))
+        if guess is not None and (guess["verdict"] == "worse" or rival is None):
+            return guess["verdict"], "a naive guess"
+        return ("", "") if rival is None else (rival["verdict"], "the baseline")
+
+    def _leading(self, name: Name, model: str) -> Row | None:
+        """The row of the first metric, if it was tested. A guess may need another in its place."""
+        rows = self._rows(name, model).to_dicts()[:1]
+        return next((x for x in rows if _is_tested(x)), None)
 
     def _rows(self, name: Name, model: str) -> pl.DataFrame:
         table = self._shown.get(name)
@@ -71,7 +109,9 @@ class Findings:
         if broken := [words.metric(x) for x in rows.filter(~is_defined)["metric"]]:
             text = f"There is no usable {listing(broken)} for {words.model(model)}."
             advice = "Look for NaN or infinite inputs, or for a class that never occurs."
-            yield Finding("problem", "data", text, ("scores", None), 10, advice)
+            yield Finding(
+                "problem", "data", text, ("scores", None), 10, advice, "without a usable score"
+            )
         for row in rows.filter(is_defined).head(1).to_dicts():
             score = f"{words.metric(row['metric'])} of {words.model(model)}"
             text = f"Overall, the {score} is {number(row['value'])}, on {words.count(row['n'])}."
@@ -79,173 +119,283 @@ class Findings:
 
     def _chance(self, model: str) -> Iterator[Finding]:
         name: Name = "chance", None
-        rows = [x for x in self._rows(name, model).to_dicts() if _is_tested(x)]
-        who, verdicts = self._words.model(model, "The"), [x["verdict"] for x in rows]
-        if "worse" in verdicts:
-            row = rows[verdicts.index("worse")]
-            text = f"{who} does worse than {row['guess']}: {self._score(row, 'baseline')}."
+        if (row := self._leading(name, model)) is None:
+            return
+        who, score = self._words.model(model, "The"), self._score(row, "baseline")
+        others = [x for x in self._rows(name, model).to_dicts()[1:] if _is_tested(x)]
+        better = [x for x in others if x["verdict"] == "better"]
+        if row["verdict"] == "worse":
+            text = f"{who} does worse than {row['guess']}: {score}."
             advice = "Do not rely on it. Check for a reversed score or a wrong threshold."
-            if "better" in verdicts:
-                text += (
-                    " It does better on "
-                    f"{self._words.metric(rows[verdicts.index('better')]['metric'])}."
-                )
-                advice = "Check that this metric does not matter, or correct the model's output."
             yield Finding("problem", "chance", text, name, 8, advice)
-        elif "better" in verdicts:
-            row = rows[verdicts.index("better")]
-            text = f"{who} beats {row['guess']}: {self._score(row, 'baseline')}."
-            yield Finding("note", "chance", text, name, 0.8)
-        elif rows:
-            text = (
-                f"{who} is not clearly better than {rows[0]['guess']}: "
-                f"{self._score(rows[0], 'baseline')}."
-            )
-            yield Finding(
-                "problem",
-                "chance",
-                text,
-                name,
-                7,
-                "Do not rely on it until it is shown to add something.",
-            )
+        elif row["verdict"] == "better":
+            yield Finding("note", "chance", f"{who} beats {row['guess']}: {score}.", name, 0.8)
+        else:
+            text = f"{who} is not clearly better than {row['guess']}: {score}."
+            advice = "Do not rely on it until it is shown to add something."
+            brief = "not clearly better than a naive guess"
+            yield Finding("note" if better else "problem", "chance", text, name, 7, advice, brief)
+        for x in self._dissent(row, others):
+            text = f"On another metric, it does {x['verdict']} than {x['guess']}"
+            text = text.replace(" it ", f" {self._words.model(model)} ", 1)
+            yield Finding("note", "chance", f"{text}: {self._score(x, 'baseline')}.", name, 3)
+
+    def _dissent(self, first: Row, others: list[Row]) -> list[Row]:
+        """The earliest other metric with a clear verdict that the first does not share."""
+        return [x for x in others if x["verdict"] not in (first["verdict"], *_NO_VERDICT)][:1]
 
     def _baseline(self, model: str) -> Iterator[Finding]:
         name: Name = "baseline", None
-        words, rows = self._words, [x for x in self._rows(name, model).to_dicts() if _is_tested(x)]
-        who, verdicts = words.model(model), [x["verdict"] for x in rows]
-        for verdict in ("worse", "better"):
-            if verdict in verdicts:
-                score = self._score(rows[verdicts.index(verdict)], "baseline")
-                text = f"Overall, {who} does {verdict} than {words.baseline}: {score}."
-                if verdict == "worse":
-                    yield Finding(
-                        "problem", "baseline", text, name, 6, "Prefer the baseline for now."
-                    )
-                else:
-                    yield Finding("note", "baseline", text, name, 1)
-        if set(verdicts) == {"unclear"}:
-            text = (
-                f"Overall, the data cannot tell {who} from {words.baseline}: "
-                f"{self._score(rows[0], 'baseline')}."
-            )
-            yield Finding("note", "baseline", text, name, 1)
+        words, first = self._words, self._leading(name, model)
+        who, is_behind = words.model(model), first is not None and first["verdict"] == "worse"
+        if first is not None:
+            how = f"{who} does {first['verdict']} than"
+            how = f"the data cannot tell {who} from" if first["verdict"] == "unclear" else how
+            text = f"Overall, {how} {words.baseline}: {self._score(first, 'baseline')}."
+            if is_behind:
+                yield Finding("problem", "baseline", text, name, 6, "Prefer the baseline for now.")
+            else:
+                yield Finding("note", "baseline", text, name, 1)
+            for x in self._dissent(first, self._rows(name, model).to_dicts()):
+                text = f"On another metric, {who} does {x['verdict']} than {words.baseline}"
+                yield Finding("note", "baseline", f"{text}: {self._score(x, 'baseline')}.", name, 1)
+        lost = list(self._lead(model))
+        yield from lost
         for key in self._subject.splits:
             if (worse := self._worse(("baseline", key), model, "baseline")) is None:
                 continue
             row, places, weight = worse
             text = f"{words.model(model, 'The')} does worse than {words.baseline} {places}"
             text += self._case(row, places, "baseline")
-            advice = "Find out why, or keep the baseline there."
-            severity = "note" if "worse" in verdicts else self._severity(row, "baseline")
-            yield Finding(severity, "baseline", text, ("baseline", key), 1.5 * weight, advice)
+            same = self._rows(("baseline", key), model).filter(metric=self._first).to_dicts()
+            agrees = any(
+                x["key"] == row["key"] and _is_tested(x) and self._gap(x, "baseline") >= _SLIGHT
+                for x in same
+            )
+            is_told = is_behind or (key == self._subject.time and bool(lost))
+            severity: Severity = "problem" if agrees and not is_told else "note"
+            advice = f"Use the baseline {places}, until the model is mended there."
+            advice = "Find out what happened then." if key == self._subject.time else advice
+            weight *= 1.5 if severity == "problem" else 0.1
+            brief = f"behind it {places}"
+            cited = ("baseline", key), weight, advice, brief
+            yield Finding(severity, "baseline", text, *cited, metric=row["metric"])
+
+    def _lead(self, model: str) -> Iterator[Finding]:
+        """A verdict that is merely unclear is no evidence, so the lead must have clearly shrunk."""
+        rows = [x for x in self._rows(LEAD, model).to_dicts() if _is_tested(x)]
+        if len(rows) < 2 or rows[0]["verdict"] != "better" or rows[1]["verdict"] == "better":
+            return
+        then, now = (-self._gap(x, "baseline") for x in rows)
+        change = abs(rows[1]["difference"] - rows[0]["difference"])
+        noise = math.hypot(*((x["upper"] - x["lower"]) / 2 for x in rows))
+        if now > then / 2 or change < _CLEAR * noise:
+            return
+        words, shift = self._words, self._lasting(model)
+        since = words.since if shift is None else f"Since {self._period(shift['since'])}"
+        is_behind = rows[1]["verdict"] == "worse"
+        text = (
+            f"The lead of {words.model(model)} over {words.baseline} is gone"
+            f"{', and it is now behind' * is_behind}. {since}, {self._score(rows[1], 'baseline')}. "
+            f"Before, it was {against(rows[0]['value'], rows[0]['baseline'])}."
+        )
+        advice = (
+            "Until it is mended, the baseline is the safer choice."
+            if is_behind
+            else "Do not count on the overall lead. The baseline now does about as well."
+        )
+        # It follows the change that explains it.
+        weight = 1 if shift is None else 0.99 * self._weight(shift)
+        brief = "now behind it" if is_behind else "no longer ahead of it"
+        yield Finding("problem", "baseline", text, LEAD, weight, advice, brief)
 
     def _time(self, model: str) -> Iterator[Finding]:
-        words, time = self._words, self._subject.time
-        name = time_table(self._subject.time, self._shown)
-        periods = list(self._periods(name, model)) if name else []
+        words, name = self._words, time_table(self._subject.time, self._shown)
+        periods = list(self._shifts(name, model)) if name else []
         yield from periods
-        is_usual = name == ("monitor", None) and all(x.severity == "note" for x in periods)
-        rows = [x for x in self._rows(("changes", None), model).to_dicts() if _is_tested(x)]
-        verdicts = [x["verdict"] for x in rows]
-        for verdict in [x for x in ("worse", "better", "unclear") if x in verdicts][:1]:
-            row, how = (
-                rows[verdicts.index(verdict)],
-                f"does {verdict}".replace("does unclear", "is not clearly worse"),
+        is_told = any(x.severity == "problem" for x in periods)
+        is_usual = name == ("monitor", None) and not is_told
+        if (row := self._leading(("changes", None), model)) is not None:
+            is_worse = row["verdict"] == "worse"
+            how = f"does {row['verdict']}".replace("does unclear", "is not clearly worse")
+            score = self._score(row, "reference")
+            text = f"{words.since}, {words.model(model)} {how}: {score} then."
+            text += " No single period is unusual." * (
+                is_worse and is_usual and not periods[0].advice
             )
-            text = (
-                f"{words.since}, {words.model(model)} {how}: {self._score(row, 'reference')} then."
-            )
-            is_problem = (
-                verdict == "worse"
-                and not is_usual
-                and not any(x.severity == "problem" for x in periods)
-            )
-            text += " No single period is unusual." * (verdict == "worse" and is_usual)
-            severity = self._severity(row, "reference") if is_problem else "note"
-            weight = 2 * self._gap(row, "reference") if verdict == "worse" else 0.1
-            yield Finding(severity, "time", text, ("changes", None), min(weight, 5), _RETRAIN)
+            is_news = is_worse and not is_usual and not is_told
+            severity = self._severity(row, "reference") if is_news else "note"
+            weight = min(2 * self._gap(row, "reference"), 5) if is_worse and not is_told else 0.1
+            cited = ("changes", None), weight, self._cure(model), f"worse {words.since.lower()}"
+            yield Finding(severity, "time", text, *cited)
+            is_told |= is_worse
+            for x in self._dissent(row, self._rows(("changes", None), model).to_dicts()):
+                if x["verdict"] == "worse":
+                    text = f"{words.since}, {words.model(model)} does worse on another metric"
+                    text += f": {self._score(x, 'reference')} then."
+                    yield Finding("note", "time", text, ("changes", None), 0.9)
         for key in self._subject.keys:
             if (worse := self._worse(("changes", key), model, "reference")) is not None:
                 row, places, weight = worse
                 text = f"{words.since}, {words.model(model)} does worse {places}"
                 text += self._case(row, places, "reference", " then")
-                is_news = "worse" not in verdicts and not (
-                    time and any(x.severity == "problem" for x in periods)
+                severity = "note" if is_told else self._severity(row, "reference")
+                there = (
+                    ("changes", key),
+                    weight * (not is_told),
+                    _RETRAIN,
+                    f"worse of late {places}",
                 )
-                severity = self._severity(row, "reference") if is_news else "note"
-                yield Finding(
-                    severity, "time", text, ("changes", key), weight if is_news else 0, _RETRAIN
-                )
+                yield Finding(severity, "time", text, *there, metric=row["metric"])
 
-    def _periods(self, name: Name, model: str) -> Iterator[Finding]:
-        words, time = self._words, self._subject.time
-        assert time is not None
-        rows = as_periods(name, self._rows(name, model)).filter(pl.col("is_tested"))
-        worse = rows.filter(verdict="worse")
-        if worse.is_empty():
-            if not rows.is_empty():
-                text = f"No period that was tested is clearly worse than usual{words.of(model)}."
-                yield Finding("note", "time", text, name, 0.3)
-            return
-        metric = next(x for x in self._subject.rates if x in worse["metric"])
-        series = rows.filter(metric=metric).with_columns(
-            place=pl.Series(words.places(time, rows.filter(metric=metric)["key"]))
-        )
-        lasting = series.filter((pl.col("verdict") == "worse").cum_min(reverse=True)).to_dicts()
-        is_in_order = not self._subject.is_time_text
-        lasting = lasting if is_in_order else []
-        others = series.filter(verdict="worse").to_dicts()
-        row = lasting[0] if lasting else max(others, key=lambda x: self._gap(x, "reference"))
-        now, usual = number(row["value"], row["reference"]), number(row["reference"], row["value"])
-        way = "rose" if row["value"] > row["reference"] else "fell"
-        whose = words.metric(metric, model)
-        text = f"{whose} {way} from a usual {usual} to {now} in {row['place']}"
-        text += (
-            ", and has stayed worse" if len(lasting) > 1 else ", the latest period" * len(lasting)
-        )
-        if more := len(others) - max(len(lasting), 1):
-            first = f", first in {others[0]['place']}" * (is_in_order and others[0] != row)
-            text += f". It was worse in {counted(more, 'other period')} too{first}"
-        latest = series.row(-1, named=True)
-        if is_in_order and not lasting:
-            text += (
-                f". In {latest['place']}, the latest that was tested, it is "
-                f"{number(latest['value'], latest['reference'])}, which is not clearly worse"
+    def _shifts(self, name: Name, model: str) -> Iterator[Finding]:
+        words, shifts = self._words, self._rows(SHIFTS, model).to_dicts()
+        own = [x for x in shifts if x["metric"] == self._first]
+        # Metrics move together, so another is news only if the first has no lasting change.
+        others = [x for x in shifts if x not in own and self._lasting(model) is None]
+        others = sorted((x for x in others if x["lasts"] or not own), key=lambda x: not x["lasts"])
+        if not shifts and as_periods(name, self._rows(name, model))["is_tested"].any():
+            text = f"No period that was tested is clearly worse than usual{words.of(model)}."
+            yield Finding("note", "time", text, name, 0.3, metric=self._first)
+        for x in [*own, *others[:1]]:
+            first, last, count = self._period(x["since"]), self._period(x["until"]), x["periods"]
+            now, usual = number(x["value"], x["reference"]), number(x["reference"], x["value"])
+            way = "higher" if x["value"] > x["reference"] else "lower"
+            level = f"{now}{' on average' * (count > 1)}, against a usual {usual}"
+            whose, roughly = (
+                words.metric(x["metric"], model),
+                words.roughly(self._times, x["since"]),
             )
-        text += "."
-        gap = max(self._gap(x, "reference") for x in lasting or [row])
-        weight = min(gap * (3 if lasting else 1) * math.sqrt(len(others) / len(series)), 5)
-        passing = f"Find out what happened in {row['place']}, and whether it can recur."
-        advice = _RETRAIN if lasting else passing
-        yield Finding("problem" if gap >= _SLIGHT else "note", "time", text, name, weight, advice)
+            if x["lasts"] and count > 1:
+                text = f"{whose} has been {way} since {first}: {level}."
+                text += f" That has lasted {count} periods, up to the latest."
+                advice, brief = self._cure(model, roughly), f"worse since {roughly}"
+            elif x["lasts"]:
+                text = f"{whose} is {way} in {first}, the latest period: {level}."
+                text += " It is too soon to say whether that lasts."
+                advice, brief = (
+                    "Find out what changed, and watch the next period.",
+                    "worse in the latest period",
+                )
+            else:
+                when = f"in {first}" if count == 1 else f"from {first} to {last}"
+                text = f"{whose} was {way} {when}: {level}."
+                text += " That is over." * (not self._subject.is_time_text)
+                advice = "Find out what happened then, and whether it can recur."
+                brief = f"worse for a while in {roughly}"
+            if x["other_alerts"]:
+                text += f" It was worse in {counted(x['other_alerts'], 'other period')} too."
+            text += " Other periods vary as much." * x["is_usual"]
+            is_problem = self._gap(x, "reference") >= _SLIGHT and not x["is_usual"]
+            if x not in own:
+                is_problem &= x["lasts"] and count > 1 and self._gap(x, "reference") >= _LARGE
+                advice, brief = _OTHER_METRIC, f"{brief} on {words.metric(x['metric'])}"
+            weight = self._weight(x) if x in own else min(self._weight(x), 0.1)
+            severity: Severity = "problem" if is_problem else "note"
+            yield Finding(severity, "time", text, SHIFTS, weight, advice, brief, metric=x["metric"])
+
+    def _lasting(self, model: str) -> Row | None:
+        shifts = self._rows(SHIFTS, model).to_dicts()
+        return next((x for x in shifts if x["metric"] == self._first and x["lasts"]), None)
+
+    def _weight(self, shift: Row) -> float:
+        """What lasts will hit all the rows to come."""
+        is_lasting = shift["lasts"] and shift["periods"] > 1
+        reach = 2 if is_lasting else math.sqrt(shift["periods"] / len(self._times))
+        return min(self._gap(shift, "reference") * reach, 5)
+
+    @functools.cached_property
+    def _times(self) -> pl.Series:
+        name = time_table(self._subject.time, self._review.tables)
+        assert name is not None
+        return as_periods(name, self._review.tables[name])["key"].unique(maintain_order=True)
+
+    def _period(self, start: object) -> str:
+        return self._words.place(str(self._subject.time), self._times, start)
+
+    def _cure(self, model: str, when: str = "") -> str:
+        """Retraining is no cure where the model is as it was, and only its cases have changed."""
+        for (kind, key), table in self._shown.items():
+            if kind != "explain_change" or table["model"][0] != model:
+                continue
+            parts, total = table.remove("is_total"), table.filter("is_total").row(0, named=True)
+            mix, within = total["mix"], total["within"]
+            if (
+                mix is None
+                or within is None
+                or not mix * (mix + within) > 0.6 * (mix + within) ** 2
+            ):
+                continue
+            grown = parts.filter(pl.col("share") > pl.col("share_before"), pl.col("mix") * mix > 0)
+            for value in grown.top_k(1, by=pl.col("mix").abs())["key"]:
+                place = self._words.where(
+                    str(key), parts["key"], pl.Series([value], dtype=grown["key"].dtype)
+                )
+                return f"Most of it comes from more rows {place}. Improve the model there."
+        return _RETRAIN.replace("changed", f"changed around {when}") if when else _RETRAIN
 
     def _segments(self, model: str) -> Iterator[Finding]:
         words, total = self._words, max([1, *self._rows(("scores", None), model)["n"]])
+        who = words.model(model, "The")
         for kind, noun in (("worst_segments", "segment"), ("worst_ranges", "range of a feature")):
             name: Name = kind, None
             if name not in self._shown:
                 continue
-            rows = self._rows(name, model).to_dicts()
-            if not rows and not any(x.topic == "segment" for x in self.untested):
+            table = self._rows(name, model)
+            if table.is_empty() and not any(x.topic == "segment" for x in self.untested):
                 text = f"No {noun} is clearly worse than the rest{words.of(model)}."
                 yield Finding("note", "segment", text, name, 0.2)
-            for row in rows[:1]:
-                score, share = f"{self._score(row, 'rest')} for the rest", row["n"] / total
+            for (cause,), part in table.group_by("cause", maintain_order=True):
+                rows = part.to_dicts()
+                row, where = rows[0], words.slice(rows[0]["segment"])
+                share = "under 1%" if row["n"] < total / 100 else f"{row['n'] / total:.0%}"
+                how = {"model": "does worse than it should", "hard": "scores worse"}
                 text = (
-                    f"{words.model(model, 'The')} does clearly worse where "
-                    f"{words.slice(row['segment'])}: {score}. That is {words.count(row['n'])}, "
-                    f"or {'under 1%' if share < 0.01 else f'{share:.0%}'} of them all."
+                    f"{who} {how.get(cause, 'does clearly worse')} where {where}: "
+                    f"{self._score(row, 'rest')} for the rest. That is {words.count(row['n'])}, "
+                    f"or {share} of them all."
                 )
+                gap = self._gap(row, "rest")
+                weight = min(max(self._gap(x, "rest") * math.sqrt(x["n"] / total) for x in rows), 4)
+                severity: Severity = "problem"
+                if cause == "hard":
+                    text += (
+                        " Like predictions do no better elsewhere, so the cases are just harder."
+                    )
+                    severity, weight = "note", 0.6
+                elif cause == "untested":
+                    text += " Whether those cases are only harder is not known."
+                    severity, weight = ("untested", 2 * _MAJOR) if gap >= _SLIGHT else ("note", 0.6)
+                elif gap <= 0:
+                    text += " Like predictions do better elsewhere."
+                    weight = max(weight, _SLIGHT)
+                elif gap < _SLIGHT:
+                    severity = "note"
                 if len(rows) > 1:
                     text += f" The table lists {counted(len(rows) - 1, 'more such group')}."
-                weight = max(self._gap(x, "rest") * math.sqrt(x["n"] / total) for x in rows)
-                advice = "Rely on it less there, and ask whether those cases are just harder."
-                if kind == "worst_ranges" and row["metric"] == "roc_auc":
-                    advice += " ROC AUC is often lower among cases that are alike."
-                yield Finding(
-                    self._severity(row, "rest"), "segment", text, name, min(weight, 4), advice
-                )
+                advice = "Rely on it less there, and find out what it lacks for those cases."
+                cited = name, weight, advice, f"weak where {where}" * (severity != "note")
+                yield Finding(severity, "segment", text, *cited, metric=row["metric"])
+        yield from self._expectations(model)
+
+    def _expectations(self, model: str) -> Iterator[Finding]:
+        name: Name = "actual_vs_expected", None
+        rows = [x for x in self._rows(name, model).to_dicts() if x["verdict"] not in _NO_VERDICT]
+        rows.sort(key=lambda x: -abs(x["actual"] - x["expected"]) * math.sqrt(x["n"]))
+        for row in list({x["feature"]: x for x in reversed(rows)}.values())[::-1][:2]:
+            feature, where = row["feature"], row["segment"]
+            where = (
+                where
+                if f"{feature} <" in where or f"{feature} >" in where
+                else f"{feature} is {where}"
+            )
+            text = (
+                f"The predictions of {self._words.model(model)} are {row['verdict']} where "
+                f"{shortened(where, 120)}: they average "
+                f"{number(row['expected'], row['actual'])}, and the truth "
+                f"{number(row['actual'], row['expected'])}."
+            )
+            yield Finding("note", "bias", text, name, 0.85, metric=row["feature"])
 
     def _calibration(self, model: str) -> Iterator[Finding]:
         name: Name = "calibration", None
@@ -267,9 +417,47 @@ class Findings:
                 continue
             text = f"The {whose} are off by {number(row['value'])} on average from what happened."
             advice = "Do not read them as chances until they are recalibrated."
-            yield Finding(
-                "problem", "calibration", text, name, min(row["value"] / scale / 2, 3), advice
-            )
+            weight, brief = min(row["value"] / scale / 2, 3), "poorly calibrated"
+            yield Finding("problem", "calibration", text, name, weight, advice, brief)
+
+    def _bias(self, model: str) -> Iterator[Finding]:
+        """Only where the mean error is a metric, since a quantile is off by design."""
+        subject, name = self._subject, ("scores", None)
+        rows = {
+            subject.choices[x["metric"]].metric.name: x
+            for x in self._rows(name, model).to_dicts()
+            if _is_tested(x)
+        }
+        if (row := rows.get("mean_error")) is None or subject.best.get(row["metric"]) != "zero":
+            return
+        bias, way = abs(row["value"]), "low" if row["value"] > 0 else "high"
+        if not bias > _CLEAR * abs(row["value"] - row["lower" if way == "low" else "upper"]):
+            return
+        shares = [bias / rows[x]["value"] / _BIAS_OF_RMSE for x in ("rmse",) if x in rows]
+        is_amount = subject.task is not None and (subject.task.sparse or not shares)
+        shares += [bias / abs(subject.usual) / _BIAS_OF_MEAN] if is_amount and subject.usual else []
+        text = f"{self._words.model(model, 'The')} forecasts {number(bias)} too {way} on average."
+        advice = "Find where under “Actual against expected”, and correct the forecasts there."
+        advice = advice if subject.keys or subject.ranges else "Correct the forecasts by that much."
+        size = max(shares, default=0)
+        cited = name, min(size / 30, 3), advice, f"too {way} on average"
+        yield Finding("problem" if size >= 1 else "note", "bias", text, *cited)
+
+    def _classes(self, model: str) -> Iterator[Finding]:
+        name: Name = "classes", None
+        rows = [x for x in self._rows(name, model).to_dicts() if _is_tested(x)]
+        missed = [x for x in rows if x["value"] + _CLEAR * (x["upper"] - x["value"]) < 0.5]
+        if not missed:
+            return
+        labels = [f"“{shortened(x)}”" for x in texts(pl.Series([x["class"] for x in missed]))]
+        row, which = missed[0], f"the class{'es' * (len(missed) > 1)} {listing(labels)}"
+        text = (
+            f"{self._words.model(model, 'The')} mostly misses {which}. "
+            f"Its recall of {labels[0]} is {number(row['value'])}, on {counted(row['n'], 'row')}."
+        )
+        advice = "Check that the class is in the training data, and is spelled the same there."
+        cited = name, 2 * (1 - 2 * row["value"]) ** 2, advice, f"blind to {which}"
+        yield Finding("problem", "class", text, *cited)
 
     def _explanation(self) -> Iterator[Finding]:
         totals = [
@@ -289,9 +477,9 @@ class Findings:
                 f"change, {number(row['within'])} arose within each {key}, and "
                 f"{number(row['mix'])} came from a different share of the rows in each {key}."
             )
-            yield Finding("note", "time", text, name, 2)
+            yield Finding("note", "time", text, name, 0.95)
 
-    def _drift(self) -> Iterator[Finding]:
+    def _drift(self, has_harm: bool) -> Iterator[Finding]:
         name: Name = "drift", None if ("drift", None) in self._shown else self._subject.time
         if name not in self._shown or self._shown[name]["drifted"].is_null().all():
             return
@@ -313,80 +501,20 @@ class Findings:
             f"The values of {names} have moved from the reference. The drift score reaches "
             f"{number(row['value'])}{which}{when}."
         )
-        if self._subject.options["cluster"] is not None or self._subject.request.units is not None:
+        subject = self._subject
+        is_clustered = subject.options["cluster"] is not None and not subject.assumed_cluster
+        if is_clustered or subject.request.units is not None:
             text += " With rows that are alike, that may still be chance."
         advice = (
             "A drift score of 0.1 is a small move, and 0.25 a large one. It need not harm the "
             "model, but check that the data is still collected as before."
         )
-        yield Finding("problem", "drift", text, name, min(row["value"], 1) / 5, advice)
-
-    def _untested(self) -> Iterator[Untested]:
-        subject, words, tables = self._subject, self._words, self._review.tables
-        of_time = time_table(subject.time, tables)
-        questions: dict[Name, tuple[str, str]] = {
-            ("chance", None): ("chance", "Whether it beats a naive guess")
-        }
-        for key in (None, *subject.splits):
-            questions["baseline", key] = "baseline", f"Whether it beats {words.baseline}"
-        for key in (None, *subject.keys):
-            questions["changes", key] = "time", "Whether it has got worse"
-        questions |= {("groups", key): ("segment", "How it does") for key in subject.keys}
-        questions |= {} if of_time is None else {of_time: ("time", "How it did")}
-        for name, (topic, what) in questions.items():
-            if (table := tables.get(name)) is None:
-                continue
-            table, key = (
-                (as_periods(name, table), subject.time) if name == of_time else (table, name[1])
-            )
-            for (cause,), rows in table.drop_nulls("reason").group_by(_CAUSE, maintain_order=True):
-                where = "" if key is None else f" {words.where(key, table['key'], rows['key'])}"
-                metrics = rows["metric"].unique(maintain_order=True)
-                if len(metrics) < table["metric"].n_unique():
-                    where += f" on {listing([words.metric(x) for x in metrics])}"
-                is_minor = key is not None and (rows["n"] > 0).all()
-                is_minor &= float(rows["n"].sum()) < _MOST_MISSING * float(table["n"].sum())
-                yield Untested(topic, what + where, str(cause), is_minor)
-        for key, count in self._review.too_small.items():
-            if count:
-                topic, noun = ("time", "period") if key == subject.time else ("segment", "segment")
-                what = f"How it does in {counted(count, noun)} of {shortened(key)}"
-                yield Untested(
-                    topic,
-                    what,
-                    f"each has fewer than {FEWEST_ROWS} scored rows",
-                    count * FEWEST_ROWS < _MOST_MISSING * len(subject.rows),
-                )
-        if subject.is_time_text:
-            why = (
-                f"{shortened(str(subject.time))} is text that does not sort as time does, so make "
-                "it a date"
-            )
-            yield Untested("time", "The trend over time", why)
-        row = (
-            tables["scores", None]
-            .filter(pl.col("model").is_in(list(subject.models)))
-            .top_k(1, by="n_missing")
-            .row(0, named=True)
-        )
-        if row["n_missing"] > _MOST_MISSING * (row["n"] + row["n_missing"]):
-            what = f"How it does on {words.count(row['n_missing'])}"
-            yield Untested("data", what, "they lack a label or a prediction")
-        if lacking := [words.metric(x) for x in subject.metrics if x not in subject.best]:
-            yield Untested(
-                "data", f"A change in {listing(lacking)}", "it is not known which way is better"
-            )
-        if (drift := tables.get(("drift", subject.time))) is not None and drift[
-            "drifted"
-        ].has_nulls():
-            columns = drift.filter(pl.col("drifted").is_null())["column"].unique(
-                maintain_order=True
-            )
-            yield Untested(
-                "drift",
-                f"Drift in {listing([shortened(x) for x in columns])}",
-                "one side has too few values",
-            )
+        # A small move is no problem where the scores show that it has done no harm.
+        change = [self._leading(("changes", None), x) for x in subject.models]
+        is_harmless = not has_harm and None not in change and row["value"] < _LARGE_DRIFT
+        cited = name, 0.75 if is_harmless else min(row["value"], 1) / 5, advice
+        severity: Severity = "note" if is_harmless else "problem"
+        yield Finding(severity, "drift", text, *cited, "fed with inputs that have moved")
 
     def _worse(self, name: Name, model: str, other: str) -> tuple[Row, str, float] | None:
         """The widest gap on the earliest metric, all the places that are worse, and a weight."""
@@ -409,61 +537,17 @@ class Findings:
         return (
             f": {score}."
             if row["place"] == places
-            else f". The gap is widest {row['place']}, where {score}."
+            else f". The gap is widest {row['place']}: {score}."
         )
 
     def _score(self, row: Row, other: str) -> str:
         return f"{self._words.metric(row['metric'])} is {against(row['value'], row[other])}"
 
     def _gap(self, row: Row, other: str) -> float:
-        """How much worse the value is, as a share of how far the other side is from the best."""
-        better, bounds = (
-            self._subject.best[row["metric"]],
-            self._subject.choices[row["metric"]].metric.bounds,
-        )
-        best = best_value(better) if best_value(better) is not None else bounds[better == "higher"]
-        gap: float = badness(row["value"], better) - badness(row[other], better)
-        return gap / max(abs(row[other] - (best or 0.0)), abs(gap) / 10, 1e-300)
+        return self._subject.gap(row["metric"], row["value"], row[other])
 
     def _severity(self, row: Row, other: str) -> Severity:
         return "problem" if self._gap(row, other) >= _SLIGHT else "note"
-
-
-# A table's reason in a reader's words, and without its counts, so that segments share it.
-_CAUSE = (
-    pl.col("reason")
-    .replace(
-        {
-            reasons.UNDEFINED: "the metric has no value there, as when all rows have one outcome",
-            f"too few {Clusters.observations}": "there are too few independent groups of rows",
-        }
-    )
-    .str.replace(r"\d+ of \d+ rows unscored.*", "too many rows unscored")
-)
-_CHECK_DATA = "Have the inputs checked before you act on this report."
-_RETRAIN = "Find out what changed, and consider retraining."
-
-
-def time_table(time: str | None, tables: Mapping[Name, object]) -> Name | None:
-    """The table that judges the periods."""
-    names: list[Name] = [("monitor", None), ("changes", time), ("groups", time)]
-    return next((name for name in names if name in tables), None) if time else None
-
-
-def as_periods(name: Name, table: pl.DataFrame) -> pl.DataFrame:
-    """Any of those tables with `key`, `reference`, `verdict`, `reason` and `is_tested`."""
-    if name[0] != "monitor":
-        return table.with_columns(
-            is_tested=pl.col("reason").is_null() & pl.col("key").is_not_null()
-        )
-    status = pl.col("status")
-    return table.with_columns(
-        key="period",
-        reference="expected",
-        verdict=status,
-        reason=pl.when(status == "untested").then("reason"),
-        is_tested=status.is_in(["ok", "worse", "better"]) & pl.col("value").is_not_null(),
-    )
 
 
 def _is_tested(row: Row) -> bool:

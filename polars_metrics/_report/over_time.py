@@ -45,8 +45,10 @@ def monitored(subject: Subject) -> pl.DataFrame | None:
     # The metrics rise and fall together, so sharing the level among them too would hide real falls.
     tests = int((~found["is_reference"]).sum())
     options = subject.options_for(subject.rates)
-    # How periods differ is fitted, so stretches of time within one would only blur it.
+    # How periods differ is fitted, so days or stretches of time within one would only blur it.
     options["order_by"] = None
+    if subject.assumed_cluster:
+        options["cluster"] = None
     table: pl.DataFrame = monitor(
         rows.with_columns(period.alias(name)),
         subject.y_true,
@@ -69,6 +71,8 @@ def explained(
     assert subject.reference is not None
     for metric in metrics:
         given = subject.options_for([metric])
+        if subject.assumed_cluster and not subject.has_time(subject.reference):
+            given["cluster"] = None
         options = {
             k: x for k, x in given.items() if k not in ("method", "n_resamples", "seed", "details")
         }

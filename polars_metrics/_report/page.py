@@ -8,13 +8,16 @@ from typing import Any
 import polars as pl
 
 from polars_metrics._core.extras import optional
-from polars_metrics._report.findings import UNTESTED, Findings
+from polars_metrics._report.findings import Finding, Findings
 from polars_metrics._report.review import Review
 from polars_metrics._report.sections import Section, Sections
 from polars_metrics._report.shown import published, shown_tables, title_of
+from polars_metrics._report.untested import UNTESTED
 from polars_metrics._report.wording import Words, counted, for_markdown, listing, number, shortened
 
 _ON_TOP, _MOST_WARNINGS, _LONGEST = 5, 20, 600
+# The headline speaks of this many models, and of this many problems of each.
+_MOST_VERDICTS, _MOST_BRIEFS = 3, 3
 # Of the file's 2 MB, what its figures may take.
 _BUDGET = 1_500_000
 _LABELS = {"problem": "Problem", "untested": "Not tested", "note": "Note"}
@@ -36,6 +39,8 @@ class Page:
             self._shown[UNTESTED] = pl.DataFrame(found.untested).drop("is_minor")
         self._findings = found.all([shortened(x, _LONGEST) for x in warnings[:_MOST_WARNINGS]])
         self._sections = Sections(review, self._shown)
+        verdicts = [self._verdict(x, *found.standing(x)) for x in list(self._subject.models)]
+        self.headline = " ".join(verdicts[:_MOST_VERDICTS])
 
     def tables(self) -> dict[str, pl.DataFrame]:
         return {title_of(name): published(name, table) for name, table in self._shown.items()}
@@ -45,17 +50,31 @@ class Page:
 
     def html(self) -> str:
         subject, sections = self._subject, self._within_budget(self._sections.all())
-        blocks = (block for section in sections for block in section.blocks)
+        places: dict[object, tuple[str, str]] = {}
+        blocks = ((section, block) for section in sections for block in section.blocks)
+        for i, (section, block) in enumerate(blocks):
+            for name in filter(None, (block.table, block.also)):
+                places[name] = f"figure{i}", section.title
+                for j, figure in enumerate(block.figures):
+                    places[name, figure.about] = f"figure{i}-{j}", section.title
+
+        def place(finding: Finding) -> tuple[str, str]:
+            """The anchor of its figure, or else of its block, and the title of its section."""
+            about = finding.model, finding.metric
+            return places.get((finding.table, about)) or places[finding.table]
+
         page: str = template().render(
             title=self._title,
             scope=self._scope(),
-            headline=self._headline(),
+            headline=self.headline,
+            counts=self._counts(),
             score=self._score(),
             untested=UNTESTED,
             top=self._findings[:_ON_TOP],
             others=self._findings[_ON_TOP:],
             labels=_LABELS,
-            anchors={block.table: f"figure{place}" for place, block in enumerate(blocks)},
+            places=places,
+            place=place,
             sections=sections,
             subject=subject,
             glossary=[
@@ -72,9 +91,11 @@ class Page:
         parts = [
             f"# {for_markdown(self._title)}",
             for_markdown(self._scope()),
-            f"**{self._headline()}** {for_markdown(self._score())}".strip(),
+            f"**{for_markdown(self.headline)}** {self._counts()} {for_markdown(self._score())}",
             "\n".join(
-                f"- **{_LABELS[x.severity]}.** {for_markdown(x.text)}" for x in self._findings
+                f"- **{_LABELS[x.severity]}.** {for_markdown(x.text)}"
+                + f" *{for_markdown(x.advice)}*" * (x.severity == "problem")
+                for x in self._findings
             ),
             "\n".join(f"| {' | '.join(row)} |" for row in rows),
         ]
@@ -101,7 +122,38 @@ class Page:
             text += f" The reference, which is taken as normal, is {words.reference}."
         return text
 
-    def _headline(self) -> str:
+    def _verdict(self, model: str, verdict: str, rival: str) -> str:
+        """ "Better than the baseline, but worse since September 2025." """
+        own = [x for x in self._findings if x.model in (None, model) and x.severity != "note"]
+        how = f"{verdict} than" if verdict != "unclear" else "not clearly better than"
+        standing = f"{how} {rival}" if verdict else ""
+        briefs = [x.brief for x in own if x.brief and x.brief != standing]
+        # One fault is often found twice: as weak, and as behind the baseline.
+        briefs = [
+            x
+            for x in briefs
+            if not (x.startswith("behind it") and x.replace("behind it", "weak") in briefs)
+        ]
+        briefs = list(dict.fromkeys(briefs))[:_MOST_BRIEFS]
+        if rival != "the baseline":
+            briefs = [x.replace("behind it", "behind the baseline") for x in briefs]
+        faults = ", ".join(
+            [*briefs[:-1], "and " * (len(briefs) > 1) + briefs[-1]] if briefs else []
+        )
+        if standing and faults:
+            link = "but " if verdict == "better" else "and " * (len(briefs) == 1)
+            text = f"{standing}, {link}{faults}"
+        elif verdict == "better" and any(x.weight > 1 for x in own):
+            text = f"{standing}, but some checks could not be made"
+        elif verdict == "better":
+            text = f"{standing}, and nothing calls for action"
+        else:
+            text = standing or faults or "scored, but not set against anything"
+        if len(self._subject.models) > 1:
+            return f"“{shortened(model)}”: {text}."
+        return f"{text[0].upper()}{text[1:]}."
+
+    def _counts(self) -> str:
         severities: list[str] = [finding.severity for finding in self._findings]
         problems, untested = map(severities.count, ("problem", "untested"))
         found = f"{counted(problems, 'problem')} found." if problems else "No problem found."
@@ -109,7 +161,7 @@ class Page:
 
     def _score(self) -> str:
         """The first metric, which five problems must not crowd out."""
-        subject, metric = self._subject, next(iter(self._subject.metrics))
+        subject, metric = self._subject, self._subject.first
         rows = self._shown["scores", None].filter(metric=metric)
         values = dict(rows["model", "value"].rows())
         scores = [f"{number(values[x])} for {self._words.model(x)}" for x in subject.models]
@@ -121,6 +173,7 @@ class Page:
     def _within_budget(self, sections: list[Section]) -> list[Section]:
         """The largest blocks lose their figures, but those that a finding links to do so last."""
         cited = {finding.table for finding in self._findings}
+        cited |= {x.table for section in sections for x in section.blocks if x.also in cited}
         sizes = {
             block.table: sum(len(x.svg) + 150 * sum(map(len, x.rows)) for x in block.figures)
             for section in sections

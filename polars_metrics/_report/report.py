@@ -31,6 +31,8 @@ class Report:
 
     Attributes
     ----------
+    headline
+        The verdict in words, such as "Better than the baseline, but worse since September 2025."
     findings
         A frame in the page's order: `severity` ("problem", "untested" or "note"), `topic`, `text`,
         and `table`, which is the key in `tables` that holds the evidence.
@@ -39,9 +41,14 @@ class Report:
     """
 
     def __init__(
-        self, page: str, tables: Mapping[str, pl.DataFrame], findings: pl.DataFrame, markdown: str
+        self,
+        page: str,
+        tables: Mapping[str, pl.DataFrame],
+        findings: pl.DataFrame,
+        markdown: str,
+        headline: str,
     ) -> None:
-        self._page, self._markdown = page, markdown
+        self._page, self._markdown, self.headline = page, markdown, headline
         self.tables: Mapping[str, pl.DataFrame] = dict(tables)
         self.findings = findings
 
@@ -83,8 +90,8 @@ def report(
 ) -> Report:
     """Review a model: what got worse, where, and what drifted, as one HTML file to send.
 
-    It opens with at most five findings in plain sentences, each linked to its evidence. The model
-    is set against a naive guess and any baseline, and is searched for bad segments and periods.
+    It opens with a verdict and at most five findings, each linked to its evidence. The model is
+    set against a naive guess and any baseline, and is searched for bad segments and periods.
     What could not be tested is listed. The file holds aggregates alone, and is under 2 MB. It
     needs the `report` extra, and holds the columns that it reads in memory.
 
@@ -96,11 +103,13 @@ def report(
         A column, a selector, a `pm.Model`, a list of these, or a mapping from model names.
     metrics
         As in `pm.evaluate`. None chooses them from the dtypes, and the report says which task it
-        assumed. The first is the one that the worst segments are searched by.
+        assumed. The verdict and the advice follow from the first.
     by
         Columns or expressions, at most 20. Each gives segments of its own.
     time
         When each row happened. More than 40 distinct times are rounded down to periods.
+        Unless `cluster`, `order_by` or `per` is given, the rows of one day are a cluster, if there
+        are 20 days or more.
     baseline
         The model to compare with: a column, an expression, a number or a `pm.Model`.
     reference
@@ -152,4 +161,4 @@ def report(
         warn(f"report: {note}")
     page = Page(review, title or "Model review", notes)
     findings = pl.DataFrame(page.rows_of_findings(), _FINDINGS, orient="row")
-    return Report(page.html(), page.tables(), findings, page.markdown())
+    return Report(page.html(), page.tables(), findings, page.markdown(), page.headline)

@@ -10,25 +10,20 @@ import polars as pl
 from polars_metrics._engine.frames import plain_errors
 from polars_metrics._engine.request import Request
 from polars_metrics._engine.table import Pairs, Summaries
-from polars_metrics._report import curves, naive, over_time
-from polars_metrics._report.subject import FEWEST_ROWS, Subject
+from polars_metrics._report import curves, features, naive, over_time, shifts
+from polars_metrics._report.subject import FEWEST_ROWS, Name, Subject
 from polars_metrics._report.wording import listing, shortened
 from polars_metrics._stats.holm import holm
 from polars_metrics._tables import compare, compare_groups, evaluate
 from polars_metrics._tables.drifts.drift import drift
 from polars_metrics._tables.progress import Bar
-from polars_metrics._tables.slices.keys import has_order
 from polars_metrics._tables.slices.worst_segments import MIN_ROWS, check_search, searched
 
-# A table is known by its kind, and by the key of its segments. "scores" is `evaluate`, and
-# "baseline" is `compare`. "groups" tests segments against each other, and "changes" tests rows
-# against the reference's. "chance" is `compare` with a naive guess.
-Name: TypeAlias = tuple[str, str | None]
 Step: TypeAlias = tuple[Name, Callable[[], pl.DataFrame | None]]
 
 # With the count of observations, by which small segments are hidden.
 _SCORES, _PAIRS, _GROUPS = ((*x.COLUMNS, "size") for x in (evaluate, compare, compare_groups))
-_MOST_SEARCHED, _MOST_EXPLAINED = 5, 3
+TOP, _MOST_SEARCHED, _MOST_EXPLAINED = 10, 5, 3
 # The share of the chance of a false alarm that each search gets.
 _OF_SEARCH = 1 / 3
 # Noise alone gives fewer rows than this a drift score of over 0.05.
@@ -63,6 +58,8 @@ def review_of(subject: Subject, bar: Bar) -> Review:
             review.tables[kind, key] = _without_small(review, kind, key, table)
     parts = {name: x for name, x in review.tables.items() if name[1] and "verdict" in x}
     review.tables.update(_corrected_together(subject, parts))
+    with plain_errors():
+        review.tables.update(shifts.tables(subject, review.tables))
     return review
 
 
@@ -128,18 +125,18 @@ class _Steps:
                     ("worst_ranges", None),
                     step(self._searched, list(subject.ranges), 1, MIN_ROWS),
                 )
+            yield ("neighbours", None), self._neighbours
+        yield ("actual_vs_expected", None), step(features.expectations, subject)
         if subject.features:
             yield ("drift", subject.time), self._drift
             if subject.time is not None:
                 yield ("drift", None), self._pooled_drift
-        if subject.options["per"] is not None:
-            self._note_what_units_rule_out()
+        self._note_what_is_ruled_out()
+        yield ("classes", None), self._classes
         yield from (((name, None), table) for name, table in curves.steps(subject))
 
     def _of(self, request: Request, key: str | None) -> Summaries:
-        """With the key, if the request has it, under the name "key"."""
-        keys = {"key": request.keys[key]} if key is not None and key in request.keys else {}
-        return Summaries(replace(request, keys=keys), self._subject.best)
+        return Summaries(self._subject.split(request, key), self._subject.best)
 
     def _computed(self, request: Request, key: str | None) -> pl.DataFrame:
         """Once for both the scores and the tests between segments."""
@@ -161,10 +158,8 @@ class _Steps:
 
     def _paired(self, key: str | None) -> pl.DataFrame:
         subject = self._subject
-        assert subject.baseline is not None
-        request = replace(subject.request, baseline=subject.request.models[subject.baseline[0]])
-        request = replace(request, keys={} if key is None else {"key": request.keys[key]})
-        request = request.narrowed(request.keys, subject.best, subject.models)
+        metrics = [subject.first] if key is not None and key == subject.time else subject.best
+        request = subject.paired(subject.split(subject.request, key), metrics)
         pairs = Pairs(request, subject.best, subject.max_missing)
         table: pl.DataFrame = compare.with_verdicts(pairs).table(_PAIRS)
         return table
@@ -174,7 +169,9 @@ class _Steps:
 
     def _against_reference(self, before: Request, key: str | None) -> pl.DataFrame:
         """The two sides meet as summaries, so each keeps its own dtypes."""
-        now = self._subject.now
+        subject = self._subject
+        metrics = subject.rates if key is None else subject.rates[:1]
+        now, before = (x.narrowed(x.keys, metrics, subject.models) for x in (subject.now, before))
         later = self._computed(now, key).with_columns(is_reference=False)
         # The reference's periods are pooled, and may be in another time zone.
         within = [now.keys[key]] if key is not None and key in self._subject.keys else []
@@ -216,13 +213,12 @@ class _Steps:
         level = 1 - (1 - subject.level) * _OF_SEARCH / min(len(subject.models), _MOST_SEARCHED)
         request = replace(request, settings=replace(request.settings, level=level))
         what = f"How it does in some {'segments' if depth > 1 else 'ranges of the features'}"
-        schema = request.frame.collect_schema()
-        ranged = [x for x in keys if x in subject.ranges and has_order(schema[request.keys[x]])]
+        ranged = [x for x in features.ranged(subject) if x in keys]
         for model in list(subject.models)[:_MOST_SEARCHED]:
             own = request.narrowed(keys, [metric], [model])
             try:
                 check_search(own, depth)
-                found, untested = searched(own, subject.best[metric], ranged, depth, min_rows)
+                found, untested = searched(own, subject.best[metric], ranged, depth, min_rows, TOP)
             except (ValueError, pl.exceptions.InvalidOperationError) as refusal:
                 # The other tables have accepted the data, so this is the search's own reason.
                 why = str(refusal).partition(": ")[2].partition(". ")[0].rstrip(".")
@@ -236,6 +232,15 @@ class _Steps:
             why = f"only the first {_MOST_SEARCHED} models are searched"
             self._review.skipped.append(Untested("segment", "Where the other models fail", why))
         return pl.concat(tables)
+
+    def _neighbours(self) -> pl.DataFrame | None:
+        tables = [
+            table
+            for (kind, _), found in self._review.tables.items()
+            if kind.startswith("worst")
+            for table in features.neighbours(self._subject, kind, found)
+        ]
+        return pl.concat(tables) if tables else None
 
     def _drift(self) -> pl.DataFrame | None:
         subject = self._subject
@@ -267,9 +272,34 @@ class _Steps:
             subject.current, subject.reference, columns, by=by, within=[], level=subject.level
         )
 
-    def _note_what_units_rule_out(self) -> None:
-        subject, why = self._subject, "it is scored by units, and not by rows"
-        lost = {"segment": "Whether it fails in a range of a feature"} if subject.features else {}
-        if subject.task is not None and subject.task.output == "probabilities":
-            lost["calibration"] = "Whether its probabilities can be trusted"
-        self._review.skipped.extend(Untested(topic, what, why) for topic, what in lost.items())
+    def _classes(self) -> pl.DataFrame | None:
+        """The recall of each class, which is the accuracy among its rows."""
+        subject, task = self._subject, self._subject.task
+        if task is None or task.kind != "classes" or subject.options["per"] is not None:
+            return None
+        assert subject.y_true is not None
+        recall = {"recall": "accuracy"}
+        request = subject.request_of(recall, by=subject.y_true.alias("class"), method="auto")
+        table: pl.DataFrame = Summaries(request).table(_SCORES)
+        return table.filter(pl.col("size") >= FEWEST_ROWS).sort("upper", nulls_last=True)
+
+    def _note_what_is_ruled_out(self) -> None:
+        subject, task, skipped = self._subject, self._subject.task, self._review.skipped
+        calibration = "calibration", "Whether its probabilities can be trusted"
+        if subject.options["per"] is not None:
+            lost = [("segment", "Whether it fails in a range of a feature")] * bool(
+                subject.features
+            )
+            lost += [calibration] * (task is not None and task.output == "probabilities")
+            lost += [("class", "Whether it misses a class")] * bool(task and task.kind == "classes")
+            skipped += [Untested(*x, "it is scored by units, and not by rows") for x in lost]
+        elif task is not None and task.output == "scores":
+            why = "some predictions lie outside 0 to 1, so all were taken as scores"
+            skipped.append(Untested(*calibration, why))
+        elif task is not None and task.output == "probabilities" and not curves.is_judged(subject):
+            why = "for several classes, that is checked only with the report's own metrics"
+            skipped.append(Untested(*calibration, why, is_minor=True))
+        if subject.before is not None and subject.rates:
+            for key in (x for x in subject.keys if x not in subject.before.keys):
+                what = f"Whether it has got worse by {shortened(key)}"
+                skipped.append(Untested("time", what, "the reference has no such key", True))

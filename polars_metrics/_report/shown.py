@@ -3,8 +3,8 @@
 import polars as pl
 
 from polars_metrics._charts.curves import thinned
-from polars_metrics._report.review import Name, Review
-from polars_metrics._report.subject import MOST_PERIODS
+from polars_metrics._report.review import Review
+from polars_metrics._report.subject import MOST_PERIODS, Name
 
 MOST_SEGMENTS, MOST_FEATURES = 20, 30
 AXES = {
@@ -40,6 +40,13 @@ def _shown(review: Review, name: Name, table: pl.DataFrame) -> pl.DataFrame:
         return thinned(table.drop_nulls(), kind, *AXES[kind]).select("model", *AXES[kind])
     if kind == "explain_change":
         return table.filter((pl.int_range(pl.len()) < MOST_SEGMENTS) | pl.col("is_total"))
+    if kind == "actual_vs_expected":
+        order = pl.struct(pl.col("verdict").str.starts_with("too"), "n").rank(
+            "ordinal", descending=True
+        )
+        return table.filter(order.over("model", "feature") <= MOST_SEGMENTS)
+    if kind == "classes":
+        return table.filter(pl.int_range(pl.len()).over("model") < MOST_SEGMENTS)
     if kind == "drift":
         ranked = table.sort("drifted", "value", descending=True, nulls_last=True)["column"]
         kept = ranked.unique(maintain_order=True).head(MOST_FEATURES).implode()

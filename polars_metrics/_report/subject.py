@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import polars as pl
 
@@ -21,14 +21,20 @@ from polars_metrics._engine.arguments import (
     choices_by_name,
 )
 from polars_metrics._engine.choices import MetricChoice
-from polars_metrics._engine.directions import Directions
+from polars_metrics._engine.directions import Directions, badness, best_value
 from polars_metrics._engine.frames import converted, lazy
 from polars_metrics._engine.models import Model
 from polars_metrics._engine.parse import parse
 from polars_metrics._engine.request import Request
 from polars_metrics._report.task import Task, task_of
+from polars_metrics._stats.design import DEPENDENCES, Independent
 from polars_metrics._tables import compare, compare_groups, evaluate
 from polars_metrics._tables.monitoring.periods import period_start
+
+# A table is known by its kind, and by the key of its segments. "scores" is `evaluate`, and
+# "baseline" is `compare`. "groups" tests segments against each other, and "changes" tests rows
+# against the reference's. "chance" is `compare` with a naive guess.
+Name: TypeAlias = tuple[str, str | None]
 
 MAX_SCORES, MAX_KEYS = 200, 20
 # A smaller segment's metric would nearly be one of its rows.
@@ -39,7 +45,10 @@ MOST_PERIODS = 40
 _PERIODS = dict.fromkeys(("1s", "1m", "1h", "1d", "1w", "1mo", "1q", "1y"), MOST_PERIODS) | {
     "1w": 26
 }
+# With fewer days than this, their spread says too little to base the intervals on.
+_FEWEST_CLUSTERS = 20
 _ISO_DAY = r"^\d{4}-\d\d-\d\d([ T].*)?$"
+_ISO_MINUTE = r"^.{11}\d\d?:\d\d"
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +83,8 @@ class Subject:
     # The columns for want of which the reference cannot be scored.
     reference_lacks: Sequence[str]
     options: Mapping[str, Any]
+    # What the report took as a cluster, if it was given no design.
+    assumed_cluster: Literal["day", "time"] | None
 
     @property
     def level(self) -> float:
@@ -82,6 +93,48 @@ class Subject:
     @property
     def choices(self) -> Mapping[str, MetricChoice]:
         return self.request.choices
+
+    @property
+    def first(self) -> str:
+        """The metric that advice follows from."""
+        return next(iter(self.best or self.metrics))
+
+    @functools.cached_property
+    def has_lone_periods(self) -> bool:
+        """Whether each period is one of the assumed clusters, and so shows no spread of them."""
+        if self.assumed_cluster is None:
+            return False
+        period, cluster = self.periods[0].n_unique(), self.options["cluster"].n_unique()
+        return bool(self.rows.select(cluster < 2 * period).item())
+
+    def split(self, request: Request, key: str | None) -> Request:
+        """With that key alone, if the request has it, under the name "key"."""
+        if key is not None and key == self.time and self.has_lone_periods:
+            request = replace(request, design=replace(request.design, dependence=Independent()))
+        is_held = key is not None and key in request.keys
+        return replace(request, keys={"key": request.keys[str(key)]} if is_held else {})
+
+    def paired(self, request: Request, metrics: Collection[str]) -> Request:
+        """Of the models against the baseline."""
+        assert self.baseline is not None
+        request = replace(request, baseline=request.models[self.baseline[0]])
+        return request.narrowed(request.keys, metrics, self.models)
+
+    @property
+    def points(self) -> dict[str, pl.Expr]:
+        """Each model's point prediction, and the baseline's."""
+        given = {k: x.y_pred if isinstance(x, Model) else x for k, x in self.all_models.items()}
+        return {name: to_expr("report", "y_pred", x) for name, x in given.items()}
+
+    @property
+    def predicts_means(self) -> bool:
+        """Whether each row's prediction is one number that its truth should average to."""
+        task, options = self.task, self.options
+        if task is None or options["per"] is not None or options["labels"] is not None:
+            return False
+        columns = (x.alias(str(i)) for i, x in enumerate(self.points.values()))
+        is_flat = not any(x.is_nested() for x in self.rows.clear().select(columns).dtypes)
+        return is_flat and task.kind != "classes" and task.output in ("numbers", "probabilities")
 
     @property
     def all_models(self) -> dict[str, pl.Expr | Model]:
@@ -156,6 +209,13 @@ class Subject:
         rows = pl.concat([self.reference, self.rows], how="diagonal")
         return rows, pl.int_range(len(rows), eager=True) < len(self.reference)
 
+    def gap(self, metric: str, value: float, other: float) -> float:
+        """How much worse a value is, as a share of how far the other is from the best."""
+        better, bounds = self.best[metric], self.choices[metric].metric.bounds
+        best = best_value(better) if best_value(better) is not None else bounds[better == "higher"]
+        gap: float = badness(value, better) - badness(other, better)
+        return gap / max(abs(other - (best or 0.0)), abs(gap) / 10, 1e-300)
+
     def options_for(self, metrics: Collection[object]) -> dict[str, Any]:
         """The options for a table of some metrics, which refuses one that none of them takes."""
         chosen = [MetricChoice.of("report", self.metrics.get(str(x), x)).metric for x in metrics]
@@ -163,11 +223,15 @@ class Subject:
         return {**self.options, **dict.fromkeys(unused)}
 
     def request_of(
-        self, metrics: Mapping[str, Any], baseline: object = None, **changed: Any
+        self,
+        metrics: Mapping[str, Any],
+        baseline: object = None,
+        by: Keys | None = None,
+        **changed: Any,
     ) -> Request:
         """Of the models on other metrics, or against another baseline."""
         given = self.rows, self.y_true, self.models, metrics, self.options_for(metrics) | changed
-        return parse("report", *given, level=self.level, baseline=baseline)
+        return parse("report", *given, level=self.level, baseline=baseline, by=by)
 
 
 def subject_of(
@@ -222,7 +286,9 @@ def subject_of(
     task = None
     if truth is not None and all(points):
         inputs = [read(x) for x in (truth, *points)]
-        task = task_of(_holding(source, [x.expr for x in inputs]), inputs[0], inputs[1:], options)
+        task = task_of(
+            _holding(source, _names([x.expr for x in inputs])), inputs[0], inputs[1:], options
+        )
     if metrics is None and task is None:
         raise ValueError(
             "report: the dtypes of the truth and the predictions do not show one task. Pass "
@@ -241,9 +307,9 @@ def subject_of(
     splits = {name: x.expr for name, x in {**keys, **times}.items()}
 
     def request_of(
-        rows: object, by: Mapping[str, pl.Expr], names: Collection[str] = scored
+        rows: object, by: Mapping[str, pl.Expr], names: Collection[str] = scored, **more: object
     ) -> Request:
-        given = plain(truth), {name: scored[name] for name in names}, chosen, options
+        given = plain(truth), {name: scored[name] for name in names}, chosen, {**options, **more}
         numbered = [key.alias(str(place)) for place, key in enumerate(by.values())]
         request = parse("report", rows, *given, level=level, by=numbered)
         return replace(request, keys=dict(zip(by, request.stored_keys, strict=True)))
@@ -251,7 +317,7 @@ def subject_of(
     needed = request_of(source, {}).binding.columns_read
     others = [x.expr for x in [*keys.values(), *times.values(), *watched.values()]]
     others += [reference] if isinstance(reference, pl.Expr) else []
-    rows = _holding(source, [*map(column, needed), *others])
+    rows = _holding(source, [*needed, *_names(others)])
     if rows.is_empty():
         raise ValueError("report: `frame` has no rows.")
     periods = [period for x in times.values() for period in _periods(rows, x)]
@@ -270,7 +336,9 @@ def subject_of(
     ranges = {
         name: x.expr for name, x in watched.items() if name not in splits and options["per"] is None
     }
-    request, before = request_of(rows, splits | ranges).in_memory(), None
+    has_design = any(options.get(x) is not None for x in (*DEPENDENCES, "per"))
+    assumed, cluster = (None, {}) if has_design or not periods else _cluster(rows, periods[-1])
+    request, before = request_of(rows, splits | ranges, scored, **cluster).in_memory(), None
     if flags is not None:
         before = replace(request, frame=request.frame.filter(flags))
     elif old is not None and not lacking:
@@ -281,7 +349,8 @@ def subject_of(
             if set(x.expr.meta.root_names()) <= set(old.columns) and not x.traits & OF_OTHER_ROWS
         }
         held |= {name: splits[name] for name in times if _holds_alike(old, rows, periods)}
-        before = request_of(old, held, models).in_memory()
+        theirs = cluster if _holds_alike(old, rows, periods) else {}
+        before = request_of(old, held, models, **theirs).in_memory()
     text = rows.select(periods[:1]).select(pl.selectors.string(include_categorical=True))
     return Subject(
         rows=rows,
@@ -304,8 +373,24 @@ def subject_of(
         request=request,
         before=before,
         reference_lacks=lacking,
-        options=options,
+        options={**options, **cluster},
+        assumed_cluster=assumed,
     )
+
+
+def _cluster(
+    rows: pl.DataFrame, time: pl.Expr
+) -> tuple[Literal["day", "time"] | None, dict[str, pl.Expr]]:
+    """Rows of one day share its weather and its outages, so they are no independent evidence."""
+    dtype = rows.select(time).dtypes[0]
+    units: dict[Literal["day", "time"], pl.Expr] = {"time": time}
+    if dtype in (pl.Date, pl.Datetime):
+        units = {"day": time.dt.date(), **units}
+    for name, unit in units.items():
+        count, known = rows.select(a=unit.drop_nulls().n_unique(), b=unit.count()).row(0)
+        if _FEWEST_CLUSTERS <= count < known:
+            return name, {"cluster": unit}
+    return None, {}
 
 
 def _listed(metrics: Metrics) -> list[object]:
@@ -324,9 +409,8 @@ def _holds_alike(other: pl.DataFrame, rows: pl.DataFrame, times: Sequence[pl.Exp
     )
 
 
-def _holding(source: pl.LazyFrame, exprs: list[pl.Expr]) -> pl.DataFrame:
-    """The columns that some expressions read."""
-    return source.select(map(column, _names(exprs))).collect()
+def _holding(source: pl.LazyFrame, names: list[str]) -> pl.DataFrame:
+    return source.select(map(column, dict.fromkeys(names))).collect()
 
 
 def _split(
@@ -350,7 +434,7 @@ def _split(
     )
     if other.head(1).collect().is_empty():
         raise ValueError("report: `reference` has no rows. Check its filter.")
-    return None, _holding(other, [column(x) for x in wanted if x in other.collect_schema()])
+    return None, _holding(other, [x for x in wanted if x in other.collect_schema()])
 
 
 def _periods(rows: pl.DataFrame, time: Column) -> list[pl.Expr]:
@@ -366,8 +450,8 @@ def _periods(rows: pl.DataFrame, time: Column) -> list[pl.Expr]:
         # Any clock is read as it stands, whatever its zone.
         written = exact.cast(pl.String).str.replace(" ", "T")
         exact = written.str.head(10).str.to_date("%Y-%m-%d")
-        if (text.str.len_chars() >= 16).all():
-            exact = written.str.head(16).str.to_datetime("%Y-%m-%dT%H:%M")
+        if text.str.contains(_ISO_MINUTE).all():
+            exact = written.str.extract(_ISO_MINUTE, 0).str.to_datetime("%Y-%m-%dT%H:%M")
         times = rows.select(exact.unique().drop_nulls()).to_series()
     if times.dtype in (pl.Date, pl.Datetime):
         sizes = [x for x in _PERIODS if times.dtype == pl.Datetime or x not in ("1s", "1m", "1h")]

@@ -20,8 +20,12 @@ _EVERYDAY = {
     "roc_auc": "It says how well the cases are ranked: 0.5 is a coin toss, and 1 is perfect.",
     "f1": "It weighs missed cases and false alarms together, from 0 at worst to 1 at best.",
     "accuracy": "It is the share of the cases that are predicted right.",
+    "poisson_deviance": "It is how poorly the predicted rates fit the counts, and 0 is perfect.",
+    "rmse": "It is the typical size of an error, in the units of the true values.",
     "mae": "It is how far off a prediction is on average, in the units of the true values.",
 }
+# The longest first.
+_PERIODS = {"1y": "%Y", "1q": "Q%q %Y", "1mo": "%b %Y", "1w": "week of %Y-%m-%d"}
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|~&#$@]|:(?=\S)|(?<=www)\.")
 
 
@@ -36,7 +40,8 @@ class Words:
             words = (
                 x.upper() if _ACRONYM.fullmatch(x) and x != "k" else x for x in name.split("_")
             )
-            text = " ".join(words).replace("R2", "R²")
+            text = " ".join(words).replace("R2", "R²").replace("poisson", "Poisson")
+            text = text.replace("tweedie", "Tweedie")
             text = text if model is None else text[0].upper() + text[1:]
         is_one = model is None or len(self._subject.models) == 1
         return text if is_one else f"{text} of “{shortened(str(model))}”"
@@ -99,13 +104,48 @@ class Words:
 
     def names(self, key: str, values: pl.Series, *, is_short: bool = False) -> list[str]:
         """Segments or periods, as in a table's column."""
-        if key == self._subject.time and values.dtype in (pl.Date, pl.Datetime):
-            starts = values.drop_nulls()
-            if (starts == starts.dt.truncate("1mo")).all():
-                values = values.dt.to_string("%b %Y")
-            elif starts.n_unique() > 1 and (starts == starts.dt.truncate("1w")).all():
-                values = values.dt.to_string("week of " * (not is_short) + "%Y-%m-%d")
+        if key == self._subject.time and (grain := self._grain(values)):
+            form = _PERIODS[grain]
+            values = values.dt.to_string(form.removeprefix("week of ") if is_short else form)
         return [shortened(text) for text in texts(values)]
+
+    def _grain(self, values: pl.Series) -> str | None:
+        """The longest period that all these times begin."""
+        starts = values.drop_nulls()
+        if starts.dtype not in (pl.Date, pl.Datetime):
+            return None
+        fits = [x for x in _PERIODS if (starts == starts.dt.truncate(x)).all()]
+        return next((x for x in fits if starts.n_unique() > 1 or x == "1mo"), None)
+
+    def ticks(self, values: pl.Series, most: int) -> list[tuple[int, str]]:
+        """The places and short names of some periods, for an axis."""
+        grain, places = self._grain(values), list(range(len(values)))
+        names = [shortened(x, 12) for x in self.names(str(self._subject.time), values)]
+        if values.dtype in (pl.Date, pl.Datetime) and grain not in ("1y", "1q"):
+            months = values.dt.truncate("1mo")
+            if grain == "1mo" or months.n_unique() > 4:
+                is_first = months.is_first_distinct() & (values.dt.day() <= 7)
+                places = is_first.arg_true().to_list() or places
+                form = "%b" if values.gather(places).dt.year().n_unique() == 1 else "%b %Y"
+            else:
+                has_hours = (
+                    values.dtype == pl.Datetime and (values != values.dt.truncate("1d")).any()
+                )
+                has_seconds = has_hours and (values.dt.second() != 0).any()
+                form = "%-d %b" + " %H:%M" * has_hours + ":%S" * has_seconds
+            names = values.dt.to_string(form).to_list()
+        room = max(most // (max(map(len, names), default=0) + 1), 2)
+        return [(i, names[i]) for i in places[:: math.ceil(len(places) / room) or 1]]
+
+    def roughly(self, among: pl.Series, value: Any) -> str:
+        """ "late August 2025" for a week or a day in a long run of them."""
+        grain = self._grain(among)
+        if among.dtype not in (pl.Date, pl.Datetime) or grain in ("1y", "1q"):
+            return self.place(str(self._subject.time), among, value)
+        if grain != "1mo" and among.dt.truncate("1mo").n_unique() < 3:
+            return self.place(str(self._subject.time), among, value)
+        part = "" if grain == "1mo" else ("early ", "mid-", "late ")[min((value.day - 1) // 10, 2)]
+        return f"{part}{value:%B %Y}"
 
     def places(self, key: str, values: pl.Series) -> list[str]:
         """The same as they stand in a sentence: "carrier UA", or "Apr 2013"."""
@@ -119,12 +159,12 @@ class Words:
         return self.places(key, values)[values.index_of(value) or 0]
 
     def where(self, key: str, among: pl.Series, some: pl.Series) -> str:
-        """ "for carrier AA and DL", or of periods that follow each other "from month 8 to 11"."""
+        """ "where carrier is AA or DL", or of periods in a row "from month 8 to 11"."""
         values = among.unique(maintain_order=True)
         chosen = values.is_in(some.implode(), nulls_equal=True).arg_true().to_list()
         first, names = self.places(key, values)[chosen[0]], self.names(key, values)
         if key != self._subject.time:
-            return "for " + listing([first, *(names[i] for i in chosen[1:])])
+            return f"where {shortened(key)} is {listing([names[i] for i in chosen], 'or')}"
         others = self.places(key, values) if values.dtype.is_temporal() else names
         if (
             len(chosen) > 2
@@ -167,10 +207,10 @@ def against(value: float | None, other: float | None) -> str:
     return f"{number(value, other)} against {number(other, value)}"
 
 
-def listing(items: Sequence[str]) -> str:
+def listing(items: Sequence[str], word: str = "and") -> str:
     if len(items) > _MOST_LISTED + 1:
         items = [*items[:_MOST_LISTED], f"{len(items) - _MOST_LISTED:,} others"]
-    return " and ".join([", ".join(items[:-1]), items[-1]] if len(items) > 1 else items)
+    return f" {word} ".join([", ".join(items[:-1]), items[-1]] if len(items) > 1 else items)
 
 
 def counted(count: int, noun: str) -> str:

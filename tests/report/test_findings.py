@@ -71,23 +71,44 @@ CASES = {
     ),
     "a lasting break": (
         (noisier(LATE), MAE | FIRST_HALF | {"by": "shop"}),
-        ("problem", "time", "in month 8, and has stayed worse."),
+        ("problem", "time", "MAE has been higher since month 8: "),
     ),
     "a break, with no reference": (
         (noisier(pl.col("month") == 4), MAE | {"time": "month"}),
-        ("problem", "time", "in month 4. In month 11, the latest"),
+        ("problem", "time", "MAE was higher in month 4: "),
     ),
     "a bad segment": (
         (noisier(pl.col("shop") == "b"), MAE | {"by": "shop"}),
-        ("problem", "segment", "clearly worse where shop is b"),
+        ("problem", "segment", "worse than it should where shop is b"),
     ),
     "a bad range": (
         (noisier(pl.col("age") > 67), MAE | {"features": "age"}),
-        ("problem", "segment", "clearly worse where age > 6"),
+        ("problem", "segment", "worse than it should where age > 6"),
     ),
     "poor calibration": (
         (ROWS, {"y_true": "flag", "y_pred": pl.col("p") ** 0.6, "metrics": "roc_auc"}),
         ("problem", "calibration", "are off by 0.1"),
+    ),
+    "a bias": (
+        (ROWS.with_columns(pl.col("new") - 0.4), {"y_true": "y", "y_pred": "new"}),
+        ("problem", "bias", f"forecasts {0.4 - NOISE.mean():.3f} too low on average"),
+    ),
+    "a lost class": (
+        (ROWS, {"y_true": "month", "y_pred": pl.col("month").replace(7, 3).alias("guess")}),
+        ("problem", "class", "mostly misses the class “7”. Its recall of “7” is 0, on 200 rows"),
+    ),
+    "a lead that has gone": (
+        (
+            ROWS.with_columns(
+                old=pl.when(pl.col("month") >= 6).then(Y + NOISE[::-1]).otherwise("old")
+            ),
+            MAE | FIRST_HALF | {"baseline": "old"},
+        ),
+        ("problem", "baseline", "over the baseline “old” is gone. Since the reference, MAE is"),
+    ),
+    "a probability just above 1": (
+        (ROWS, {"y_true": "flag", "y_pred": pl.col("p") / (CHANCE.max() - 1e-7)}),
+        ("untested", "calibration", "some predictions lie outside 0 to 1"),
     ),
     "drift": (
         (ROWS.with_columns(pl.col("age") + 30 * LATE), MAE | FIRST_HALF | {"features": "age"}),
@@ -119,17 +140,23 @@ def page(report):
 def assert_can_be_followed(report):
     """Each finding is on the page in its order, and links to a figure that shows its numbers."""
     text, number = page(report), r"-?\d[\d,]*\.\d+"
-    items = re.findall(r'<li class="(\w+)">.*?<span>(.*?)</span> <a href="#(\w+)"', text)
+    on_screen = text.partition("</details>")[0]
+    items = re.findall(r'<li class="(\w+)">.*?<span>(.*?)</span> <a href="#([\w-]+)"', on_screen)
     assert [(x, html.unescape(y)) for x, y, _ in items] == report.findings[
         "severity", "text"
     ].rows()
     assert text.partition("<details>")[0].count("<li ") == min(len(items), 5)
     for (_, said, anchor), key in zip(items, report.findings["table"], strict=True):
-        figure = re.split(r"<div id=|</section>", text.split(f'<div id="{anchor}">')[1])[0]
+        end = "</figure>" if "-" in anchor else "<div id=|</section>"
+        figure = re.split(end, text.split(f' id="{anchor}"')[1])[0]
         shown = re.findall(number, re.sub("<[^>]*>", " ", figure))
-        assert set(re.findall(number, said)) <= set(shown), said
+        said = re.sub("where .*?: ", "", said)
+        assert {x.lstrip("-") for x in re.findall(number, said)} <= {
+            x.lstrip("-") for x in shown
+        }, said
         held = report.tables[key].select(pl.selectors.float()).to_numpy().ravel()
-        for x in re.findall(number, re.sub("where .*?: ", "", said)):
+        held = np.abs(held) if " too low on " in said or " too high on " in said else held
+        for x in re.findall(number, said):
             half = 0.51 * 10 ** -len(x.partition(".")[2])
             assert np.isclose(held, float(x.replace(",", "")), rtol=0, atol=half).any(), said
 
@@ -280,7 +307,7 @@ def test_a_small_segment_is_searched_too():
         shop=pl.when(pl.int_range(N) < 20).then(pl.lit("d")).otherwise("shop")
     )
     frame = frame.with_columns(pl.col("new") + 9 * (pl.col("shop") == "d"))
-    assert "clearly worse where shop is d" in texts_of(frame, "problem", **MAE, by="shop")
+    assert "than it should where shop is d" in texts_of(frame, "problem", **MAE, by="shop")
 
 
 def test_small_periods_do_not_hide_a_drift_that_they_share():
@@ -305,7 +332,7 @@ def test_the_checks_that_weights_and_units_rule_out_are_listed():
 def test_the_words_claim_no_order_in_time_that_is_not_known():
     frame = noisier(LATE).with_columns(name=pl.date(2024, pl.col("month") + 1, 1).dt.strftime("%b"))
     said = texts_of(frame, "problem", **MAE, time="name")
-    assert "MAE rose" in said and "latest" not in said and "first" not in said
+    assert "MAE was higher" in said and not re.search("latest|since|over", said)
     said = texts_of(frame, "note", **MAE, time="month", reference=LATE)
     assert "Outside the reference, the model does better" in said and "Since" not in said
 
@@ -316,7 +343,7 @@ def test_months_as_text_and_a_reference_of_other_dtypes():
     )
     months = frame.with_columns(pl.col("day").dt.strftime("%Y-%m"))
     said = texts_of(months, "problem", **MAE, time="day", reference=pl.col("day") < "2024-07")
-    assert "in day 2024-09, and has stayed worse" in said
+    assert "has been higher since day 2024-09" in said
     frame = frame.with_columns(shop=pl.int_range(N) % 3)
     then = frame.remove(LATE).cast({"shop": pl.Float64, "day": pl.String})
     report = pm.report(frame.filter(LATE), **MAE, by="shop", time="day", reference=then)
@@ -326,10 +353,11 @@ def test_months_as_text_and_a_reference_of_other_dtypes():
 
 
 @pytest.mark.parametrize(
-    ("of_shop", "of_rest", "want"), [(0.98, 0.99, "problem"), (0.1, 0.115, "note")]
+    ("of_shop", "of_rest", "want"), [(0.98, 0.99, "untested"), (0.1, 0.115, "note")]
 )
 def test_a_gap_is_a_share_of_the_way_to_the_best_value(of_shop, of_rest, want):
     # The first doubles the errors. The second adds 1.7% to them, though it is 13% of the accuracy.
+    # Labels do not tell how hard a row is, so neither gap can be put down to the model.
     right = [np.arange(20_000) < round(20_000 * x) for x in (of_shop, of_rest)]
     y = np.arange(40_000) % 2 == 0
     frame = pl.DataFrame(

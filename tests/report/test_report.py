@@ -43,15 +43,25 @@ def full():
 
 
 def test_the_sections_and_their_tables(full, tmp_path):
-    assert sections(full) == ["overall", "baseline", "segments", "time", "worst", "curves", "drift"]
-    want = pm.evaluate(YEAR, "amount", ["new", "old"], "mae", by="region", ci=0.95)
+    assert sections(full) == [
+        "overall",
+        "baseline",
+        "segments",
+        "time",
+        "worst",
+        "expected",
+        "curves",
+        "drift",
+    ]
+    want = pm.evaluate(YEAR, "amount", ["new", "old"], "mae", by="region", cluster="day", ci=0.95)
     assert_same(full.tables["scores by region"].rows(), want.rows())
     parts = [x for name, x in full.tables.items() if "verdict" in x and " by " in name]
     tested = pl.concat(x["p_value", "p_adjusted"] for x in parts)
     least = tested.filter(pl.col("p_value") > 0).sort("p_value").row(0)
     assert least[1] == pytest.approx(least[0] * (tested["p_value"] > 0).sum(), rel=1e-9, abs=0)
     assert_same(
-        full.tables["baseline"].rows(), pm.compare(YEAR, "amount", "new", "old", "mae").rows()
+        full.tables["baseline"].rows(),
+        pm.compare(YEAR, "amount", "new", "old", "mae", cluster="day").rows(),
     )
     full.save(tmp_path / "review.html")
     assert (tmp_path / "review.html").read_text(encoding="utf-8") == page(full)
