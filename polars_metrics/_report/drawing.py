@@ -14,6 +14,8 @@ from polars_metrics._charts.common import GREY, PURPLE, RED, colours
 Point: TypeAlias = tuple[float, float | None]
 
 _WIDTH, _RIGHT, _TOP, _BOTTOM, _CHARACTER = 340, 14, 15, 22, 6.5
+# In characters: a column of words or bars, and a whole table.
+_NARROWEST, _FIT_A_PHONE = 8, 50
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,17 @@ class Figure:
     note: str = ""
     # Its model, and its metric or feature, by which a finding links to it.
     about: tuple[str, str] | None = None
+
+    @property
+    def is_crowded(self) -> bool:
+        """Whether its columns cannot fit a phone, unless long numbers are broken."""
+
+        def width(cell: Cell) -> int:
+            is_whole = "number" in cell.kind or "verdict" in cell.kind
+            return max(map(len, cell.text.split()), default=0) if is_whole else _NARROWEST
+
+        columns = [x for x in zip(*self.rows, strict=True) if x[0].kind != "shaded"]
+        return sum(max(map(width, column)) + 1 for column in columns) > _FIT_A_PHONE
 
 
 def bars(

@@ -46,7 +46,8 @@ def _table(
     tables, alike = [], dict[str, tuple[pl.Expr, dict[str, Any]]]()
     for name, metric in metrics.items():
         request = subject.request_of({name: metric})
-        if (found := _guess(request.bound(), request.entries[0].calls[0])) is not None:
+        inputs = request.binding.within(request.bound(), ())
+        if (found := _guess(inputs, request.entries[0].calls[0])) is not None:
             alike.setdefault(found[0], (found[1], {}))[1][name] = metric
     for words, (guess, own) in alike.items():
         request = subject.request_of(own, baseline=guess)

@@ -130,7 +130,7 @@ class Sections:
             cells = [
                 [shortened(x["model"]), *(number(x[k]) for k in parts)] for x in table.to_dicts()
             ]
-            heads = ["Model", "Score", "Uncertainty", "Discrimination", "Miscalibration"]
+            heads = ["Model", "Score", "Uncertainty", "Told apart", "To win back"]
             heading = f"What makes up the {self._words.metric(table['metric'][0])}"
             yield Block(name, heading, _SPLIT, [drawing.table("", heads, cells, is_wide=True)])
 
@@ -520,8 +520,8 @@ _EXPECTED = (
     "prediction, so right of the upright line the predictions are too low."
 )
 _SPLIT = (
-    "The score is the uncertainty of the outcomes, less what the model tells apart, plus what "
-    "recalibrating it could win back."
+    "The score is the uncertainty of the outcomes, less what the model tells apart "
+    "(its discrimination), plus what recalibrating it could win back (its miscalibration)."
 )
 _DRIFT = (
     "The drift score, or population stability index, says how far a feature has moved from the "

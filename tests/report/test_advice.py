@@ -148,3 +148,8 @@ def test_periods_are_named_as_they_are_and_a_gap_breaks_the_line(times, ticks, p
     chart = re.search("<svg.*?</svg>", page(pm.report(frame, "y", "new", "mae", time="t")))[0]
     assert re.findall(r'"middle">(.*?)<', chart)[: len(ticks)] == ticks
     assert re.search(r'd="([^"]*)" stroke="#0072b2"', chart)[1].count("M") == pieces
+
+
+def test_a_model_may_be_an_aggregate():
+    report = pm.report(ROWS, "y", pl.col("y").median().alias("median"), "mae")
+    assert_same(report.tables["chance"]["value"].item(), np.abs(Y - np.median(Y)).mean())
