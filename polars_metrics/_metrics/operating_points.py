@@ -309,9 +309,10 @@ def net_benefit(
         pair, risk = binary_pair(inputs, given), inputs.bounded("threshold")
         is_odd = (risk < 0) | ((risk >= 1) & risk.is_not_nan())
         inputs.reject(is_odd, "threshold", "must be from 0 to below 1. For 20%, pass 0.2.")
-        odds = risk / (1 - risk)
+        odds = (risk / (1 - risk)).alias("odds")
+        hit = pair.actual.alias("actual=1") & pair.predicted.alias("predicted=1")
         harm = pl.when(pair.predicted & ~pair.actual).then(odds).otherwise(0.0).alias("harm")
-        benefit = rows.count(pair.actual & pair.predicted) / rows.total - rows.mean(harm)
+        benefit = rows.count(hit) / rows.total - rows.mean(harm)
         return benefit.with_losses().with_evidence(
             step=lambda row_weight: rows.max(odds).clip(1) * row_weight / rows.total.expr
         )
