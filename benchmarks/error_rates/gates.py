@@ -129,7 +129,8 @@ def false_failures(population: Population, batches: int) -> dict[str, float]:
     By Holm's rule a gate has one if its least p-value is below 0.05 over its number of checks.
     Reading the p-values lets one query stand for thousands of gates.
     """
-    with patch.object(import_module("polars_metrics._tables.gate"), "_COLUMNS", ("p_value",)):
+    gate = import_module("polars_metrics._tables.gate")
+    with patch.object(gate, "_COLUMNS", (*gate._COLUMNS, "p_value")):
         samples = (
             population.samples(20_000, 100, population.margin, i) for i in range(5, 5 + batches)
         )

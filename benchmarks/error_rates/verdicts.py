@@ -113,8 +113,10 @@ def _slices(rng: np.random.Generator, runs: int) -> None:
 
     def unlike_rates() -> pl.DataFrame:
         g = np.repeat(np.arange(30), 300)
-        y = rng.random(len(g)) < 0.05 + 0.1 * (g // 5)
-        score = rng.normal(y + g // 5)
+        rate = 0.05 + 0.1 * (g // 5)
+        y = rng.random(len(g)) < rate
+        # These are the true log odds, but for a constant, so no slice is the model's fault.
+        score = rng.normal(y + np.log(rate / (1 - rate)))
         return pl.DataFrame({"g": g, "y": y, "a": score}).with_columns(**keys)
 
     def unlike_means() -> pl.DataFrame:
