@@ -73,10 +73,12 @@ class Findings:
                 found += (replace(x, model=model) for x in topic(model))
         # A spoiled segment or period also shows in some range of a feature, but is its cause.
         causes = ("worst_segments", None), SHIFTS
-        spoiled = {x.model for x in found if x.table in causes and x.severity == "problem"}
-        for place, x in enumerate(found):
-            if x.table == ("worst_ranges", None) and x.severity == "problem" and x.model in spoiled:
-                found[place] = replace(x, weight=x.weight / 4)
+        for cause in [x for x in found if x.table in causes and x.severity == "problem"]:
+            for place, x in enumerate(found):
+                is_range = x.table == ("worst_ranges", None) and x.severity == "problem"
+                if is_range and x.model == cause.model:
+                    most = x.weight / 4 if cause.table == SHIFTS else 0.9 * cause.weight
+                    found[place] = replace(x, weight=min(x.weight, most))
         has_harm = any(x.topic == "time" and x.severity == "problem" for x in found)
         found += [*self._explanation(), *self._drift(has_harm)]
         for place, gap in enumerate(self.untested):
