@@ -156,9 +156,12 @@ class Paired(FromInfluence):
             return None
         own, baseline = (loss.term for loss in losses)
         gap, cap = own - baseline, pl.min_horizontal(own.abs(), baseline.abs())
+        # Where no loss is negative, the smaller one is known, which saves a pass over the rows.
+        above, below = (baseline, own) if sample.bounds[0] == 0 else (cap, cap)
+        sides = {"above": pl.min_horizontal(gap, above), "below": pl.max_horizontal(gap, -below)}
         mean = self.bind((losses[0].sum - losses[1].sum) / rows.total.expr)
         found = []
-        for name, capped in {"above": gap.clip(upper_bound=cap), "below": gap.clip(-cap)}.items():
+        for name, capped in sides.items():
             stat = rows.mean(capped.alias(f"pair.gap_capped_{name}"))
             assert stat.gradient is not None
             found.append((stat.expr, delta_variance(sample, stat.gradient())[0].clip(0)))
