@@ -48,7 +48,7 @@ TABLES: dict[str, tuple[str, dict[str, str]]] = {
         {
             "baseline": "The metric of the baseline on the same rows, or the target.",
             "difference": "`value` minus `baseline`. For a metric with a best value, it compares "
-            "their distances from that value.",
+            "their distances from that value, so against such a target it is never negative.",
             "bound": "The worst difference that the data allows.",
             "margin": "How much worse the model may be, in the metric's units.",
             "status": '"pass", "fail", "unclear" or "untested".',

@@ -84,7 +84,10 @@ class MetricChoice:
             if "weights" in given and not metric.takes("weights"):
                 cure = "It takes no weights, so score it in a call without them."
             if not given.keys() >= set(metric.predictions):
-                cure = "Give each model its inputs with pm.Model(lower=..., upper=...)."
+                cure = (
+                    "Give each model its inputs with pm.Model(lower=..., upper=...), or read "
+                    "Nixtla's columns with pm.forecast_models."
+                )
             raise ValueError(
                 f"{self.caller}: cannot call `{metric.name}` with a truth and a prediction: "
                 f"{mismatch}. {cure}"

@@ -134,6 +134,28 @@ def test_a_file_that_lacks_a_call_shows_though_it_shares_its_keys():
     assert MAE(sums, metrics=["mae", "mse"])["reason"].to_list() == [None, LACKING]
 
 
+@pytest.mark.parametrize(("metric", "by"), [("mae", None), ("mae", "day"), ("accuracy", "day")])
+def test_rows_that_were_summarized_twice(metric, by):
+    rows = ROWS if metric == "mae" else ROWS.with_columns(y=pl.col("w") % 2, p=pl.col("y") % 2)
+    sums = pl.concat(pm.summarize(x, "y", "p", metric, by=by) for x in (rows, rows.reverse()))
+    with pytest.raises(ERRORS, match="summarized twice"):
+        MAE(sums, metrics=metric)
+    want = MAE(rows, metrics=metric)
+    assert_frame_equal(MAE(sums.unique([*filter(None, [by]), "pm_call"]), metrics=metric), want)
+    assert MAE(sums.with_row_index("run"), metrics=metric)["n"].item() == 2 * len(rows)
+
+
+def test_runs_of_one_size_whose_counts_often_agree_are_not_repeats():
+    rng = np.random.default_rng(0)
+    y = rng.random(4000) < 0.05
+    rows = pl.DataFrame({"day": np.arange(4000) % 200, "y": y, "p": y ^ (rng.random(4000) < 0.02)})
+    sums = pl.concat(
+        pm.summarize(x, "y", "p", "accuracy", by="day") for x in rows.iter_slices(2000)
+    )
+    assert sums.is_duplicated().sum() > 50
+    assert_frame_equal(MAE(sums, metrics="accuracy"), MAE(rows, metrics="accuracy"))
+
+
 def test_a_column_may_change_its_dtype_and_a_call_may_have_two_names():
     parts = [ROWS[:50], ROWS[50:].cast({"y": pl.Float64})]
     sums = pl.concat(pm.summarize(x, "y", {"a": "p", "b": "p"}, "r2", baseline="p") for x in parts)

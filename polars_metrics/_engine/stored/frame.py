@@ -14,12 +14,15 @@ from polars_metrics._engine.mentions import mentioned, selected
 from polars_metrics._engine.stored import calls, dtypes, layout
 from polars_metrics._engine.stored.calls import Described
 from polars_metrics._engine.stored.layout import CALL, CHECK, FORMAT, ROWS, SUMS
+from polars_metrics._engine.stored.repeats import STORED_TWICE, is_stored_twice, with_digests
 from polars_metrics._frames.dask import dask_schema, is_dask, read
 
 # A row's place in `Stored.calls`, and whether it only stands for rows that lack the call.
 VARIANT, LACKS = "pm_variant", "pm_lacks"
 # The rows of the frame that share all their keys, and the most rows that any call has scored there.
 _PART, _MOST = "pm_part", "pm_most"
+# The same for all the variants of a call.
+_CALL = "pm_same_call"
 _MOST_LISTED = 12
 _CHANGED = (
     "the stored sums have been changed, or come from no call of summarize. Their columns `pm_...` "
@@ -95,10 +98,12 @@ class Stored:
         first = pl.int_range(pl.len()).alias(_PART)
         part = pl.col(_PART).min().over(map(column, self.keys)) if self.keys else pl.lit(0)
         frame = self.rows.with_columns(places.alias(VARIANT), first)
+        frame = refuse(frame, is_changed, f"{self.caller}: {_CHANGED}")
+        cell = [pl.col(_PART), pl.col(_CALL)]
+        frame = with_digests(frame.with_columns(part.alias(_PART), call.alias(_CALL)), cell)
         return (
-            refuse(frame, is_changed, f"{self.caller}: {_CHANGED}")
-            .with_columns(part.alias(_PART))
-            .with_columns(rows.sum().over(_PART, call).alias(_MOST))
+            refuse(frame, is_stored_twice(cell, cell[1]), f"{self.caller}: {STORED_TWICE}")
+            .with_columns(rows.sum().over(cell).alias(_MOST))
             .with_columns(pl.col(_MOST).max().over(_PART), **keys)
             .select(*keys, VARIANT, _PART, _MOST, ROWS, SUMS)
             .cache()
