@@ -169,6 +169,8 @@ class Call:
                 pl.when(is_positive).then(0).otherwise(fp).alias(fp),
                 pl.when(~is_positive).then(0).otherwise(fn).alias(fn),
             )
+        if not self.metric.needs_truth and frame.schema[self.inputs[0]].is_numeric():
+            frame = frame.with_columns(pl.col(self.inputs[0]).fill_null(0))  # NumPy would see NaN.
         if "order_by" in options:
             frame = frame.drop_nulls(options["order_by"])
             inside = frame[self.inputs[0]].is_not_null()

@@ -466,7 +466,7 @@ def gate(study, baseline, margin, max_missing, total=False, level=0.95, better=N
                     excess = worse * found.value - margin
                     row["status"] = "pass" if excess + half <= 0 else "unclear"
                     row["bound"] = approx(found.value + worse * half, rel=1e-6, abs=1e-6)
-                    if half < ROUNDING and 2**-found.units > 1 - level:
+                    if (half < ROUNDING or found.value == 0) and 2**-found.units > 1 - level:
                         row |= {"status": "untested", "bound": None}
                     else:
                         t = excess / max(math.sqrt(found.variance), ROUNDING)

@@ -90,8 +90,9 @@ def _group(inputs: Inputs) -> pl.Expr:
     parts = [group.struct[i] for i in range(len(kinds))] if dtype == pl.Struct else [group]
     for part, kind in zip(parts, kinds, strict=True):
         if kind.is_float() or kind.is_decimal():
+            number = part.cast(pl.Float64) if kind == pl.Float16 else part  # It has no `floor`.
             inputs.reject(
-                part != part.floor(),
+                number != number.floor(),
                 "group",
                 "holds a value that is not a whole number, so nearly every row may be a group of "
                 "its own. Put a measure in bands, as with pl.col('age') // 10. If the values are "

@@ -190,6 +190,8 @@ def _outcome(score, given):
         return score(given)
     except TypeError:
         return TypeError
+    except pl.exceptions.InvalidOperationError as refusal:  # A fraction is no group.
+        return str(refusal)
 
 
 @pytest.mark.slow
@@ -222,6 +224,8 @@ def test_an_array_gives_what_polars_gives(values, want):
 def test_dask_reads_a_key_as_pandas_does(name):
     local = pd.DataFrame({"it": PANDAS[name][0], "y": [1.0, 2, 4]})
     got, want = (pm.evaluate(x, "y", 0, "mae", by="it") for x in (dd.from_pandas(local, 1), local))
+    if name == "-03:30":  # Its zone fits only the winter, which Dask cannot know beforehand.
+        want = want.with_columns(pl.col("it").dt.replace_time_zone(None))
     assert pl.from_pandas(got.compute()).rows() == want.rows()
 
 

@@ -315,12 +315,12 @@ def test_long_rows_units_and_a_leaderboard_equal_wide_rows():
 @pytest.mark.parametrize("name", ["bleu", "chrf"])
 def test_intervals_agree_with_resampling_sacrebleus_statistics(name):
     frame = make_frame(6, n=1000).with_columns(
-        old=pl.when(pl.col("time") < 12).then(pl.col("heard").shift(-1)).otherwise("heard")
+        old=pl.when(pl.col("time") < 240).then(pl.col("heard").shift(-1)).otherwise("heard")
     )
     frame = frame.with_columns(
-        new=pl.when(pl.col("time") > 992).then(pl.lit("owl")).otherwise("heard")
+        new=pl.when(pl.col("time") > 780).then(pl.col("heard").shift(1)).otherwise("heard")
     )
-    frame = frame.drop_nulls("old")
+    frame = frame.drop_nulls(["old", "new"])
     peer, draws = getattr(sacrebleu, name.upper())(), np.random.default_rng(0)
     times = draws.multinomial(len(frame), np.full(len(frame), 1 / len(frame)), 4000)
 

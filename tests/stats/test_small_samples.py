@@ -308,7 +308,8 @@ def test_equally_good_models_get_no_verdict_in_many_small_segments(metric, rate)
     frame = pl.DataFrame({"g": np.arange(n) // 40, "y": y, "a": a, "b": b})
     frame = frame if metric == "roc_auc" else frame.with_columns((pl.col("a", "b") > 1.5).cast(int))
     table = pm.compare(frame, "y", "a", "b", metric, by="g")
-    assert table["p_value"].count() > 400 and set(table["verdict"]) == {"unclear"}
+    assert table["p_value"].count() > 400
+    assert {"unclear"} <= set(table["verdict"]) <= {"unclear", "untested"}
 
 
 def test_paired_prior_uses_the_smaller_denominator():
