@@ -140,13 +140,13 @@ def observe_cells(request: Request, counts: pl.LazyFrame) -> CountedObservations
 
     def on_cells(call: Call[Column]) -> Call[Column]:
         def formula(inputs: Inputs, rows: Rows) -> Stat:
+            stat = call.formula(inputs, rows)  # Its own refusal of other labels comes first.
             if may_be_amount(inputs, options_of(call)):
                 truth = inputs.bounded("y_true")
                 inputs.reject((truth != 0) & (truth != 1) & truth.is_not_nan(), "y_true", _AMOUNTS)
-            return call.formula(inputs, rows)
+            return stat
 
-        is_of_amounts = call.metric.name in ("gini", "lift")
-        return (replace(call, formula=formula) if is_of_amounts else call).with_inputs(
+        return replace(call, formula=formula).with_inputs(
             {
                 "y_true": call.inputs["y_true"].read_from(_TRUTH),
                 "y_pred": Column("y_pred", _SCORE, pl.Float64()),
