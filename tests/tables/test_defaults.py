@@ -180,7 +180,7 @@ def test_a_day_with_two_midnights_is_one_period():
 
 def searched(key, is_bad, **options):
     noise = np.random.default_rng(0).exponential(size=len(key))
-    rows = pl.LazyFrame({"x": key, "p": noise}).with_columns(pl.col("p") * (1 + is_bad))
+    rows = pl.DataFrame({"x": key, "p": noise}).with_columns(pl.col("p") * (1 + is_bad)).lazy()
     return pm.worst_segments(rows, 0, "p", "mae", by="x", **options).collect()["segment"].to_list()
 
 
