@@ -120,7 +120,8 @@ class ProbedBootstrap(WidenedBootstrap):
             row |= {name: of_truth(item(name)) for name in truths}
             extra = records.rows.list.eval(pl.element().struct.with_fields(**row, **weight).head(1))
             padded.append(pl.concat_list(records.rows, *[self.bind(extra)] * count))
-        outcomes = pl.list(padded).list.eval(records.estimate)
+        # Bound, since Polars 2.0 panics on a List of Lists of Structs under a `when`.
+        outcomes = self.bind(pl.list(padded).list.eval(records.estimate))
         values = outcomes.list.eval(item("value").filter(item("value").is_finite()))
         is_binary = records.rows.list.agg(item(truths[0]).n_unique() == 2)
         values = self.bind(pl.when(is_binary).then(values))
