@@ -127,7 +127,8 @@ def define(
     made: Callable[..., Formula] = own if sides == _SIDES else of_one
     made.__name__ = made.__qualname__ = name
     way, best_at = (None, better) if isinstance(better, float) else (cast(Way | None, better), None)
-    return as_function(Metric(name, made, "own", way, limits, streams=True, best_at=best_at))
+    declared = Metric(name, made, "own", way, limits, streams=True, best_at=best_at)
+    return as_function(replace(declared, has_users_terms=True))
 
 
 def from_function(function: Callable[..., pl.Expr], given: Mapping[str, Any]) -> Metric:

@@ -21,7 +21,7 @@ _LONG_WORDED = "[\u30a0-\u30ff\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]"
 _PHRASE, _SENTENCE = 5, 12
 # The other scripts spell a word with about this many times the letters.
 _LONGER = 2.5
-_FIRST_OF_PRINTED_LIST = r"""(?s)^\[['"]([^'"]*)(?:.*['"])\]$"""
+_FIRST_OF_PRINTED_LIST = r"""(?s)^\[['"]([^'"]+)(?:.*['"])\]$"""
 
 
 def refuse_misread_lists(score: Stat, inputs: Inputs, rows: Rows) -> Stat:
@@ -91,7 +91,7 @@ def _as_printed_list(inputs: Inputs) -> pl.Expr:
     is_suspect = truth.str.starts_with("[") & ~answer.str.contains("[", literal=True)
     # Null in the other rows, which then cost next to nothing.
     truth, answer = (pl.when(is_suspect).then(x).str.to_lowercase() for x in (truth, answer))
-    first = truth.str.extract(_FIRST_OF_PRINTED_LIST).replace("", None)
+    first = truth.str.extract(_FIRST_OF_PRINTED_LIST)
     is_entry = truth.str.replace_all('"', "'").str.contains("'" + answer + "'", literal=True)
     return (
         pl.when(first.is_not_null() & is_entry)

@@ -14,7 +14,6 @@ import polars as pl
 from polars_metrics._core.columns import Column
 from polars_metrics._core.estimate import Estimate
 from polars_metrics._core.metric import Call
-from polars_metrics._core.registry import METRICS
 from polars_metrics._core.scope import ColumnScope
 
 _SIZES = [0.1, 0.25, 0.5, 0.75, 0.9, 2, 3, 4, 5, 7, 30, *(10.0**k for k in range(-6, 13))]
@@ -26,7 +25,7 @@ _MOST_CONSTANTS, _LIST_LENGTH = 50, 4
 
 def fingerprint(call: Call[Column], dtypes: Mapping[str, pl.DataType]) -> dict[str, Any] | None:
     """The constants in the terms and a number for each term, with inputs of these dtypes."""
-    if METRICS.get(call.metric.name) is call.metric:
+    if not call.metric.has_users_terms:
         return None
     inputs = {
         name: Column(name, pl.col(name), x) for name, x in dtypes.items() if name != "weights"
