@@ -95,10 +95,10 @@ class Metric:
     # The best value of a metric that is better neither way, as 1 is for a calibration slope.
     best_at: float | None = None
     kind: Kind = "plain"
-    # Whether it is of `pm.define`, so that its terms may change under the same name.
-    has_users_terms: bool = False
     # False where the truth only tells what the classes are, so that a row counts without one.
     needs_truth: bool = True
+    # Whether it is of `pm.define`, so that its terms may change under the same name.
+    has_users_terms: bool = False
 
     @functools.cached_property
     def signature(self) -> inspect.Signature:
