@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 import polars as pl
 
 from polars_metrics._core.columns import to_expr
+from polars_metrics._core.registry import METRICS
 from polars_metrics._engine.models import Model
 from polars_metrics._engine.table import Summaries
 from polars_metrics._metrics import curves
@@ -16,7 +17,8 @@ from polars_metrics._tables.evaluate import COLUMNS
 
 _MOST_CLASSES_DRAWN = 15
 _CALIBRATION_BINS = 15
-_WITH_PARTS = "brier", "log_loss", "mse", "poisson_deviance", "gamma_deviance", "tweedie_deviance"
+_DEVIANCES = "poisson_deviance", "gamma_deviance", "tweedie_deviance"
+_WITH_PARTS = [METRICS[name] for name in ("brier", "log_loss", "mse", *_DEVIANCES)]
 
 
 def steps(subject: Subject) -> Iterator[tuple[str, Callable[[], pl.DataFrame | None]]]:
@@ -62,7 +64,7 @@ def steps(subject: Subject) -> Iterator[tuple[str, Callable[[], pl.DataFrame | N
 def _split(subject: Subject) -> pl.DataFrame:
     """`decompose`, of the first metric that has parts, or else of the squared error."""
     assert subject.task is not None and subject.y_true is not None
-    own = [name for name, x in subject.choices.items() if x.metric.name in _WITH_PARTS]
+    own = [name for name, x in subject.choices.items() if x.metric in _WITH_PARTS]
     name = next(iter(own), "mse" if subject.task.kind == "regression" else "brier")
     given = {option: subject.options[option] for option in ("weights", "pos_label")}
     metric = subject.metrics[name] if own else name

@@ -111,7 +111,8 @@ def excess_of(summaries: SliceSummaries, best: Better) -> Excess | None:
         return None
     if "outcome" in terms and not found["outcome"].is_in([0.0, 1.0]).all():
         return None  # A score of amounts has no loss.
-    if metric.family != "regression" and found["prediction"].is_in([0.0, 1.0]).all():
+    may_be_labels = metric.roles["y_pred"] != Role.NUMBER or metric.has_users_terms
+    if may_be_labels and found["prediction"].is_in([0.0, 1.0]).all():
         return None
     return Excess(found, rows.weight is None or request.design.has_copies)
 

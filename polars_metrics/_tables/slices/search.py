@@ -6,6 +6,7 @@ from itertools import combinations
 
 import polars as pl
 
+from polars_metrics._core.roles import Role
 from polars_metrics._stats.design import Times
 from polars_metrics._stats.holm import holm
 from polars_metrics._tables.progress import Bar
@@ -95,8 +96,10 @@ def _with_causes(
     """With `cause`, and with the slices that are at fault though their value does not stand out."""
     request = tests.summaries.request
     metric = request.entries[0].calls[0].metric
+    role = None if metric.has_users_terms else metric.roles.get("y_pred")
     is_of_calibration = metric.better in (None, "zero") or metric.variance == "bins"
-    if metric.name == "mean_error" or (metric.family == "probabilities" and is_of_calibration):
+    is_mean_error = role == Role.NUMBER and metric.better == "zero" and metric.kind == "plain"
+    if is_mean_error or (role == Role.PROBABILITY and is_of_calibration):
         return shown.with_columns(cause=pl.lit("model"))  # Hard rows cause no bias.
     if (excess := excess_of(tests.summaries, tests.better)) is None:
         return shown.with_columns(cause=pl.lit("untested"))
