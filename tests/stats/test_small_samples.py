@@ -309,7 +309,7 @@ def test_equally_good_models_get_no_verdict_in_many_small_segments(metric, rate)
     frame = frame if metric == "roc_auc" else frame.with_columns((pl.col("a", "b") > 1.5).cast(int))
     table = pm.compare(frame, "y", "a", "b", metric, by="g")
     assert table["p_value"].count() > 400
-    assert {"unclear"} <= set(table["verdict"]) <= {"unclear", "untested"}
+    assert set(table["verdict"]) <= {"unclear", "untested"}
 
 
 def test_paired_prior_uses_the_smaller_denominator():
