@@ -13,6 +13,8 @@ OTHER_WORDS = {
     "shipping.html": "continuous integration, CI",
     "stored-sums.html": "nightly incremental",
 }
+# Metrics that go by another name in the literature.
+OTHER_NAMES = {"interval_score": "MSIS, mean scaled interval score"}
 
 
 def aliases(page: Path) -> Iterator[tuple[str, str]]:
@@ -46,6 +48,9 @@ def improve_search(index: Path, map_of_names: Path) -> None:
     search["items"] += [
         entries[name] | {"title": f"sklearn.metrics.{alias}: see {name}"}
         for alias, name in aliases(map_of_names)
+    ]
+    search["items"] += [
+        entries[name] | {"title": f"{words}: see {name}"} for name, words in OTHER_NAMES.items()
     ]
     pages = {item["location"].partition("#")[0]: item for item in reversed(search["items"])}
     search["items"] += [

@@ -1,6 +1,7 @@
 """What the site says of each table's columns, and the code and links that it makes."""
 
 import inspect
+import json
 import runpy
 from functools import partial
 
@@ -73,3 +74,15 @@ def test_names_are_linked_in_prose_alone():
     assert TEXT["with_links"](text, {"mae": "A", "report": "B"}) == text.replace(
         "`mae`, `pm.mae(1)`", "[`mae`](A), [`pm.mae(1)`](A)"
     )
+
+
+def test_the_search_index_leads_from_msis_to_the_interval_score(tmp_path):
+    search = runpy.run_path(manual.ROOT / "docs" / "site_search.py")
+    entry = "api/forecasting.html#polars_metrics.interval_score"
+    items = [{"location": x, "title": ""} for x in [entry, *search["OTHER_WORDS"]]]
+    index, names = tmp_path / "search.json", tmp_path / "names.md"
+    index.write_text(json.dumps({"items": items}))
+    names.write_text("\n## Names")
+    search["improve_search"](index, names)
+    found = json.loads(index.read_text())["items"]
+    assert [x["location"] for x in found if x["title"].startswith("MSIS")] == [entry]
