@@ -7,8 +7,6 @@ from polars_metrics._core.registry import METRICS
 
 PAGE = Path(__file__).parents[1] / "docs" / "catalogue.md"
 MARKER = "<!-- From here on, written by tests/catalogue.py. -->\n"
-NOT_OPTIONS = ("y_true", "y_pred", "y", "score", "passed", "time", "risk", "ratings", "weights")
-NOT_OPTIONS += ("values", "is_reference", "log_probabilities")
 FAMILIES = [
     *("rowwise", "regression", "forecasting", "labels"),
     *("probabilities", "scores", "curves", "ranking", "items", "text"),
@@ -18,14 +16,8 @@ FAMILIES = [
 
 
 def _row(metric):
-    parameters = metric.signature.parameters.values()
-    options = [
-        f"`{p.name}`" if p.default in (p.empty, None) else f"`{p.name}={p.default!r}`"
-        for p in parameters
-        if p.name not in NOT_OPTIONS
-    ]
     summary = metric.define.__doc__.splitlines()[0].replace("|", r"\|").replace("*", r"\*")
-    cells = [f"`{metric.name}`", summary, ", ".join(options), metric.better or "", _range(metric)]
+    cells = [f"`{metric.name}`", summary, metric.better or "", _range(metric)]
     return f"| {' | '.join(cells)} | {'yes' if metric.streams else 'no'} |"
 
 
@@ -41,10 +33,7 @@ def page():
     lines = []
     for family, members in groupby(metrics, lambda metric: metric.family):
         lines += ["", f"## {family.capitalize()}", ""]
-        lines += [
-            "| Name | What it is | Options | Better | Range | Streams |",
-            "|---|---|---|---|---|---|",
-        ]
+        lines += ["| Name | What it is | Better | Range | Streams |", "|---|---|---|---|---|"]
         lines += map(_row, members)
     introduction, _ = PAGE.read_text(encoding="utf-8").split(MARKER)
     return introduction + MARKER + "\n".join(lines) + "\n"

@@ -79,7 +79,7 @@ def test_the_catalogue_keeps_names_whole_under_the_four_parts(page):
     assert parts == ["Start", "Guides", "Reference", "Background"]
     assert page.locator("td:first-child a code").count() == pm.catalog().height
     assert page.locator("td code").evaluate_all(ON_TWO_LINES) == []
-    descriptions = page.locator("table:has(th:nth-child(6)) td:nth-child(2)")
+    descriptions = page.locator("table:has(th:nth-child(5)) td:nth-child(2)")
     assert min(descriptions.evaluate_all("all => all.map(x => x.offsetWidth)")) > 250
 
 
@@ -93,6 +93,7 @@ def test_a_search_gives_the_metric_first(page):
         "matthews_corrcoef": "labels.html#polars_metrics.mcc",
         "sklearn.metrics.roc_auc_score": "scores.html#polars_metrics.roc_auc",
         "sklearn.metrics.classification_report": "labels.html#polars_metrics.class_report",
+        "msis": "forecasting.html#polars_metrics.interval_score",
         "mape": "regression.html#polars_metrics.mape",
     }.items():
         page.get_by_role("combobox").fill(query)

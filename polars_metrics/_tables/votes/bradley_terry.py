@@ -77,7 +77,8 @@ def bradley_terry(
     winner
         The column with each vote's result. It may hold the first model's points, as 1, 0.5, 0 or a
         Boolean. Or it may hold text: the winner's name, the name of the column `first` or `second`,
-        or a tie, such as "tie", "draw", "tie (bothbad)", "both_bad", "both_good" or "neither".
+        or a tie. That is text in any case that begins with "tie" or "draw", a vote for both such
+        as "both_bad", or one of "both", "neither", "equal" and "same".
     weights
         The number of votes that a row stands for.
     cluster
