@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from polars_metrics._core.scope import ByCell, ColumnScope, Stage, record
+from polars_metrics._engine.batches import Query
 from polars_metrics._engine.sums import Sums, reduce
 
 
@@ -18,6 +19,7 @@ class Source:
     are_sums: bool = False
     # The rows of the total, where they are not those of the segments.
     whole: pl.LazyFrame | None = None
+    is_large_scan: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,12 +75,20 @@ class Aggregation:
         groupings, frame = [keys] if of_total is None else [keys, of_total], source.frame
         has_parts = source.are_sums or of_total is not None or self._cell is not None
         sums = self.sums if has_parts else None
+        if sums is None and of_total is None:
+            return [self._of_rows(source, keys, lambda rows: reduce(rows, keys, self.reductions))]
         if sums is not None and not source.are_sums:
-            frame = sums.of_rows(frame, keys)
+            frame = self._of_rows(source, keys, functools.partial(sums.of_rows, keys=keys))
         frame = frame if of_total is None else frame.cache()
         if sums is None:
             return [reduce(frame, each, self.reductions) for each in groupings]
         return [sums.of_groups(frame, each) for each in groupings]
+
+    def _of_rows(self, source: Source, keys: Sequence[str], query: Query) -> pl.LazyFrame:
+        sums = self.sums if source.is_large_scan else None
+        if sums is None or (not keys and sums.cell is None):
+            return query(source.frame)
+        return sums.of_scan(source.frame, keys, query)
 
     def finish(self, reduced: pl.LazyFrame, kept: Sequence[str]) -> pl.LazyFrame:
         """A row for each row of the reductions and each model: `kept`, `number` and the results."""

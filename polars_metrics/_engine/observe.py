@@ -5,6 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from polars_metrics._engine.aggregation import Source
+from polars_metrics._engine.batches import is_large_scan
 from polars_metrics._engine.checks import checked_whole
 from polars_metrics._engine.folds import with_overlap
 from polars_metrics._engine.items import ItemObservations, beside_rival, items_of, paired_items
@@ -25,7 +26,7 @@ def rows_of(request: Request, bound: pl.LazyFrame) -> Source:
     """Bound rows, with the inputs that are computed within each segment or unit."""
     binding = request.binding
     if not binding.of_segment or request.stored is not None:
-        return Source(bound)
+        return Source(bound, is_large_scan=is_large_scan(bound))
     has_total = request.has_total and bool(request.keys)
     bound = bound.cache() if has_total else bound
     # Any other key is in the judgments.

@@ -1,24 +1,21 @@
 """The ways from bound rows to summaries. Each may go by sums of parts, which Dask merges."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 import polars as pl
 
 from polars_metrics._core.metric import Better
 from polars_metrics._engine import approximate
 from polars_metrics._engine.aggregation import Aggregation, Source
+from polars_metrics._engine.batches import Query, summed
 from polars_metrics._engine.fields import FIELDS
 from polars_metrics._engine.observe import observe, rows_of
 from polars_metrics._engine.request import MODEL, Request
 from polars_metrics._engine.stored.reading import each_entry, summaries_of
 from polars_metrics._engine.summarise import Summariser, summarise
 from polars_metrics._engine.units import unit_query
-
-Query: TypeAlias = Callable[[pl.LazyFrame], pl.LazyFrame]
-_BATCH = 500_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,20 +74,12 @@ class Counted(Route):
     """The metrics of one score, from counts of its rounded values."""
 
     def of_rows(self, rows: pl.LazyFrame, models: pl.LazyFrame | None = None) -> pl.LazyFrame:
-        """In batches, since past some 50,000 groups one query of Polars holds on to the rows."""
+        """In batches, since each segment has thousands of counts."""
         sums_of, merge = self.merging()
         read = [x.expr for x in self.request.entries[0].columns if not x.is_literal]
         names = {name for expr in read for name in expr.meta.root_names()}
         rows = rows.select(*self.request.stored_keys, *self.request.grouping, *sorted(names))
-
-        def counts() -> pl.DataFrame:
-            parts = [sums_of(rows.clear()).collect()]
-            for batch in rows.collect_batches(chunk_size=_BATCH):
-                parts.append(sums_of(batch.lazy()).collect())
-                if sum(map(len, parts)) > 4 * len(parts[0]):
-                    parts = [merge(pl.concat(parts).lazy()).collect()]
-            return merge(pl.concat(parts).lazy()).collect()
-
+        counts = functools.partial(summed, rows, sums_of, merge, pl.lit(0))
         return self.of_sums(pl.defer(counts, schema=sums_of(rows).collect_schema()))
 
     def of_sums(self, sums: pl.LazyFrame, models: pl.LazyFrame | None = None) -> pl.LazyFrame:

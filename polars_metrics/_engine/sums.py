@@ -3,6 +3,7 @@
 The parts may be the segments of a total, the partitions of Dask, or the clusters of an interval.
 """
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from polars_metrics._core.scope import ByCell, Stage
+from polars_metrics._engine.batches import Query, bounded
 
 _CELL, _LONE = "cell", "lone row"
 
@@ -59,6 +61,14 @@ class Sums:
     def of_rows(self, rows: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
         """A row for each group, or for each of its cells."""
         return reduce(self._in_cells(rows), self._with_cell(keys), self.from_rows)
+
+    def of_scan(self, rows: pl.LazyFrame, keys: Sequence[str], at_once: Query) -> pl.LazyFrame:
+        """Like `at_once(rows)`, which gives some of the columns of `of_rows`, for any groups."""
+        group = [*map(pl.col, keys), *([] if self.cell is None else [self.cell.alias(_CELL)])]
+        read = [*group, *self.from_rows.values()]
+        rows = rows.select(sorted({name for x in read for name in x.meta.root_names()}))
+        sums_of, merge = (functools.partial(x, keys=keys) for x in (self.of_rows, self.merge))
+        return bounded(rows, keys, pl.struct(group).hash(), at_once, sums_of, merge)
 
     def of_parts(self, parts: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
         """The same from parts that know nothing of cells, though each lies within one."""

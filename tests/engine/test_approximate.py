@@ -10,7 +10,7 @@ from calls import assert_same
 from polars.testing import assert_frame_equal
 
 import polars_metrics as pm
-from polars_metrics._engine import routes
+from polars_metrics._engine import batches
 
 OPTIONS = {
     "roc_auc": {},
@@ -90,7 +90,7 @@ def test_few_distinct_scores_are_exact_with_their_counts_and_intervals():
 def test_the_counts_of_many_batches_are_merged(monkeypatch):
     frame = draw(400, lambda x: x.round(1)).lazy()
     score = partial(pm.evaluate, frame, "y", "p", "roc_auc", by="w", ci=0.9)
-    monkeypatch.setattr(routes, "_BATCH", 7)
+    monkeypatch.setattr(batches, "BATCH", 7)
     assert_frame_equal(score(approximate=True).drop("error_bound").collect(), score().collect())
 
 

@@ -13,6 +13,7 @@ from polars_metrics._core.inputs import Inputs
 from polars_metrics._core.scope import ColumnScope
 from polars_metrics._engine import approximate, blame
 from polars_metrics._engine.aggregation import Aggregation, Source
+from polars_metrics._engine.batches import is_large_scan
 from polars_metrics._engine.request import MODEL, Entry, Request
 from polars_metrics._engine.routes import Counted, Route
 from polars_metrics._engine.stored import layout
@@ -48,7 +49,7 @@ class _OfSums(Route):
 
     def of_rows(self, rows: pl.LazyFrame, models: pl.LazyFrame | None = None) -> pl.LazyFrame:
         if self.request.stored is None:
-            return self._written(Source(rows))
+            return self._written(Source(rows, is_large_scan=is_large_scan(rows)))
         [entry], [query] = self.entries, self._queries()
         named = with_named_inputs(entry)
         return self.of_sums(whole(self.request, entry, parts_of(self.request, named, rows, query)))
