@@ -1,6 +1,7 @@
 """How often the report blames a true model, and how often it puts a planted fault first."""
 
 from argparse import Namespace
+from collections import Counter
 from datetime import date, timedelta
 from typing import Any
 
@@ -11,6 +12,7 @@ import polars_metrics as pm
 from benchmarks.measure import progress, show
 
 _ROWS, _DAYS, _REFERENCE, _ONSET = 14_000, 280, 140, 196
+_RUNS, _FIRST_SEED = 40, 100_000
 _MONDAY = date(2025, 1, 6)
 # The faults of each task. None is the true model.
 CASES = {
@@ -19,7 +21,7 @@ CASES = {
     "forecasts": (None, "segment", "fall", "bias"),
     "classes": (None, "class"),
 }
-_TOPICS = {"fall": ["time"], "bias": ["bias", "calibration"], "class": ["class"]}
+_TOPICS = {"bias": ["bias", "calibration"], "class": ["class"]}
 
 
 def draw(task: str, fault: str | None, seed: int) -> pl.DataFrame:
@@ -58,6 +60,8 @@ def is_right(task: str, fault: str | None, seed: int) -> bool:
         found = fault is None and first["severity"] != "problem"
     elif fault == "segment":
         found = "where shop is 1:" in first["text"]
+    elif fault == "fall":
+        found = first["table"] == "shifts" and review.tables["shifts"]["lasts"][0]
     else:
         found = first["topic"] in _TOPICS[fault]
     if not found:
@@ -66,9 +70,10 @@ def is_right(task: str, fault: str | None, seed: int) -> bool:
 
 
 def run(options: Namespace) -> None:
-    runs, rows = 1 if options.quick else 20, []
-    for task, faults in CASES.items():
-        for place, fault in enumerate(faults):
-            right = sum(is_right(task, fault, 1000 * place + i) for i in range(runs))
-            rows.append({"task": task, "fault": fault or "none", "right": f"{right} of {runs}"})
-    show(rows)
+    cells = [(task, fault) for task, faults in CASES.items() for fault in faults]
+    runs, right = 1 if options.quick else _RUNS, Counter[tuple[str, str | None]]()
+    for i in range(runs):
+        for place, cell in enumerate(cells):
+            right[cell] += is_right(*cell, _FIRST_SEED + 1000 * place + i)
+        progress(f"Right, of {i + 1}: {list(right.values())}")
+    show([{"task": x[0], "fault": x[1] or "none", "right": f"{right[x]} of {runs}"} for x in cells])

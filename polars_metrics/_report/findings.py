@@ -13,7 +13,15 @@ from polars_metrics._report.review import Review
 from polars_metrics._report.shifts import LEAD, SHIFTS, as_periods, time_table
 from polars_metrics._report.subject import Name
 from polars_metrics._report.untested import UNTESTED, untested_of
-from polars_metrics._report.wording import Words, against, counted, listing, number, shortened
+from polars_metrics._report.wording import (
+    Words,
+    against,
+    capitalised,
+    counted,
+    listing,
+    number,
+    shortened,
+)
 
 Row: TypeAlias = dict[str, Any]
 Severity: TypeAlias = Literal["problem", "untested", "note"]
@@ -29,11 +37,20 @@ _BIAS_OF_MEAN, _BIAS_OF_RMSE = 0.05, 0.2
 # A check with no correction of its own must clear its interval this many times.
 _CLEAR = 1.5
 _LARGE_DRIFT = 0.25
+# The mix of rows is named as the cause of a change from this share of it.
+_MOSTLY = 0.6
 # What was not tested comes before any note. If it is a few rows, it comes after the main notes.
 _MAJOR, _MINOR = 100, 0.7
 _CHECK_DATA = "Have the inputs checked before you act on this report."
 _RETRAIN = "Find out what changed, and consider retraining."
+_SAFER = "Until it is mended, the baseline is the safer choice."
 _NO_VERDICT = "unclear", "untested"
+# What each table of periods takes as usual.
+_USUAL = {
+    "monitor": "in a usual {} of the reference",
+    "changes": "in the reference",
+    "groups": "in the other {}s",
+}
 _OTHER_METRIC = "The first metric does not show this. If this one matters too, find out why."
 
 
@@ -51,6 +68,8 @@ class Finding:
     # Which of the table's figures shows it. With no model, it is about them all.
     model: str | None = None
     metric: str | None = None
+    # Whether `brief` is how it stands against the baseline now, which then leads the headline.
+    is_standing: bool = False
 
 
 class Findings:
@@ -116,7 +135,8 @@ class Findings:
             )
         for row in rows.filter(is_defined).head(1).to_dicts():
             score = f"{words.metric(row['metric'])} of {words.model(model)}"
-            text = f"Overall, the {score} is {number(row['value'])}, on {words.count(row['n'])}."
+            text = f"{capitalised(words.overall)}, the {score} is {number(row['value'])}"
+            text += f", on {words.count(row['n'])}."
             yield Finding("note", "data", text, ("scores", None))
 
     def _chance(self, model: str) -> Iterator[Finding]:
@@ -153,7 +173,8 @@ class Findings:
         if first is not None:
             how = f"{who} does {first['verdict']} than"
             how = f"the data cannot tell {who} from" if first["verdict"] == "unclear" else how
-            text = f"Overall, {how} {words.baseline}: {self._score(first, 'baseline')}."
+            text = f"{capitalised(words.overall)}, {how} {words.baseline}"
+            text += f": {self._score(first, 'baseline')}."
             if is_behind:
                 yield Finding("problem", "baseline", text, name, 6, "Prefer the baseline for now.")
             else:
@@ -177,11 +198,23 @@ class Findings:
             is_told = is_behind or (key == self._subject.time and bool(lost))
             severity: Severity = "problem" if agrees and not is_told else "note"
             advice = f"Use the baseline {places}, until the model is mended there."
-            advice = "Find out what happened then." if key == self._subject.time else advice
+            is_now = key == self._subject.time and self._is_behind_now(model)
+            if key == self._subject.time:
+                advice = (
+                    f"Find out what changed. {_SAFER}" if is_now else "Find out what happened then."
+                )
             weight *= 1.5 if severity == "problem" else 0.1
-            brief = f"behind it {places}"
+            brief = f"behind {'the baseline' if is_now else 'it'} {places}"
             cited = ("baseline", key), weight, advice, brief
-            yield Finding(severity, "baseline", text, *cited, metric=row["metric"])
+            yield Finding(
+                severity, "baseline", text, *cited, metric=row["metric"], is_standing=is_now
+            )
+
+    def _is_behind_now(self, model: str) -> bool:
+        """Whether the baseline wins the latest two periods. One alone may not last."""
+        rows = self._rows(("baseline", self._subject.time), model).drop_nulls("key").sort("key")
+        is_behind = rows["verdict"].tail(2).to_list() == ["worse"] * 2
+        return is_behind and not self._subject.is_time_text
 
     def _lead(self, model: str) -> Iterator[Finding]:
         """A verdict that is merely unclear is no evidence, so the lead must have clearly shrunk."""
@@ -196,20 +229,24 @@ class Findings:
         words, shift = self._words, self._lasting(model)
         since = words.since if shift is None else f"Since {self._period(shift['since'])}"
         is_behind = rows[1]["verdict"] == "worse"
+        # The gaps alone, since the model's own values would nearly repeat those of its periods.
+        before, after = (number(abs(x["difference"])) for x in rows)
+        state = f"{after} {'ahead' if now > 0 else 'behind'}" if now else "level"
         text = (
-            f"The lead of {words.model(model)} over {words.baseline} is gone"
-            f"{', and it is now behind' * is_behind}. {since}, {self._score(rows[1], 'baseline')}. "
-            f"Before, it was {against(rows[0]['value'], rows[0]['baseline'])}."
+            f"The lead of {words.model(model)} over {words.baseline} is gone. {since}, it is "
+            f"{state} on {words.metric(self._first)}"
+            f"{', which may be chance' * bool(now and not is_behind)}. "
+            f"Before, it was {before} ahead."
         )
         advice = (
-            "Until it is mended, the baseline is the safer choice."
+            _SAFER
             if is_behind
-            else "Do not count on the overall lead. The baseline now does about as well."
+            else "Do not count on the earlier lead. The baseline now does about as well."
         )
         # It follows the change that explains it.
         weight = 1 if shift is None else 0.99 * self._weight(shift)
-        brief = "now behind it" if is_behind else "no longer ahead of it"
-        yield Finding("problem", "baseline", text, LEAD, weight, advice, brief)
+        brief = "now behind the baseline" if is_behind else "no longer ahead of the baseline"
+        yield Finding("problem", "baseline", text, LEAD, weight, advice, brief, is_standing=True)
 
     def _time(self, model: str) -> Iterator[Finding]:
         words, name = self._words, time_table(self._subject.time, self._shown)
@@ -220,16 +257,20 @@ class Findings:
         if (row := self._leading(("changes", None), model)) is not None:
             is_worse = row["verdict"] == "worse"
             how = f"does {row['verdict']}".replace("does unclear", "is not clearly worse")
-            score = self._score(row, "reference")
-            text = f"{words.since}, {words.model(model)} {how}: {score} then."
-            text += " No single period is unusual." * (
-                is_worse and is_usual and not periods[0].advice
+            now = number(row["value"], row["reference"])
+            then = number(row["reference"], row["value"])
+            text = (
+                f"{words.since}, {words.model(model)} {how}: {words.metric(row['metric'])} is "
+                f"{now} on all those rows together, against {then} in the reference."
             )
+            if is_worse and is_usual and not periods[0].advice:
+                text += f" No single {self._noun} is unusual."
             is_news = is_worse and not is_usual and not is_told
             severity = self._severity(row, "reference") if is_news else "note"
             weight = min(2 * self._gap(row, "reference"), 5) if is_worse and not is_told else 0.1
-            cited = ("changes", None), weight, self._cure(model), f"worse {words.since.lower()}"
-            yield Finding(severity, "time", text, *cited)
+            cited = ("changes", None), weight, _RETRAIN, f"worse {words.since.lower()}"
+            change = Finding(severity, "time", text, *cited)
+            yield change if is_told else self._with_mix(change, model, row["metric"])
             is_told |= is_worse
             for x in self._dissent(row, self._rows(("changes", None), model).to_dicts()):
                 if x["verdict"] == "worse":
@@ -257,44 +298,50 @@ class Findings:
         others = [x for x in shifts if x not in own and self._lasting(model) is None]
         others = sorted((x for x in others if x["lasts"] or not own), key=lambda x: not x["lasts"])
         if not shifts and as_periods(name, self._rows(name, model))["is_tested"].any():
-            text = f"No period that was tested is clearly worse than usual{words.of(model)}."
+            text = f"No {self._noun} that was tested is clearly worse than usual{words.of(model)}."
             yield Finding("note", "time", text, name, 0.3, metric=self._first)
         for x in [*own, *others[:1]]:
             first, last, count = self._period(x["since"]), self._period(x["until"]), x["periods"]
             now, usual = number(x["value"], x["reference"]), number(x["reference"], x["value"])
             way = "higher" if x["value"] > x["reference"] else "lower"
-            level = f"{now}{' on average' * (count > 1)}, against a usual {usual}"
+            noun, source = self._noun, _USUAL[name[0]].format(self._noun)
+            level = f"averages {now} over {counted(count, noun)}" if count > 1 else f"is {now}"
+            level = f"It {level}, against {usual} {source}."
             whose, roughly = (
                 words.metric(x["metric"], model),
                 words.roughly(self._times, x["since"]),
             )
             if x["lasts"] and count > 1:
-                text = f"{whose} has been {way} since {first}: {level}."
-                text += f" That has lasted {count} periods, up to the latest."
-                advice, brief = self._cure(model, roughly), f"worse since {roughly}"
+                text = f"{whose} has been {way} since about {first}, and has not recovered. {level}"
+                advice = _RETRAIN.replace("changed", f"changed around {roughly}")
+                brief = f"worse since about {roughly}"
             elif x["lasts"]:
-                text = f"{whose} is {way} in {first}, the latest period: {level}."
+                text = f"{whose} is {way} in {first}, the latest {noun}. {level}"
                 text += " It is too soon to say whether that lasts."
                 advice, brief = (
-                    "Find out what changed, and watch the next period.",
-                    "worse in the latest period",
+                    f"Find out what changed, and watch the next {noun}.",
+                    f"worse in the latest {noun}",
                 )
             else:
-                when = f"in {first}" if count == 1 else f"from {first} to {last}"
-                text = f"{whose} was {way} {when}: {level}."
+                when = f"in {first}" if count == 1 else f"from about {first} to {last}"
+                text = f"{whose} was {way} {when}. "
+                text += level.replace("It averages", "It averaged").replace("It is", "It was")
                 text += " That is over." * (not self._subject.is_time_text)
                 advice = "Find out what happened then, and whether it can recur."
                 brief = f"worse for a while in {roughly}"
             if x["other_alerts"]:
-                text += f" It was worse in {counted(x['other_alerts'], 'other period')} too."
-            text += " Other periods vary as much." * x["is_usual"]
+                text += f" It was worse in {counted(x['other_alerts'], f'other {noun}')} too."
+            text += f" Other {noun}s vary as much." * x["is_usual"]
             is_problem = self._gap(x, "reference") >= _SLIGHT and not x["is_usual"]
             if x not in own:
                 is_problem &= x["lasts"] and count > 1 and self._gap(x, "reference") >= _LARGE
                 advice, brief = _OTHER_METRIC, f"{brief} on {words.metric(x['metric'])}"
             weight = self._weight(x) if x in own else min(self._weight(x), 0.1)
             severity: Severity = "problem" if is_problem else "note"
-            yield Finding(severity, "time", text, SHIFTS, weight, advice, brief, metric=x["metric"])
+            shift = Finding(
+                severity, "time", text, SHIFTS, weight, advice, brief, metric=x["metric"]
+            )
+            yield self._with_mix(shift, model, x["metric"]) if x["lasts"] and count > 1 else shift
 
     def _lasting(self, model: str) -> Row | None:
         shifts = self._rows(SHIFTS, model).to_dicts()
@@ -312,29 +359,33 @@ class Findings:
         assert name is not None
         return as_periods(name, self._review.tables[name])["key"].unique(maintain_order=True)
 
+    @functools.cached_property
+    def _noun(self) -> str:
+        return self._words.period(self._times)
+
     def _period(self, start: object) -> str:
         return self._words.place(str(self._subject.time), self._times, start)
 
-    def _cure(self, model: str, when: str = "") -> str:
+    def _with_mix(self, change: Finding, model: str, metric: str) -> Finding:
         """Retraining is no cure where the model is as it was, and only its cases have changed."""
         for (kind, key), table in self._shown.items():
-            if kind != "explain_change" or table["model"][0] != model:
+            if kind != "explain_change" or table["model", "metric"].row(0) != (model, metric):
                 continue
             parts, total = table.remove("is_total"), table.filter("is_total").row(0, named=True)
             mix, within = total["mix"], total["within"]
-            if (
-                mix is None
-                or within is None
-                or not mix * (mix + within) > 0.6 * (mix + within) ** 2
-            ):
+            if mix is None or within is None or not self._gap(total, "value_before") > 0:
+                continue
+            if not mix / (mix + within or math.nan) > _MOSTLY:
                 continue
             grown = parts.filter(pl.col("share") > pl.col("share_before"), pl.col("mix") * mix > 0)
-            for value in grown.top_k(1, by=pl.col("mix").abs())["key"]:
-                place = self._words.where(
-                    str(key), parts["key"], pl.Series([value], dtype=grown["key"].dtype)
-                )
-                return f"Most of it comes from more rows {place}. Improve the model there."
-        return _RETRAIN.replace("changed", f"changed around {when}") if when else _RETRAIN
+            if (most := grown.top_k(1, by=pl.col("mix").abs())).is_empty():
+                continue
+            place = self._words.where(str(key), parts["key"], most["key"])
+            cause = f" The main cause is the mix: rows {place} have become more common."
+            advice = f"Improve the model {place}, or find out why there are more such rows."
+            brief = f"{change.brief} (mostly from more rows {place})"
+            return replace(change, text=change.text + cause, advice=advice, brief=brief)
+        return change
 
     def _segments(self, model: str) -> Iterator[Finding]:
         words, total = self._words, max([1, *self._rows(("scores", None), model)["n"]])
@@ -361,15 +412,14 @@ class Findings:
                 weight = min(max(self._gap(x, "rest") * math.sqrt(x["n"] / total) for x in rows), 4)
                 severity: Severity = "problem"
                 if cause == "hard":
-                    text += (
-                        " Like predictions do no better elsewhere, so the cases are just harder."
-                    )
+                    text += " Other rows with such predictions do no better"
+                    text += ", so the cases are just harder."
                     severity, weight = "note", 0.6
                 elif cause == "untested":
                     text += " Whether those cases are only harder is not known."
                     severity, weight = ("untested", 2 * _MAJOR) if gap >= _SLIGHT else ("note", 0.6)
                 elif gap <= 0:
-                    text += " Like predictions do better elsewhere."
+                    text += " Other rows with such predictions do better."
                     weight = max(weight, _SLIGHT)
                 elif gap < _SLIGHT:
                     severity = "note"
@@ -475,9 +525,9 @@ class Findings:
                 number(row["value"], row["value_before"]),
             )
             text = (
-                f"{whose} moved from {before} in the reference to {now} outside it. Of that "
-                f"change, {number(row['within'])} arose within each {key}, and "
-                f"{number(row['mix'])} came from a different share of the rows in each {key}."
+                f"{whose} moved from {before} in the reference to {now} on all other rows. Of that "
+                f"change, {number(row['mix'])} came from a different mix of rows by {key}, and "
+                f"{number(row['within'])} arose within those segments."
             )
             yield Finding("note", "time", text, name, 0.95)
 
@@ -506,7 +556,8 @@ class Findings:
         subject = self._subject
         is_clustered = subject.options["cluster"] is not None and not subject.assumed_cluster
         if is_clustered or subject.request.units is not None:
-            text += " With rows that are alike, that may still be chance."
+            rows = self._words.dependent_rows
+            text += f" That may be chance, as this test takes {rows} to be unrelated."
         advice = (
             "A drift score of 0.1 is a small move, and 0.25 a large one. It need not harm the "
             "model, but check that the data is still collected as before."

@@ -13,7 +13,15 @@ from polars_metrics._report.review import Review
 from polars_metrics._report.sections import Section, Sections
 from polars_metrics._report.shown import published, shown_tables, title_of
 from polars_metrics._report.untested import UNTESTED
-from polars_metrics._report.wording import Words, counted, for_markdown, listing, number, shortened
+from polars_metrics._report.wording import (
+    Words,
+    capitalised,
+    counted,
+    for_markdown,
+    listing,
+    number,
+    shortened,
+)
 
 _ON_TOP, _MOST_WARNINGS, _LONGEST = 5, 20, 600
 # The headline speaks of this many models, and of this many problems of each.
@@ -72,6 +80,7 @@ class Page:
             untested=UNTESTED,
             top=self._findings[:_ON_TOP],
             others=self._findings[_ON_TOP:],
+            folded=sum(x.severity == "problem" for x in self._findings[_ON_TOP:]),
             labels=_LABELS,
             places=places,
             place=place,
@@ -123,26 +132,32 @@ class Page:
         return text
 
     def _verdict(self, model: str, verdict: str, rival: str) -> str:
-        """ "Better than the baseline, but worse since September 2025." """
+        """ "Better than the baseline overall, but weak where channel is broker." """
         own = [x for x in self._findings if x.model in (None, model) and x.severity != "note"]
         how = f"{verdict} than" if verdict != "unclear" else "not clearly better than"
         standing = f"{how} {rival}" if verdict else ""
-        briefs = [x.brief for x in own if x.brief and x.brief != standing]
+        now = next((x for x in own if x.is_standing and rival == "the baseline"), None)
+        briefs = [x.brief for x in own if x.brief and x.brief != standing and x is not now]
         # One fault is often found twice: as weak, and as behind the baseline.
         briefs = [
             x
             for x in briefs
             if not (x.startswith("behind it") and x.replace("behind it", "weak") in briefs)
         ]
-        briefs = list(dict.fromkeys(briefs))[:_MOST_BRIEFS]
-        if rival != "the baseline":
+        briefs = list(dict.fromkeys(briefs))[: _MOST_BRIEFS - bool(now)]
+        if rival != "the baseline" or now:
             briefs = [x.replace("behind it", "behind the baseline") for x in briefs]
         faults = ", ".join(
             [*briefs[:-1], "and " * (len(briefs) > 1) + briefs[-1]] if briefs else []
         )
-        if standing and faults:
-            link = "but " if verdict == "better" else "and " * (len(briefs) == 1)
-            text = f"{standing}, {link}{faults}"
+        if now:
+            link = "though" if verdict == "better" else "and"
+            text = f"{now.brief}, {link} {how.removesuffix(' than')} {self._words.overall}"
+            faults = faults.replace("worse since", "worse than usual since")
+            text += f". {capitalised(faults)}" * bool(faults)
+        elif standing and faults:
+            link = " overall, but " if verdict == "better" else ", " + "and " * (len(briefs) == 1)
+            text = f"{standing}{link}{faults}"
         elif verdict == "better" and any(x.weight > 1 for x in own):
             text = f"{standing}, but some checks could not be made"
         elif verdict == "better":
@@ -151,7 +166,7 @@ class Page:
             text = standing or faults or "scored, but not set against anything"
         if len(self._subject.models) > 1:
             return f"“{shortened(model)}”: {text}."
-        return f"{text[0].upper()}{text[1:]}."
+        return f"{capitalised(text)}."
 
     def _counts(self) -> str:
         severities: list[str] = [finding.severity for finding in self._findings]
@@ -167,8 +182,8 @@ class Page:
         scores = [f"{number(values[x])} for {self._words.model(x)}" for x in subject.models]
         if subject.baseline is not None:
             scores.append(f"{number(values[subject.baseline[0]])} for the baseline")
-        name = self._words.metric(metric)
-        return f"Overall {name} is {listing(scores)}. {self._words.scale(metric)}"
+        name, overall = self._words.metric(metric), capitalised(self._words.overall)
+        return f"{overall}, {name} is {listing(scores)}. {self._words.scale(metric)}"
 
     def _within_budget(self, sections: list[Section]) -> list[Section]:
         """The largest blocks lose their figures, but those that a finding links to do so last."""

@@ -32,12 +32,16 @@ class Report:
     Attributes
     ----------
     headline
-        The verdict in words, such as "Better than the baseline, but worse since September 2025."
+        The verdict in words, such as "Better than the baseline overall, but weak where os is web."
     findings
         A frame in the page's order: `severity` ("problem", "untested" or "note"), `topic`, `text`,
         and `table`, which is the key in `tables` that holds the evidence.
     tables
-        The frames behind it, by names such as "overall", "scores by region" and "drift".
+        The frames behind it. "overall" and "scores by KEY" are from `evaluate`, and "chance",
+        "baseline" and "lead" from `compare`. "groups by KEY" tests segments against each other,
+        and "changes" tests rows against the reference's. "shifts" has when a change began and
+        whether it lasts, "classes" the recall of each, and "untested" what could not be tested.
+        Most others are named after their function, as "monitor" and "drift by KEY" are.
     """
 
     def __init__(

@@ -65,9 +65,9 @@ class Sections:
         rule = (
             "A segment is named only if its "
             f"{words.metric(subject.rates[0]) if subject.rates else ''} is "
-            "worse than chance explains. The cause is the model where like predictions do better "
-            "elsewhere. Otherwise the cases are only hard, and even a true model would score worse "
-            f"there. {of_bars}"
+            "worse than chance explains. The cause is the model where other rows with such "
+            "predictions do better. Otherwise the cases are only hard, and even a true model would "
+            f"score worse there. {of_bars}"
         )
         sections = [
             Section("overall", "Overall", level, [*self._overall()]),
@@ -139,6 +139,7 @@ class Sections:
             yield Block(name, "", "", [self._verdicts(table, "baseline", "Baseline")])
         for name, table in self._tables(LEAD[0]):
             text = "The rows are split where a lasting change began, or else after the reference."
+            text += " Each side is scored as a whole, so it may differ from a mean over time."
             figure = self._verdicts(table, "baseline", "Baseline")
             yield Block(name, "Before and since", text, [figure])
         for name, table in self._tables("baseline", list(self._subject.splits)):
@@ -237,6 +238,7 @@ class Sections:
         text += _SUSTAINED * (
             name[0] == "monitor" and "sustained" in rows.filter(verdict="worse")["alert"]
         )
+        text = text.replace("period", self._words.period(rows["key"]))
         text += "" if name[0] == "monitor" else f" {self._left_out(('scores', time))}"
         return Block(name, "", text, figures, also=SHIFTS)
 
@@ -400,7 +402,9 @@ class Sections:
             text = f"These are the {MOST_FEATURES} of {count:,} that moved most." * (
                 count > MOST_FEATURES
             )
-            text += "" if name[1] is None else f" Each square is a period. {self._left_out(name)}"
+            if name[1] is not None:
+                text += f" Each square is one {self._words.period(table['key'])}."
+                text += f" {self._left_out(name)}"
             yield Block(name, "", text, [drawing.table("", heads, cells, is_wide=True)])
 
     def _untested(self) -> Iterator[Block]:
@@ -422,14 +426,14 @@ class Sections:
                 self._words.metric(x["metric"], x["model"]) + f", {x.get('when')}" * ("when" in x),
                 number(x["value"], x[other]),
                 number(x[other], x["value"]),
-                _interval(x) if x["reason"] is None else "",
+                *([number(x["difference"]), _interval(x)] if x["reason"] is None else ["", ""]),
                 _verdict(x),
             ]
             for x in table.to_dicts()
         ]
         return drawing.table(
             "",
-            ["Metric", "Model", head, "Interval of the difference", Cell("Verdict", "verdict")],
+            ["Metric", "Model", head, "Difference", "Its interval", Cell("Verdict", "verdict")],
             cells,
             is_wide=True,
             note=self._of_distances(table["metric"]),
@@ -443,6 +447,7 @@ class Sections:
         )
 
     def _differences(self, name: Name, table: pl.DataFrame, other: str, heading: str) -> Block:
+        noun = self._words.period(table["key"]) if name[1] == self._subject.time else "segment"
         figures = []
         for (model, metric), rows in self._panels(table):
             gaps = pl.when(pl.col("reason").is_null()).then(pl.col("difference", "lower", "upper"))
@@ -460,7 +465,7 @@ class Sections:
                 )
             ]
             heads = [
-                "Period" if name[1] == self._subject.time else "Segment",
+                noun.capitalize(),
                 "Model",
                 other.capitalize(),
                 ends,

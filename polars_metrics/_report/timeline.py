@@ -48,10 +48,10 @@ def figures(
     if shift is None:
         yield figure
         return
-    value, usual = shift["value"], shift["reference"]
+    value, usual, noun = shift["value"], shift["reference"], words.period(rows["key"])
     since = words.places(time, rows["key"])[first] if first is not None else "before these periods"
     note = (
-        f"{counted(shift['periods'], 'period')} from {since}: {number(value, usual)}, against a "
+        f"{counted(shift['periods'], noun)} from {since}: {number(value, usual)}, against a "
         f"usual {number(usual, value)}."
     )
     yield replace(figure, note=note)
@@ -60,10 +60,11 @@ def figures(
             first or 0, rows["key"].index_of(shift["until"]) or 0
         )
         is_listed = is_in_spell | (pl.col("verdict") == "worse") | (pl.col("x") == pl.max("x"))
-        yield _numbers(f"{figure.caption}, period by period", rows.filter(is_listed), len(slow) > 0)
+        caption = f"{figure.caption}, {noun} by {noun}"
+        yield _numbers(caption, noun, rows.filter(is_listed), len(slow) > 0)
 
 
-def _numbers(caption: str, rows: pl.DataFrame, has_running: bool) -> Figure:
+def _numbers(caption: str, noun: str, rows: pl.DataFrame, has_running: bool) -> Figure:
     is_monitored, cells = "status" in rows.columns, []
     for x in rows.tail(_MOST_ROWS).to_dicts():
         own = [x["name"].removeprefix("week of "), f"{x['n']:,}"]
@@ -81,7 +82,7 @@ def _numbers(caption: str, rows: pl.DataFrame, has_running: bool) -> Figure:
         ["Limit", *["Running mean", "Its limit"] * has_running] if is_monitored else ["Interval"]
     )
     note = f"These are the latest {_MOST_ROWS} of {len(rows)}." * (len(rows) > _MOST_ROWS)
-    period = "Week of" if rows["name"][0].startswith("week of ") else "Period"
+    period = "Week of" if rows["name"][0].startswith("week of ") else noun.capitalize()
     figure = table(caption, [period, "Count", "Value", *heads, Cell("Status", "verdict")], cells)
     return replace(figure, note=note, is_wide=has_running)
 

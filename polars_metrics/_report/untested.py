@@ -58,7 +58,12 @@ def _of_tables(review: Review) -> Iterator[Untested]:
             yield Untested(topic, what + where, str(cause), is_minor)
     for key, count in review.too_small.items():
         if count:
-            topic, noun = ("time", "period") if key == subject.time else ("segment", "segment")
+            topic, noun = "segment", "segment"
+            if key == subject.time:
+                topic, noun = (
+                    "time",
+                    words.period(subject.rows.select(subject.periods[0]).to_series()),
+                )
             what = f"How it does in {counted(count, noun)} of {shortened(key)}"
             yield Untested(
                 topic,

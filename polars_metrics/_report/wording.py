@@ -26,6 +26,18 @@ _EVERYDAY = {
 }
 # The longest first.
 _PERIODS = {"1y": "%Y", "1q": "Q%q %Y", "1mo": "%b %Y", "1w": "week of %Y-%m-%d"}
+# The least and the most seconds in each. A change of the clocks adds an hour or takes one away.
+_HOUR, _DAY = 3600, 86_400
+_LENGTHS = {
+    "second": (1, 1),
+    "minute": (60, 60),
+    "hour": (_HOUR, _HOUR),
+    "day": (_DAY - _HOUR, _DAY + _HOUR),
+    "week": (7 * _DAY - _HOUR, 7 * _DAY + _HOUR),
+    "month": (28 * _DAY - _HOUR, 31 * _DAY + _HOUR),
+    "quarter": (89 * _DAY - _HOUR, 92 * _DAY + _HOUR),
+    "year": (365 * _DAY, 366 * _DAY),
+}
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|~&#$@]|:(?=\S)|(?<=www)\.")
 
 
@@ -42,7 +54,7 @@ class Words:
             )
             text = " ".join(words).replace("R2", "R²").replace("poisson", "Poisson")
             text = text.replace("tweedie", "Tweedie")
-            text = text if model is None else text[0].upper() + text[1:]
+            text = text if model is None else capitalised(text)
         is_one = model is None or len(self._subject.models) == 1
         return text if is_one else f"{text} of “{shortened(str(model))}”"
 
@@ -86,6 +98,35 @@ class Words:
     @property
     def since(self) -> str:
         return f"{'Outside' if self._subject.is_reference_later else 'Since'} the reference"
+
+    @property
+    def overall(self) -> str:
+        """With a time, "overall" could be taken for how things stand now."""
+        subject = self._subject
+        is_timeless = subject.time is None and subject.is_reference is None
+        return "overall" if is_timeless else "over the whole span"
+
+    def period(self, starts: pl.Series) -> str:
+        """ "week" for times that are a week apart, and "period" if their length has no name."""
+        starts = starts.drop_nulls().unique().sort()
+        if starts.dtype.is_integer():
+            name = str(self._subject.time).lower()
+            return name if name in _LENGTHS and starts.diff().min() == 1 else "period"
+        if starts.dtype not in (pl.Date, pl.Datetime) or len(starts) < 2:
+            return "period"
+        steps = starts.diff().drop_nulls().dt.total_seconds().sort()
+        # Some periods may be missing, but at least half must follow each other.
+        least, usual = steps[0], steps[(len(steps) - 1) // 2]
+        return next((k for k, (a, b) in _LENGTHS.items() if a <= least <= usual <= b), "period")
+
+    @property
+    def dependent_rows(self) -> str:
+        """ "rows with the same customer", if the user has said which rows go together."""
+        options = self._subject.options
+        name = options["per"] if options["cluster"] is None else options["cluster"]
+        if isinstance(name, str):
+            return f"rows with the same {shortened(name)}"
+        return f"rows of one {'unit' if options['cluster'] is None else 'cluster'}"
 
     def span(self, rows: pl.DataFrame) -> str:
         """ " from 2025-01-01 to 2025-12-31", or nothing if the rows have no times in order."""
@@ -185,6 +226,10 @@ def shortened(text: str, most: int = 60) -> str:
     """A long text keeps both ends, since either may be what tells it from others."""
     half = most // 2
     return printable(text if len(text) <= most else f"{text[:half]}…{text[1 - half :]}")
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def for_markdown(text: str) -> str:

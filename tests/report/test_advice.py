@@ -34,21 +34,88 @@ def test_the_demand_is_told_to_mend_promotions_and_not_to_drop_the_model_for_its
     given = {"by": "promotion", "time": "date", "reference": pl.col("date") < date(2025, 4, 1)}
     report = pm.report(demand, "sales", "new", baseline="old", **given)
     assert report.headline == (
-        "Better than the baseline, but worse since early June 2025, now behind it, and weak where "
+        "Now behind the baseline, though better over the whole span. Worse than usual since about "
+        "early June 2025 (mostly from more rows where promotion is true), and weak where "
         "promotion is true."
     )
     new, old = (
         demand.filter(june).select((pl.col("new", "old") - pl.col("sales")).abs().mean()).row(0)
     )
-    assert f"2025-06-02: {new:.1f} on average" in problems(report)[0]
-    assert "lasted 5 periods" in problems(report)[0]
-    assert f"MAE is {new:.1f} against {old:.1f}" in problems(report)[1]
-    assert "more rows where promotion is true" in report.to_markdown()
+    fall, lead = problems(report)[:2]
+    assert "since about the week of 2025-06-02" in fall and f"{new:.1f} over 5 weeks" in fall
+    assert fall.endswith("the mix: rows where promotion is true have become more common.")
+    assert f"it is {new - old:.2f} behind on MAE. Before" in lead and f"{new:.1f}" not in lead
+    assert "MAE, week by week" in page(report)
     assert "Prefer the baseline" not in page(report)
     assert "compares distances from 0" in page(report)
     want = pm.actual_vs_expected(demand, "sales", "new", by="promotion", cluster="date")
     assert_same(report.tables["actual_vs_expected"].rows(), want.rows())
     assert_same(report.tables["decompose"]["uncertainty"][0], demand["sales"].var(ddof=0))
+
+
+def test_the_headline_gives_the_present_standing_first():
+    def headline(is_caught_up, factor, **options):
+        old = Y + NOISE[::-1] * np.where(is_caught_up, factor, 2)
+        frame = ROWS.with_columns(old=old, month=STEP // 4)
+        return pm.report(frame, "y", "new", "mae", baseline="old", time="month", **options).headline
+
+    whole = "though better over the whole span."
+    level = headline(STEP >= 20, 1, reference=pl.col("step") < 20)
+    assert level == f"No longer ahead of the baseline, {whole}"
+    assert headline(STEP >= 32, 0.5) == f"Behind the baseline in month 8 and 9, {whole}"
+    assert headline(STEP < 8, 0.5) == (
+        "Better than the baseline overall, but behind it in month 0 and 1."
+    )
+
+
+def test_problems_that_are_folded_away_are_announced():
+    keys = {x: np.random.default_rng(i).random(N) < 0.1 for i, x in enumerate("abcdef")}
+    frame = ROWS.with_columns(**keys, old=Y + 1.5 * NOISE[::-1])
+    frame = frame.with_columns(pl.col("new") + 9 * pl.any_horizontal(*keys) * NOISE)
+    frame = frame.with_columns(old=pl.when(pl.any_horizontal(*keys)).then("old").otherwise(Y + 15))
+    many, few = (pm.report(frame, "y", "new", "mae", baseline="old", by=x) for x in ([*keys], "a"))
+    assert len(problems(many)) == 6 and "findings, including 1 problem</summary>" in page(many)
+    assert "The first 5 problems are shown, and the rest are folded below." in page(many)
+    assert problems(few) and "folded" not in page(few) + many.to_markdown()
+
+
+@pytest.mark.parametrize(
+    ("times", "noun"),
+    [
+        (pl.date_range(date(2024, 1, 7), date(2024, 3, 10), "1w", eager=True), "week"),
+        (
+            pl.date_range(date(2024, 1, 1), date(2024, 10, 1), "1mo", eager=True).dt.month_end(),
+            "month",
+        ),
+        (pl.Series([date(2024, 1, x) for x in (1, 2, 3, 4, 5, 8, 9, 10, 11, 12)]), "day"),
+        (pl.Series([datetime(2024, 1, 1, x) for x in range(10)]), "hour"),
+        (pl.Series([date(2024, 1, x) for x in range(1, 30, 3)]), "period"),
+        (pl.Series(range(10)), "year"),
+        (pl.Series(range(0, 50, 5)), "period"),
+    ],
+)
+def test_periods_are_called_by_their_length(times, noun):
+    frame = ROWS.with_columns(year=times.gather(STEP // 4), new=Y + NOISE * (1 + 2 * (STEP >= 32)))
+    said = problems(pm.report(frame, "y", "new", "mae", time="year"))[0]
+    assert f"over 2 {noun}s, against" in said and f"in the other {noun}s." in said
+
+
+def test_the_mix_is_not_blamed_for_a_change_within_the_segments():
+    is_late = STEP >= 26
+    is_hard = np.random.default_rng(3).random(N) < np.where(is_late, 0.3, 0.2)
+    frame = ROWS.with_columns(hard=is_hard, new=Y + NOISE * (1 + is_hard) * (1 + is_late))
+    report = pm.report(
+        frame, "y", "new", "mae", by="hard", time="step", reference=pl.col("step") < 20
+    )
+    assert report.tables["explain_change by hard"]["mix"][-1] > 0
+    assert "has not recovered" in problems(report)[0] and "mix" not in problems(report)[0]
+
+
+def test_a_drift_names_the_rows_that_it_takes_to_be_unrelated():
+    frame = ROWS.with_columns(user=np.arange(N) // 4, x=NOISE[::-1] + (STEP >= 20))
+    given = {"features": "x", "reference": pl.col("step") < 20, "cluster": "user"}
+    said = problems(pm.report(frame, "y", "new", "mae", **given))[0]
+    assert said.endswith("takes rows with the same user to be unrelated.")
 
 
 def test_a_hard_range_is_a_note_that_shows_its_neighbours():
@@ -66,7 +133,9 @@ def test_a_hard_range_is_a_note_that_shows_its_neighbours():
 
 def test_a_change_that_is_over_is_not_said_to_last():
     report = monitored(np.where((STEP >= 24) & (STEP < 28), 2.5, 1))
-    assert re.match(r"MAE was higher from step 24 to step 27: .* That is over", problems(report)[0])
+    assert re.match(
+        r"MAE was higher from about step 24 to step 27. .* is over", problems(report)[0]
+    )
     assert report.tables["shifts"]["lasts"].to_list() == [False]
 
 
@@ -75,7 +144,7 @@ def test_a_slow_change_is_dated_before_its_first_alert_and_drawn_beyond_the_band
     alerts = report.tables["monitor"].filter(status="worse")
     since = report.tables["shifts"]["since"].item()
     assert abs(since - 26) <= 1 and alerts["period"].min() > since
-    assert "sustained" in alerts["reason"] and f"since step {since}:" in problems(report)[0]
+    assert "sustained" in alerts["reason"] and f"since about step {since}," in problems(report)[0]
     chart = re.search("<svg.*?</svg>", page(report))[0]
     boxes = [re.findall(r"[\d.]+", x) for x in re.findall(r'"band" d="(.*?)"', chart)]
     tops = {(float(x[0]), float(x[2])): float(x[5]) for x in boxes}

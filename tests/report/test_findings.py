@@ -71,11 +71,11 @@ CASES = {
     ),
     "a lasting break": (
         (noisier(LATE), MAE | FIRST_HALF | {"by": "shop"}),
-        ("problem", "time", "MAE has been higher since month 8: "),
+        ("problem", "time", "MAE has been higher since about month 8, and has not recovered"),
     ),
     "a break, with no reference": (
         (noisier(pl.col("month") == 4), MAE | {"time": "month"}),
-        ("problem", "time", "MAE was higher in month 4: "),
+        ("problem", "time", "MAE was higher in month 4. It was "),
     ),
     "a bad segment": (
         (noisier(pl.col("shop") == "b"), MAE | {"by": "shop"}),
@@ -104,7 +104,7 @@ CASES = {
             ),
             MAE | FIRST_HALF | {"baseline": "old"},
         ),
-        ("problem", "baseline", "over the baseline “old” is gone. Since the reference, MAE is"),
+        ("problem", "baseline", "over the baseline “old” is gone. Since the reference, it is"),
     ),
     "a probability just above 1": (
         (ROWS, {"y_true": "flag", "y_pred": pl.col("p") / (CHANCE.max() - 1e-7)}),
@@ -155,7 +155,7 @@ def assert_can_be_followed(report):
             x.lstrip("-") for x in shown
         }, said
         held = report.tables[key].select(pl.selectors.float()).to_numpy().ravel()
-        held = np.abs(held) if " too low on " in said or " too high on " in said else held
+        held = np.abs(held) if re.search(r" too (low|high) on |\d ahead", said) else held
         for x in re.findall(number, said):
             half = 0.51 * 10 ** -len(x.partition(".")[2])
             assert np.isclose(held, float(x.replace(",", "")), rtol=0, atol=half).any(), said
@@ -218,7 +218,7 @@ def test_a_change_of_mix_is_explained():
     report = pm.report(frame, **MAE, by="shop", reference=~LATE)
     want = pm.explain_change(frame, "y", "new", "mae", by="shop", reference=~LATE, total=True)
     assert_same(report.tables["explain_change by shop"][want.columns].rows(), want.rows())
-    assert f"{want['mix'][-1]:.3f} came from a different share" in " ".join(report.findings["text"])
+    assert f"{want['mix'][-1]:.3f} came from a different mix" in " ".join(report.findings["text"])
     assert_can_be_followed(report)
 
 
@@ -343,7 +343,7 @@ def test_months_as_text_and_a_reference_of_other_dtypes():
     )
     months = frame.with_columns(pl.col("day").dt.strftime("%Y-%m"))
     said = texts_of(months, "problem", **MAE, time="day", reference=pl.col("day") < "2024-07")
-    assert "has been higher since day 2024-09" in said
+    assert "has been higher since about day 2024-09" in said
     frame = frame.with_columns(shop=pl.int_range(N) % 3)
     then = frame.remove(LATE).cast({"shop": pl.Float64, "day": pl.String})
     report = pm.report(frame.filter(LATE), **MAE, by="shop", time="day", reference=then)
