@@ -235,7 +235,7 @@ class Findings:
         text = (
             f"The lead of {words.model(model)} over {words.baseline} is gone. {since}, it is "
             f"{state} on {words.metric(self._first)}"
-            f"{', which may be chance' * bool(now and not is_behind)}. "
+            f"{', which is too close to call' * bool(now and not is_behind)}. "
             f"Before, it was {before} ahead."
         )
         advice = (

@@ -464,7 +464,7 @@ class Sections:
                     self._names(name, rows), rows.to_dicts(), dots, strict=True
                 )
             ]
-            heads = [
+            heads: list[str | Cell] = [
                 noun.capitalize(),
                 "Model",
                 other.capitalize(),
