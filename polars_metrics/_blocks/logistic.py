@@ -67,13 +67,14 @@ def _round(lists: Collection[str], *, fits_slope: bool) -> list[pl.Expr]:
             **{name: f(name).list.head(f("size")) for name in lists},
         },
     ]
-    scratch = {name for stage in stages[:-1] for name in stage} - {"da", "db"}
-    # Two stages to a `list.eval` plan fastest.
-    *pairs, last = (
+    # It plans fastest with two stages to a `list.eval`, and with few fields.
+    of_rows, of_sums, judged, moved = (
         _EACH.struct.with_fields(**first).struct.with_fields(**second)
         for first, second in zip(stages[::2], stages[1::2], strict=True)
     )
-    return [*pairs, last.struct.drop(sorted(scratch))]
+    spent = {"residual", "curvature", *sums} - {"g", "gx"}
+    scratch = {name for stage in stages[:-1] for name in stage} - {"da", "db", *spent}
+    return [of_rows, of_sums.struct.drop(sorted(spent)), judged, moved.struct.drop(sorted(scratch))]
 
 
 @dataclass(frozen=True, eq=False)

@@ -90,6 +90,6 @@ def summed(rows: pl.LazyFrame, sums_of: Query, merge: Query, share: pl.Expr) -> 
             waiting[which].append(part)
             if sum(map(len, waiting[which])) > _ROWS_FOR_A_MERGE * len(sums[which]):
                 add(which)
-    for which in list(waiting):
-        add(which)
+    while waiting:
+        add(next(iter(waiting)))
     return pl.concat([nothing, *sums.values()], how="vertical_relaxed")

@@ -2,7 +2,8 @@
 
 import functools
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import astuple, dataclass, field, replace
 from typing import TypeAlias
 
 import polars as pl
@@ -28,6 +29,8 @@ TOP, _MOST_SEARCHED, _MOST_EXPLAINED = 10, 5, 3
 _OF_SEARCH = 1 / 3
 # Noise alone gives fewer rows than this a drift score of over 0.05.
 _STEADY_ROWS = 200
+# The kinds of table that read no other, with the slowest first.
+_APART = ("worst_segments", "worst_ranges", "baseline", "monitor", "actual_vs_expected")
 
 
 @dataclass(frozen=True)
@@ -51,11 +54,20 @@ class Review:
 
 def review_of(subject: Subject, bar: Bar) -> Review:
     review = Review(subject)
-    for (kind, key), step in bar(list(_Steps(review).all())):
-        with plain_errors():
-            table = step()
-        if table is not None:
-            review.tables[kind, key] = _without_small(review, kind, key, table)
+    steps = dict(_Steps(review).all())
+    # Most of these queries keep only one core busy, so some run beside the others.
+    pool = ThreadPoolExecutor(2)
+    try:
+        for name in (name for kind in _APART for name in steps if name[0] == kind):
+            steps[name] = pool.submit(steps[name]).result
+        for (kind, key), step in bar(steps.items()):
+            with plain_errors():
+                table = step()
+            if table is not None:
+                review.tables[kind, key] = _without_small(review, kind, key, table)
+    finally:
+        pool.shutdown(cancel_futures=True)
+    review.skipped.sort(key=astuple)  # Not by which thread was quicker.
     parts = {name: x for name, x in review.tables.items() if name[1] and "verdict" in x}
     review.tables.update(_corrected_together(subject, parts))
     with plain_errors():

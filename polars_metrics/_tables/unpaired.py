@@ -1,5 +1,6 @@
 """The test of one segment against others, from each one's own summary."""
 
+import functools
 from collections.abc import Callable
 
 import polars as pl
@@ -25,6 +26,16 @@ def with_test(
     `rounding` is the most by which approximate values can have moved the difference.
     A `rough` p-value is the normal one. It is never above Student's, and far quicker to plan.
     """
+    stages = _stages(rough)
+    # What noise alone may have added to the higher side is no evidence.
+    bias = pl.when(pl.col("difference") > 0).then("inflation").otherwise("their_inflation")
+    for stage in ({"bias": bias + rounding, **stages[0]}, *stages[1:]):
+        sides = sides.with_columns(**stage)
+    return sides
+
+
+@functools.cache
+def _stages(rough: bool) -> list[dict[str, pl.Expr]]:
     difference, error, t, df = map(pl.col, ("difference", "error", "t", "df"))
     m, n = pl.col("relevant"), pl.col("their_relevant")
     a, b = pl.col("variance"), pl.col("their_variance")
@@ -36,17 +47,15 @@ def with_test(
     # With no spread at all, the only evidence is that every observation is on one side.
     tails = (t / 2**0.5).erfc() if rough else t_tails(t, df)
     p_value = pl.when(t == _LARGEST_T).then(0.5**df).otherwise(tails)
-    return (
-        sides.with_columns(
-            error=pl.when(difference.is_finite()).then(variance.sqrt()),
-            pooled_error=pooled.sqrt(),
-            # What noise alone may have added to the higher side is no evidence.
-            bias=pl.when(difference > 0).then("inflation").otherwise("their_inflation") + rounding,
-            df=(pl.min_horizontal(m, n, "units", "their_units").round() - 1).clip(1),
-        )
-        .with_columns(t=ratio.fill_nan(None).fill_null(0.0).clip(upper_bound=_LARGEST_T))
-        .with_columns(p_value=pl.when(error.is_not_null()).then(p_value))
-    )
+    return [
+        {
+            "error": pl.when(difference.is_finite()).then(variance.sqrt()),
+            "pooled_error": pooled.sqrt(),
+            "df": (pl.min_horizontal(m, n, "units", "their_units").round() - 1).clip(1),
+        },
+        {"t": ratio.fill_nan(None).fill_null(0.0).clip(upper_bound=_LARGEST_T)},
+        {"p_value": pl.when(error.is_not_null()).then(p_value)},
+    ]
 
 
 def squares(variance_of_mean: pl.Expr, size: pl.Expr) -> pl.Expr:

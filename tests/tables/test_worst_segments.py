@@ -14,6 +14,7 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 import polars_metrics as pm
+from polars_metrics._tables.slices import summaries
 
 BY = ["os", "plan", "city"]
 IOS, FREE = pl.col("os").eq_missing("ios"), pl.col("plan") == "free"
@@ -38,7 +39,18 @@ def times(factor, where):
     return pl.when(where).then(factor).otherwise(1.0)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("metric", ["mae", "r2"])
+def test_pairs_of_keys_from_the_sums_of_three_are_those_of_the_rows(metric, monkeypatch):
+    frame = planted(times(2, IOS & FREE), n=20_000)
+    search = partial(pm.worst_segments, frame, "y", "p", metric, by=[*BY, "w"], ranges="y")
+    search = partial(search, weights="w", weight_kind="sampling")
+    shared = search()
+    monkeypatch.setattr(summaries, "_MOST_CELLS", 0)
+    assert_frame_equal(shared, search(), rel_tol=1e-7, abs_tol=0)
+    assert "os=ios & plan=free" in shared["segment"]
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(x, marks=pytest.mark.slow) for x in (1, 2))])
 @pytest.mark.parametrize(
     ("factor", "want"),
     [

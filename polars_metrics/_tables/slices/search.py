@@ -35,6 +35,7 @@ def search(
     # A column that is searched in two ways is not combined with itself.
     groupings = [x for x in groupings if len({key.name for key in x.values()}) == len(x)]
     _check_size(groupings)
+    tests.summaries.share(frame, [tuple(keys) for keys in groupings])
     own, screened = [], []
     for keys in bar(groupings):
         if not runs_of(keys):

@@ -56,7 +56,7 @@ class SliceTests:
         """The summary of each slice of some keys, and that of its siblings."""
         if only is not None and any(isinstance(self.keys[key], Ranges) for key in keys):
             # A range has no siblings: `screen` has compared it with the other cells.
-            table = pl.concat(self.summaries.of(frame.lazy().filter(where.rows)) for where in only)
+            table = pl.concat(self.summaries.where(frame, where.rows) for where in only)
             table = table.with_columns(as_column(only))
         else:
             table = self.summaries.of(frame, keys).with_columns(as_slice(keys), **self._siblings())
@@ -68,7 +68,7 @@ class SliceTests:
         self, frame: pl.DataFrame, own: Sequence[pl.DataFrame], *, exact: bool = False
     ) -> pl.DataFrame:
         """The strongest slice comes first."""
-        whole = self.summaries.of(frame).select(pl.col(SIDE).name.prefix("whole_"))
+        whole = self.summaries.where(frame).select(pl.col(SIDE).name.prefix("whole_"))
         table = pl.concat([pl.DataFrame(schema=_OWN), *own], how="diagonal").select(_OWN.names())
         table = table.join(whole, how="cross").with_columns(**_rest_by_subtraction())
         is_apart = _moves_the_whole() | exact | self.summaries.has_aggregates
@@ -105,9 +105,7 @@ class SliceTests:
         if self.is_resampled:  # A bootstrap of every rest would cost more than it could change.
             scaled = _whole("variance") * _whole("size") / _their("size").clip(1)
             table, fields = table.with_columns(their_variance=scaled), ("value",)
-        rests = (
-            self.summaries.of(frame.lazy().remove(x.rows), (), fields) for x in slices_of(table)
-        )
+        rests = (self.summaries.where(frame, ~x.rows, fields) for x in slices_of(table))
         return table.with_columns(pl.concat(rests).select(pl.all().name.prefix("their_")))
 
     def _siblings(self) -> dict[str, pl.Expr]:

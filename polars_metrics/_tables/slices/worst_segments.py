@@ -138,7 +138,9 @@ def searched(
     with plain_errors():
         summaries = SliceSummaries(request)
         rows, sizes, keys = summaries.rows, summaries.sizes(), dict[str, Labels]()
-        whole = summaries.of(rows, (), ("value", "variance", "size", "method")).row(0, named=True)
+        whole = summaries.where(rows, fields=("value", "variance", "size", "method")).row(
+            0, named=True
+        )
         if not rows.is_empty():
             _check_defined(whole, min_rows)
         for name, stored in request.keys.items():
@@ -150,7 +152,7 @@ def searched(
         tests = SliceTests(summaries, keys, best, min_rows, whole["method"] == "bootstrap")
         found, untested = search(tests, rows, depth, top, 1 - request.settings.level, bar)
         fields = {x: _outputs(request)[x] for x in ("lower", "upper", *request.details)}
-        parts = (summaries.of(rows.lazy().filter(x.rows), (), [*fields]) for x in slices_of(found))
+        parts = (summaries.where(rows, x.rows, [*fields]) for x in slices_of(found))
         found = found.hstack(pl.concat([pl.DataFrame(schema=fields), *parts]))
     return found.select(_outputs(request).names()), untested
 
