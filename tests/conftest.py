@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
@@ -14,18 +16,19 @@ settings.load_profile("seeded")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Keeps the default run short. Each call that it leaves out is run with `-m slow`."""
-    tried = set()
+    """Keeps the default run short. Each case that it leaves out is run with `-m slow`."""
+    seen = Counter()
     for item in items:
-        call = item.callspec.params.get("call") if hasattr(item, "callspec") else None
-        if not hasattr(call, "metric") or item.get_closest_marker("slow"):
+        if item.get_closest_marker("slow"):
             continue
-        family, test = call.metric.family, item.originalname
+        call = item.callspec.params.get("call") if hasattr(item, "callspec") else None
+        family = call.metric.family if hasattr(call, "metric") else None
+        test = item.path, item.originalname, family
+        earlier, seen[test] = seen[test], seen[test] + 1
         # Metrics of text are slow to plan. Each meets its twin, and `wer` all the rules.
         if family == "text":
-            is_slow = call.name != "wer" and test != "test_each_group_equals_the_twin"
+            is_slow = call.name != "wer" and item.originalname != "test_each_group_equals_the_twin"
         else:
-            is_slow = item.get_closest_marker("costly") and (test, family) in tried
-            tried.add((test, family))
+            is_slow = item.get_closest_marker("costly") and (earlier if family else earlier % 4)
         if is_slow:
             item.add_marker(pytest.mark.slow)

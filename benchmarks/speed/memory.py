@@ -32,6 +32,20 @@ def table_with_clusters(rows: pl.LazyFrame) -> pl.DataFrame:
     return pm.evaluate(rows, "y", "y_hat", "rmse", ci=0.95, cluster=cluster).collect()
 
 
+def table_in_order(rows: pl.LazyFrame) -> pl.DataFrame:
+    day = pl.col("g10000") % 1000
+    return pm.evaluate(rows, "y", "y_hat", "rmse", ci=0.95, order_by=day).collect()
+
+
+def table_of_folds(rows: pl.LazyFrame) -> pl.DataFrame:
+    return pm.evaluate(rows, "y", "y_hat", "rmse", ci=0.95, folds=pl.col("g100") % 10).collect()
+
+
+def table_of_500000_groups(rows: pl.LazyFrame) -> pl.DataFrame:
+    by = pl.col("g10000") * 50 + pl.col("y").hash().mod(50).cast(pl.Int64)
+    return pm.evaluate(rows, "y", "y_hat", ["mape", "r2"], by=by).collect()
+
+
 def exact_auc(rows: pl.LazyFrame, groups: int = 10, **options: object) -> pl.DataFrame:
     by = pl.col("g100") % groups
     return pm.evaluate(rows, "label", "p", "roc_auc", by=by, **options).collect()
@@ -48,9 +62,12 @@ def approximate_auc_in_100_groups(rows: pl.LazyFrame) -> pl.DataFrame:
 def run(options: Namespace) -> None:
     size = 1_000_000 if options.quick else 10_000_000
     scans = {
-        streaming: (1, 10, 100),
+        streaming: (10, 100),
         table_with_intervals: (100,),
         table_with_clusters: (10,),
+        table_in_order: (10,),
+        table_of_folds: (10,),
+        table_of_500000_groups: (10,),
         exact_auc: (10,),
         approximate_auc: (10, 100),
         approximate_auc_in_100_groups: (10,),

@@ -103,6 +103,9 @@ class Field:
     dtype: type[pl.DataType] = pl.Float64
     needs_interval: bool = False
     counts_rows: bool = False
+    is_of_pair: bool = False
+    # Whether `summarize` keeps the sums that it reads.
+    is_stored: bool = True
     name: str = ""
 
     def __set_name__(self, owner: type, name: str) -> None:
@@ -117,6 +120,10 @@ def _of_interval(of: Callable[[Summary], pl.Expr]) -> Field:
     return Field(of, needs_interval=True)
 
 
+def _of_test(of: Callable[[Summary], pl.Expr]) -> Field:
+    return Field(of, needs_interval=True, is_of_pair=True)
+
+
 class Columns:
     """The summaries' columns. For a pair, all but the two values are about their difference."""
 
@@ -125,7 +132,7 @@ class Columns:
         self.read: dict[str, None] = {}
 
     value = Field(lambda x: x.sample.values[0])
-    baseline = Field(lambda x: x.sample.values[1])
+    baseline = Field(lambda x: x.sample.values[1], is_of_pair=True)
     difference = Field(lambda x: x.sample.value)
     n = Field(lambda x: x.observations.n(x.estimate), pl.Int64)
     n_missing = Field(lambda x: x.observations.n_missing(x.estimate), pl.Int64)
@@ -152,21 +159,23 @@ class Columns:
     floor = _of_interval(lambda x: x.one_sided["lower"])
     ceiling = _of_interval(lambda x: x.one_sided["upper"])
     variance = _of_interval(lambda x: x.interval.variance().fill_nan(None))
-    variance_of_model = _of_interval(lambda x: x.variance_of(0))
-    variance_of_baseline = _of_interval(lambda x: x.variance_of(1))
+    variance_of_model = _of_test(lambda x: x.variance_of(0))
+    variance_of_baseline = _of_test(lambda x: x.variance_of(1))
     variance_if_independent = _of_interval(Summary.variance_if_independent)
     step = _of_interval(lambda x: x.interval.step())
     inflation = _of_interval(lambda x: x.interval.inflation())
-    t = _of_interval(lambda x: x.test["t"])
+    t = _of_test(lambda x: x.test["t"])
     df = _of_interval(lambda x: x.interval.df())
-    df_of_signs = _of_interval(lambda x: x.test["df_of_signs"])
-    least_p = _of_interval(lambda x: x.test["least_p"])
-    least_p_of_classes = _of_interval(lambda x: x.interval.least_p_of_classes())
+    df_of_signs = _of_test(lambda x: x.test["df_of_signs"])
+    least_p = _of_test(lambda x: x.test["least_p"])
+    least_p_of_classes = _of_test(lambda x: x.interval.least_p_of_classes())
 
     method = Field(lambda x: x.interval.method() if x.has_interval else pl.lit(None), pl.String)
     n_units = Field(lambda x: x.units.round(), pl.Int64)
     n_positive = Field(Summary.positives, pl.Int64)
     # With a proxy, how far the labelled rows lie from the others, in standard errors.
-    imbalance = Field(Summary.imbalance)
+    imbalance = Field(Summary.imbalance, is_stored=False)
     error_bound = Field(lambda x: x.observations.error_bound(x.entry, x.estimate))
-    cleared = Field(lambda x: x.observations.cleared(x.entry, x.estimate), pl.Int64)
+    cleared = Field(
+        lambda x: x.observations.cleared(x.entry, x.estimate), pl.Int64, is_stored=False
+    )

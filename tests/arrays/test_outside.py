@@ -24,6 +24,7 @@ import polars_metrics as pm
 FRAME = make_frame(3)
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize("call", [c.weighted() if c.takes_weights else c for c in FIRST], ids=str)
 def test_compute_equals_the_expression(call):
     def array(name):
@@ -108,6 +109,7 @@ def _of_churn(function, **options):
     return sk.make_scorer(function, pos_label="churn", **options)
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize(
     ("model", "y", "ours", "theirs"),
     [
@@ -151,6 +153,7 @@ def test_cross_validation_equals_scikit_learns(model, y, ours, theirs):
     np.testing.assert_allclose(got, cross_val_score(model, X, y, scoring=theirs, cv=3))
 
 
+@pytest.mark.slow
 def test_two_processes_score_text_labels_and_many_classes():
     gini = cross_val_score(LOGISTIC, X, CHURN, scoring=pm.scorer(pm.gini), n_jobs=2)
     np.testing.assert_allclose(gini, 2 * cross_val_score(LOGISTIC, X, CHURN, scoring="roc_auc") - 1)
@@ -236,6 +239,7 @@ pl.LazyFrame.deserialize(sys.stdin.buffer).collect().write_ipc(sys.stdout.buffer
 """
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize("name", ["evaluate", "compare", "compare_groups", "leaderboard", "drift"])
 def test_a_tables_plan_runs_in_another_process(name):
     plan = TABLES[name](HOLES.lazy()).serialize()

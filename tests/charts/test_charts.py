@@ -43,6 +43,7 @@ def words(chart):
     return re.findall(r"<text[^>]*>([^<]*)</text>", drawn(chart))
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize(
     "chart",
     [

@@ -31,6 +31,7 @@ def drawn(chart):
     return vl_convert.vegalite_to_svg(chart.to_json())
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize("name", TABLES)
 def test_neither_the_order_of_columns_nor_an_empty_reason_changes_a_chart(name):
     table, draw = TABLES[name](), getattr(pm.plot, name.split()[0])

@@ -56,6 +56,7 @@ def test_traits(expr, want):
     assert traits_of(expr) == want
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize("call", FIRST, ids=str)
 def test_an_expression_computes_each_input_once(call):
     passed = {name: counting(name) for name in call.columns}
@@ -240,6 +241,7 @@ def test_sound_labels_do_not_warn():
         pm.evaluate(FRAME, "bool_flag", "flag_hat", "mcc", pos_label=True)
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize("call", PLAIN, ids=str)
 def test_a_float_literal_is_a_float_column(call):
     frame = FRAME.with_columns(high=pl.col("high").clip(1))

@@ -68,6 +68,7 @@ def test_the_registry_yields_the_metrics_that_ignore_an_offset():
     assert {"r2", "qwk", "rmse", "crps", "roc_auc", "naive_mse"} <= {c.name for c in OFFSET_FREE}
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize("call", grid(OFFSET_FREE), ids=str)
 def test_an_offset_leaves_six_digits(call):
     call = call.weighted("fraction") if "weights" in call.options else call
@@ -91,6 +92,7 @@ def _scaled(call, factor):
 IN_UNITS = [c for c in CALLS if c.inputs[0] in ("real", "amount") and c.metric.shape == "number"]
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize("call", grid(IN_UNITS), ids=str)
 def test_an_overflow_is_right_or_refused_or_an_infinite_loss(call):
     power = _growth(call)
@@ -108,6 +110,7 @@ def test_an_overflow_is_right_or_refused_or_an_infinite_loss(call):
             assert_same(got / factor**power, call.twin(_scaled(call, 1)), rel=1e-8)
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize("call", [c for c in FIRST if c in SCALE_FREE], ids=str)
 def test_huge_weights_are_right_or_refused(call):
     expr = call.weighted("fraction").expr()
@@ -169,6 +172,7 @@ def test_the_scale_of_the_weights_does_not_matter(call):
         assert_same(by_group(scaled, expr), by_group(FRAME, expr))
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize("call", grid(SCALE_FREE), ids=str)
 def test_very_uneven_weights(call):
     exponents = np.random.default_rng(0).choice([-20, -8, 0, 0, 0], len(FRAME))

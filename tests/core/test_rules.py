@@ -59,6 +59,7 @@ def test_contexts_and_engines_agree(call):
             assert_same(dict(query.collect(engine=engine).iter_rows()), want)
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize("call", grid(CALLS), ids=str)
 def test_row_order_does_not_matter(call):
     shuffled = FRAME.sample(fraction=1, shuffle=True, seed=1)
@@ -72,6 +73,7 @@ def test_weights_equal_repeats(call):
     assert_same(by_group(frame, call.weighted().expr()), by_group(repeated, call.expr()))
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize("call", grid(CALLS), ids=str)
 def test_no_counted_rows(call):
     want = 0 if call.metric.shape == "count" else None
@@ -88,6 +90,7 @@ def test_a_column_of_dtype_null_is_missing(call):
     assert value(frame, call.expr()) == (0 if call.metric.shape == "count" else None)
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize("call", grid(CALLS), ids=str)
 def test_nan_is_contagious_unless_its_row_is_not_counted(call):
     shape = call.metric.shape
@@ -116,6 +119,7 @@ def test_nan_is_contagious_unless_its_row_is_not_counted(call):
             assert_same(by_group(dropped, call.expr()), by_group(frame.remove(spot), call.expr()))
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize("call", grid(CALLS), ids=str)
 def test_result_dtype(call):
     query = FRAME.lazy().group_by("g").agg(call.expr())
@@ -147,6 +151,7 @@ def test_selector_equals_single_calls(call):
         assert_same(frame.lazy().group_by("g").agg(expr).sort("g").collect().to_dicts(), want)
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize("call", FIRST, ids=str)
 def test_namespace_is_the_function(call):
     method = getattr(pl.col(call.inputs[0]).metrics, call.name)
@@ -174,6 +179,7 @@ def test_a_number_or_an_aggregate_is_a_constant(call):
                 assert_same(by_group(frame, expr, engine), want)
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize("call", [c for c in FIRST if c.takes_weights], ids=str)
 @pytest.mark.parametrize("weight", [-1.0, math.inf, math.nan])
 def test_a_bad_weight_raises(call, weight):
@@ -226,6 +232,7 @@ for call in {calls}:
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("calls", ["FIRST", pytest.param("CALLS", marks=pytest.mark.slow)])
 def test_tiny_batches(calls):
     environment = {**os.environ, "POLARS_IDEAL_MORSEL_SIZE": "3"}
@@ -246,6 +253,7 @@ def test_values_lie_in_the_declared_range(call):
     assert high is None or values.max() <= high + 1e-12
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize(
     "call", grid([c for c in CALLS if {"probs", "samples"} & set(c.inputs)]), ids=str
 )

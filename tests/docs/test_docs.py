@@ -45,6 +45,7 @@ def test_the_catalogue_is_current():
     assert catalogue.PAGE.read_text(encoding="utf-8") == catalogue.page()
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
 def test_a_page_runs_as_pasted_and_shows_what_it_gives(page):
     text = page.read_text(encoding="utf-8")

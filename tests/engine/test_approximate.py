@@ -47,6 +47,7 @@ def errors(frame, weights=None, **options):
     return (table["value"] - pl.Series(exact)).abs(), table["error_bound"]
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize("scale", SCALES)
 def test_the_rounding_suits_any_scale(scale):
     error, bound = errors(draw(3000, SCALES[scale]))

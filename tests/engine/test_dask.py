@@ -60,6 +60,7 @@ def test_equals_the_local_result(files, by, options):
     assert_equals_local(frame, FRAME, "flag", cs.starts_with("m_"), METRICS, by=by, weights="w")
 
 
+@pytest.mark.slow
 def test_intervals_dates_and_a_function_of_ones_own(files):
     def worst(y_true, y_pred, *, weights):
         return pm.max_error(y_true, y_pred)
@@ -225,6 +226,7 @@ def test_what_dask_cannot_take_is_refused_by_name(files):
         pm.leaderboard(frame, "flag", ["m_a", "m_b"], "brier", by="g")
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize(
     "table",
     [

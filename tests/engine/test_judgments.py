@@ -76,6 +76,7 @@ def test_judgments_equal_a_full_join_with_kept_nulls():
     )
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize("engine", ["streaming", "in-memory"])
 @pytest.mark.parametrize(
     "arrange",

@@ -33,6 +33,7 @@ def shuffles(table):
     return any("Shuffle" in type(step).__name__ for step in table.optimize(fuse=False).expr.walk())
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize("call", grid(STREAMING, one_for=lambda c: c.metric.family), ids=str)
 def test_every_streaming_metric_and_its_interval(call):
     inputs = call.inputs[:2] if call.metric.truth else (None, call.inputs[0])
@@ -49,6 +50,7 @@ def test_every_streaming_metric_and_its_interval(call):
         )
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize(
     "options",
     [

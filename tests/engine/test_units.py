@@ -19,6 +19,7 @@ FRAME = make_frame(2, n=400, holes=0.03).with_columns(
 SCORED = [c for c in FIRST if c.metric.shape in ("number", "count") and c.metric.predictions]
 
 
+@pytest.mark.costly
 @pytest.mark.filterwarnings("ignore:.*null relevance")
 @pytest.mark.parametrize("call", SCORED, ids=str)
 def test_the_value_is_the_mean_over_the_units_of_each_segment(call):

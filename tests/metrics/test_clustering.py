@@ -41,6 +41,7 @@ def first_line(frame, expr):
     return str(caught.value).splitlines()[0]
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize("name", PEERS)
 @pytest.mark.parametrize(("n", "classes"), [(200, 5), (60_000, 10_000), (200_000, 2)])
 def test_clustering_equals_scikit_learn(name, n, classes):

@@ -233,6 +233,7 @@ def test_ranks_refuse_the_delta_method(name):
         value(draw(20), pm.confidence_interval("x", "y", OF_RANKS[name], method="normal"))
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize("name", ALL)
 def test_the_bootstrap_agrees_with_the_closed_form(name):
     frame = draw(300, 4)

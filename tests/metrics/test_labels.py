@@ -15,6 +15,7 @@ TEXTS = [pl.String, pl.Categorical, pl.Enum(["0", "1"]), pl.Enum(["1", "x", "0"]
 MIXES = [(a, b) for kind in (NUMBERS, TEXTS) for a in kind for b in kind]
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize(("truth", "prediction"), MIXES, ids=str)
 def test_labels_compare_by_value(truth, prediction):
     text = truth in TEXTS

@@ -67,6 +67,7 @@ CALLS = [
 ]
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize(("name", "options", "peer"), CALLS, ids=[f"{n}-{o}" for n, o, _ in CALLS])
 def test_every_layout_equals_scikit_learn_and_the_twin(name, options, peer):
     for inputs, more in LAYOUTS:

@@ -44,6 +44,7 @@ def first_line(frame, expr):
     return str(caught.value).splitlines()[0]
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize("level", LEVELS)
 @pytest.mark.parametrize("raters", [2, 4, 12])
 def test_alpha_equals_the_krippendorff_package(level, raters):

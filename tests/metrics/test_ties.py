@@ -35,6 +35,7 @@ def _untied(name, relevance, k):
     }[name]
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize("name", [m.name for m in REGISTRY.values() if m.family == "ranking"])
 @settings(max_examples=40)
 @given(

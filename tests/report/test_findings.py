@@ -161,6 +161,7 @@ def assert_can_be_followed(report):
             assert np.isclose(held, float(x.replace(",", "")), rtol=0, atol=half).any(), said
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize("case", CASES)
 def test_the_main_news_comes_first(case):
     (frame, options), (severity, topic, words) = CASES[case]

@@ -134,6 +134,7 @@ def _is_tallied(call):
 SMOOTH = list(filter(_has_gradient, SCORED))
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize("call", grid(SMOOTH), ids=str)
 def test_the_delta_method_equals_numeric_derivatives_of_the_twin_and_streams(call):
     frame = make_frame(11, n=40).with_columns(pl.col("real").replace(0, 0.25))
@@ -171,6 +172,7 @@ def test_counts_give_the_interval_that_equal_sampling_weights_give(call):
 CLOSED_FORMS = [c for c in FIRST if has_interval(c) and c.metric.variance != "resampling"]
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize(
     "call", [c for c in CLOSED_FORMS if c.takes_weights and c.name != "adjusted_r2"], ids=str
 )
@@ -310,6 +312,7 @@ def test_a_function_of_ones_own():
     assert_same(by_group(frame, weighted(from_metrics)), by_group(frame, weighted("mae")))
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize("metric", ["hinge", "roc_auc", "ks"])
 @pytest.mark.parametrize("cluster", [None, "w"])
 def test_contexts_selectors_and_the_namespace(metric, cluster):

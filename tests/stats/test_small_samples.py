@@ -38,6 +38,7 @@ def wilson(share, trials, t):
     return proportion_confint(share * trials, trials, 2 * stats.norm.sf(t), method="wilson")
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize("call", WITH_INTERVAL, ids=str)
 def test_bounds_are_in_range_hold_the_value_and_have_a_width(call):
     truth, prediction = call.inputs[:2]
@@ -88,6 +89,7 @@ def test_only_a_metric_that_says_so_is_resampled(call):
 MANY_CLASSES = [c for c in UNWEIGHTED if c.inputs == ("grade", "grade_hat") and c in SCORED]
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize(
     "call", grid(MANY_CLASSES, lambda call: call.options.get("average")), ids=str
 )

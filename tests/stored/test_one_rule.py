@@ -112,6 +112,7 @@ def test_each_metric_under_weights_and_clusters(place, call):
 REAL = {"y_true": "real", "y_pred": ["real_hat", "other_hat"]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "weights", [WEIGHTS[0], *(pytest.param(x, marks=pytest.mark.slow) for x in WEIGHTS[1:])]
 )

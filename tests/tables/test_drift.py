@@ -62,6 +62,7 @@ def test_the_distances_equal_scipy():
     assert_same(dict(pm.drift(NEW, OLD, "real", METRICS)["metric", "value"].rows()), want)
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize("engine", ["streaming", "in-memory"])
 @pytest.mark.parametrize(
     ("columns", "metrics"), [(["real", "whole"], METRICS), (["text", "flag", "real"], METRICS[:2])]
@@ -124,6 +125,7 @@ def pooled_g_test(new, old):
     return stats.chi2.sf(statistic, len(pools) - 1) if len(pools) > 1 else 1.0
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize("old_rows", [7, 300, 20_000])
 @pytest.mark.parametrize("engine", ["streaming", "in-memory"])
 def test_segments_that_lack_most_categories(old_rows, engine):
@@ -177,6 +179,7 @@ def test_drift_needs_both_significance_and_size():
     assert by_raw_p["drifted"].equals(by_raw_p["p_adjusted"] < 0.05)
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize("old_rows", [200, 50_000])
 def test_rare_categories_raise_no_false_alarms(old_rows):
     rng, alarms = np.random.default_rng(0), []
@@ -276,6 +279,7 @@ def test_bad_input(arguments, error, says):
         pm.drift(*arguments)
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize(
     ("old", "new", "then", "now"),
     [
@@ -374,6 +378,7 @@ def test_a_distance_has_no_interval():
         pm.evaluate(BOTH, None, "real", partial(pm.psi, is_reference="old"), ci=0.95)
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize("kind", ["quantiles", "balanced categories"])
 @pytest.mark.parametrize("size", [10, 20, 35])
 def test_small_segments_against_equal_bins_raise_few_false_alarms(kind, size):

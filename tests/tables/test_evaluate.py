@@ -17,6 +17,7 @@ NUMBERS = [c for c in UNWEIGHTED if c.metric.shape in ("number", "count") and le
 NUMBERS = [call for call in NUMBERS if call.metric.truth]
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize("inputs", sorted({call.inputs for call in NUMBERS}), ids="-".join)
 def test_all_metrics_in_one_table_equal_the_single_calls(inputs):
     calls = {str(call): call for call in NUMBERS if call.inputs == inputs}

@@ -108,6 +108,7 @@ OPTIONS = {
 }
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize("pair", list(itertools.combinations(OPTIONS, 2)), ids="+".join)
 def test_options_in_pairs_equal_the_oracle(pair):
     options = OPTIONS[pair[0]] | OPTIONS[pair[1]]

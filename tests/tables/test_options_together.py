@@ -94,6 +94,7 @@ def agrees(column, got, want):
     return math.isclose(got, want, rel_tol=close, abs_tol=close / 1000 if "p_" in column else close)
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize("make_case", [case for table in TABLES for case in cases(table)])
 def test_a_table_equals_the_oracle(make_case):
     case = make_case()

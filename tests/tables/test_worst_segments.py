@@ -69,6 +69,7 @@ def test_one_row_for_each_cause(factor, want, seed):
     assert found["segment"].to_list() == want
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize(
     ("truth", "metric", "options"),
     [
@@ -190,6 +191,7 @@ def with_numbers(factor, seed=0, n=6000):
     return frame.with_columns(p=pl.col("y") + pl.col("noise") * factor)
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize("seed", [0, *(pytest.param(x, marks=pytest.mark.slow) for x in (1, 2))])
 @pytest.mark.parametrize(
     ("factor", "want"),
@@ -246,6 +248,7 @@ def test_the_correction_counts_the_ranges():
     assert_same(row["p_adjusted"] / stats.t.sf(t, len(own) - 1), 54, rel=1e-5)
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize(
     ("key", "text"),
     [
@@ -355,6 +358,7 @@ def claims(spoiled=1.0, n=20_000):
     return pl.DataFrame(columns | outcomes).with_columns(chance=p / (p + 10))
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize(
     ("inputs", "options"),
     [

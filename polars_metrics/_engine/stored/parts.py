@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import TypeAlias
 
 import polars as pl
 
@@ -15,6 +16,8 @@ from polars_metrics._engine.stored.frame import LACKS, VARIANT, rows_of_call
 from polars_metrics._engine.stored.layout import ROWS, SUMS
 from polars_metrics._engine.stored.names import COUNT, FLAW, Names
 
+# For each way in which a call is stored, the names of its sums.
+Variants: TypeAlias = Mapping[int, Sequence[str]]
 # The numbers of each cell of an approximate score. `positive` is -1 for rows with a null.
 CELL = ("positive", "low", "high", "rows", "weight")
 MISSING = -1.0
@@ -26,9 +29,18 @@ _REFUSALS = {
 }
 
 
+def is_counted(request: Request, entry: Entry) -> bool:
+    """Whether it is stored as cells, and not as sums."""
+    return request.is_approximate and approximate.can_count(entry.calls[0])
+
+
 def described(request: Request, entry: Entry) -> Described:
-    is_counted = request.is_approximate and approximate.can_count(entry.calls[0])
-    return Described.of(request.caller, request.binding, entry.calls, is_counted)
+    return Described.of(request.caller, request.binding, entry.calls, is_counted(request, entry))
+
+
+def variants_of(request: Request, entry: Entry) -> Variants:
+    assert request.stored is not None
+    return request.stored.variants(described(request, entry))
 
 
 def stored_as(name: str) -> list[str]:
@@ -41,14 +53,11 @@ def stored_as(name: str) -> list[str]:
 
 
 def parts_of(
-    request: Request, entry: Entry, bound: pl.LazyFrame, query: Aggregation
+    request: Request, entry: Entry, bound: pl.LazyFrame, query: Aggregation, variants: Variants
 ) -> pl.LazyFrame:
     """The entry's stored rows, with a column for each reduction that the query merges."""
-    assert request.stored is not None
-    asked = described(request, entry)
-    variants, naming = request.stored.variants(asked), Names(entry)
-    if query.sums is None:
-        raise needs_rows(request, entry)
+    assert query.sums is not None
+    naming = Names(entry)
     names = {
         column: ROWS if x.meta.eq(pl.len()) else naming.of(x)
         for column, x in query.sums.from_rows.items()
@@ -60,17 +69,16 @@ def parts_of(
         if "weights" in entry.calls[0].inputs:
             cure = "Pass the `weight_kind` that they were stored with, or summarize the rows again"
         raise ValueError(
-            f"{request.caller}: the sums of {in_words(asked.fields)} lack "
+            f"{request.caller}: the sums of {in_words(described(request, entry).fields)} lack "
             f"{min(needed - set(next(iter(variants.values()))))}, which this call needs. {cure}."
         )
     columns = {column: _reduction(name, usable) for column, name in names.items()}
     return rows_of_call(bound, usable).with_columns(**columns)
 
 
-def cells_of(request: Request, entry: Entry, bound: pl.LazyFrame) -> pl.LazyFrame:
-    """The entry's stored rows, as the cells of an approximate score."""
-    assert request.stored is not None
-    rows = rows_of_call(bound, request.stored.variants(described(request, entry)))
+def cells_of(bound: pl.LazyFrame, variants: Variants) -> pl.LazyFrame:
+    """One call's stored rows, as the cells of an approximate score."""
+    rows = rows_of_call(bound, variants)
     numbers = {name: pl.col(SUMS).list.gather_every(len(CELL), i) for i, name in enumerate(CELL)}
     places = pl.int_ranges(pl.col(SUMS).list.len() // len(CELL))
     rows = rows.with_columns(**numbers, place=places).drop(SUMS).explode(*CELL, "place")
@@ -95,14 +103,7 @@ def whole(request: Request, entry: Entry, parts: pl.LazyFrame) -> pl.LazyFrame:
     return refuse(parts, pl.col(LACKS), f"{request.caller}: {problem}")
 
 
-def needs_rows(request: Request, entry: Entry) -> ValueError:
-    return ValueError(
-        f"{request.caller}: the interval or test of `{entry.metric}` needs each row here, as the "
-        "bootstrap does, and stored sums have none. Ask for its value alone, or use the rows."
-    )
-
-
-def _reduction(name: str, variants: Mapping[int, Sequence[str]]) -> pl.Expr:
+def _reduction(name: str, variants: Variants) -> pl.Expr:
     def number(stored: str) -> pl.Expr:
         places = {i: sums.index(stored) for i, sums in variants.items()}
         place: int | pl.Expr = next(iter(places.values()), 0)

@@ -16,7 +16,7 @@ from polars_metrics._engine.request import Request
 from polars_metrics._engine.stored.frame import LACKS
 from polars_metrics._engine.stored.layout import ROWS
 from polars_metrics._engine.stored.names import with_named_inputs
-from polars_metrics._engine.stored.parts import cells_of, described, needs_rows, parts_of
+from polars_metrics._engine.stored.parts import cells_of, is_counted, parts_of, variants_of
 from polars_metrics._engine.summarise import Summariser, summarise
 from polars_metrics._engine.sums import reduce
 from polars_metrics._stats.design import Clusters
@@ -40,14 +40,12 @@ def summaries_of(
     keys: Sequence[str] | None = None,
 ) -> pl.LazyFrame:
     """Of a request of one entry, with LACKS. Where that is true, no estimate is given."""
-    assert request.stored is not None
     [entry], keys = request.entries, request.stored_keys if keys is None else keys
-    asked, has_total = described(request, entry), request.has_total and bool(keys)
-    request.stored.variants(asked)
-    if asked.fields["approximate"]:
+    variants, has_total = variants_of(request, entry), request.has_total and bool(keys)
+    if is_counted(request, entry):
         has_interval = any(FIELDS[name].needs_interval for name in fields)
         approximate.check_can_count(request, entry.calls[0], has_interval)
-        parts = cells_of(request, entry, bound).cache()
+        parts = cells_of(bound, variants).cache()
         counts = approximate.merge(parts, [*keys, *request.grouping])
         found = summarise(approximate.observe_cells(of_positives(request), counts), fields, best)
     else:
@@ -56,8 +54,12 @@ def summaries_of(
         summariser = Summariser(observed, fields, best)
         query, *others = summariser.queries
         if others or query.sums is None:
-            raise needs_rows(request, entry)
-        parts = parts_of(request, named, bound, query).cache()
+            raise ValueError(
+                f"{request.caller}: the interval or test of `{entry.metric}` needs each row here, "
+                "as the bootstrap does, and stored sums have none. Ask for its value alone, or use "
+                "the rows."
+            )
+        parts = parts_of(request, named, bound, query, variants).cache()
         if isinstance(ties := request.design.dependence, Clusters):
             is_many = ties.key.expr.is_null() & (pl.col(ROWS) > 1)
             parts = refuse(parts, is_many, f"{request.caller}: {_LONE_ROWS}")

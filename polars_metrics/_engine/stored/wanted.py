@@ -20,10 +20,6 @@ from polars_metrics._engine.sums import Sums
 from polars_metrics._stats.delta import sum_of_products
 from polars_metrics._stats.design import Clusters, Design, WeightKind
 
-# These are of a proxy, of units, of the whole frame, and of two other models.
-_NOT_STORED = ("imbalance", "cleared")
-_OF_PAIRS = ("baseline", "variance_of_model", "variance_of_baseline", "t", "df_of_signs")
-_OF_PAIRS += ("least_p", "least_p_of_classes")  # type: ignore[assignment]
 _ANY_CLUSTER = Clusters(Column("cluster", pl.col("cluster"), pl.Int64()))
 _ANY_BEST_VALUE = 1.0
 
@@ -66,8 +62,8 @@ def _sums(
     scope, is_pair = ColumnScope(), len(entry.calls) > 1
     observed = Observations(request, Source(pl.LazyFrame()), [entry], design)
     summary = Summary(entry, observed, scope, has_interval, centre)
-    for name, field in FIELDS.items():
-        is_of_entry = name not in _NOT_STORED and (is_pair or name not in _OF_PAIRS)
+    for field in FIELDS.values():
+        is_of_entry = field.is_stored and (is_pair or not field.is_of_pair)
         if scope.streams and is_of_entry and (has_interval or not field.needs_interval):
             field.of(summary)
     stat, rows = summary.sample.stat, summary.sample.rows

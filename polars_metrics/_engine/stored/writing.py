@@ -19,7 +19,16 @@ from polars_metrics._engine.routes import Counted, Route
 from polars_metrics._engine.stored import layout
 from polars_metrics._engine.stored.layout import CALL, ROWS, SUMS
 from polars_metrics._engine.stored.names import FLAW, with_named_inputs
-from polars_metrics._engine.stored.parts import CELL, MISSING, cells_of, described, parts_of, whole
+from polars_metrics._engine.stored.parts import (
+    CELL,
+    MISSING,
+    cells_of,
+    described,
+    is_counted,
+    parts_of,
+    variants_of,
+    whole,
+)
 from polars_metrics._engine.stored.reading import each_entry, of_positives
 from polars_metrics._engine.stored.wanted import wanted_sums
 from polars_metrics._engine.sums import reduce
@@ -32,12 +41,12 @@ def writers(request: Request, pairs: Sequence[Entry]) -> list[Route]:
     found, exact = list[Route](), list[Entry]()
     for each in each_entry(request):
         [entry] = each.entries
-        if described(request, entry).fields["approximate"]:
+        if is_counted(request, entry):
             approximate.check_can_count(request, entry.calls[0], has_interval=False)
             found.append(_OfCells(each, ["cleared"], {}))
         else:
             exact.append(entry)
-    exact += [x for x in pairs if not described(request, x).fields["approximate"]]
+    exact += [x for x in pairs if not is_counted(request, x)]
     # Rows are read once for all the entries. Stored sums have rows of their own for each.
     together = [exact] * bool(exact) if request.stored is None else [[entry] for entry in exact]
     return found + [_OfSums(request, (), {}, entries) for entries in together]
@@ -51,8 +60,9 @@ class _OfSums(Route):
         if self.request.stored is None:
             return self._written(Source(rows, is_large_scan=is_large_scan(rows)))
         [entry], [query] = self.entries, self._queries()
-        named = with_named_inputs(entry)
-        return self.of_sums(whole(self.request, entry, parts_of(self.request, named, rows, query)))
+        named, variants = with_named_inputs(entry), variants_of(self.request, entry)
+        parts = parts_of(self.request, named, rows, query, variants)
+        return self.of_sums(whole(self.request, entry, parts))
 
     def of_sums(self, sums: pl.LazyFrame, models: pl.LazyFrame | None = None) -> pl.LazyFrame:
         return self._written(Source(sums, are_sums=True))
@@ -115,7 +125,7 @@ class _OfCells(Counted):
         if self.request.stored is None:
             return super().of_rows(rows)
         request, [entry] = self.request, self.request.entries
-        cells = whole(request, entry, cells_of(request, entry, rows))
+        cells = whole(request, entry, cells_of(rows, variants_of(request, entry)))
         return self.of_sums(approximate.merge(cells, request.stored_keys))
 
     def of_sums(self, sums: pl.LazyFrame, models: pl.LazyFrame | None = None) -> pl.LazyFrame:

@@ -18,7 +18,7 @@ from polars_metrics._engine.aggregation import Aggregation, stacked
 from polars_metrics._engine.observations import Observations
 from polars_metrics._engine.request import MODEL, Entry
 from polars_metrics._engine.stored.names import with_named_inputs
-from polars_metrics._engine.stored.parts import parts_of, whole
+from polars_metrics._engine.stored.parts import parts_of, variants_of, whole
 from polars_metrics._engine.sums import Sums
 from polars_metrics._stats.delta import sum_of_products
 from polars_metrics._stats.design import Times
@@ -203,7 +203,8 @@ class _StoredTerms(_Terms):
         return found.select(*keys, "growth", *results)
 
     def _parts(self, query: Aggregation) -> tuple[Sums, pl.LazyFrame]:
-        parts = parts_of(self._request, self._entry, self._frame, query)
+        variants = variants_of(self._request, self._entry)
+        parts = parts_of(self._request, self._entry, self._frame, query, variants)
         assert query.sums is not None
         return query.sums, whole(self._request, self._entry, parts)
 
