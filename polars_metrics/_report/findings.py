@@ -381,7 +381,8 @@ class Findings:
             if (most := grown.top_k(1, by=pl.col("mix").abs())).is_empty():
                 continue
             place = self._words.where(str(key), parts["key"], most["key"])
-            cause = f" The main cause is the mix: rows {place} have become more common."
+            cause = f" The main cause is the mix: rows {place} are more common"
+            cause += " than in the reference."
             advice = f"Improve the model {place}, or find out why there are more such rows."
             brief = f"{change.brief} (mostly from more rows {place})"
             return replace(change, text=change.text + cause, advice=advice, brief=brief)

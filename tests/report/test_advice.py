@@ -43,7 +43,9 @@ def test_the_demand_is_told_to_mend_promotions_and_not_to_drop_the_model_for_its
     )
     fall, lead = problems(report)[:2]
     assert "since about the week of 2025-06-02" in fall and f"{new:.1f} over 5 weeks" in fall
-    assert fall.endswith("the mix: rows where promotion is true have become more common.")
+    assert fall.endswith(
+        "the mix: rows where promotion is true are more common than in the reference."
+    )
     assert f"it is {new - old:.2f} behind on MAE. Before" in lead and f"{new:.1f}" not in lead
     assert "MAE, week by week" in page(report)
     assert "Prefer the baseline" not in page(report)
