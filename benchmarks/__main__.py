@@ -31,6 +31,7 @@ SECTIONS = {
     "intervals": "speed.intervals",
     "planning": "speed.planning",
     "models": "speed.many_models",
+    "decisions": "speed.decisions",
     "memory": "speed.memory",
     "stored": "speed.stored",
     "dask": "speed.on_dask",

@@ -6,8 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
-from time import process_time
-from timeit import timeit
 from unittest.mock import patch
 
 import numpy as np
@@ -15,7 +13,7 @@ import polars as pl
 from scipy import stats
 
 import polars_metrics as pm
-from benchmarks.measure import figure, progress, show
+from benchmarks.measure import progress, show
 
 Columns = dict[str, np.ndarray]
 
@@ -212,22 +210,3 @@ def run(options: Namespace) -> None:
         ]
     )
     show([fold_alarms(x, runs // 4) for x in (_nearest_centroid, _nearest_neighbour)])
-    show([_cost(rows) for rows in (1000, 100_000 if options.quick else 2_000_000)])
-
-
-def _cost(rows: int) -> dict[str, object]:
-    frame = POPULATIONS["AUC, like models"].samples(10, rows // 10, 0)
-    frame = frame.with_columns(((-pl.col("new", "old")).exp() + 1) ** -1)
-    pair = frame.collect(), "y", "new", "old", ["brier", "log_loss", "roc_auc", "f1"]
-    work = {
-        "gate": partial(pm.gate, *pair, margin=0.01, by="run", threshold=0.5),
-        "compare": partial(pm.compare, *pair, by="run", threshold=0.5),
-    }
-    np.testing.assert_allclose(*(each()["difference"] for each in work.values()))
-    # CPU times, in turns: the two are too close for the clock of a busy machine.
-    turns = [
-        {k: timeit(x, timer=process_time, number=1) for k, x in work.items()} for _ in range(9)
-    ]
-    best = {name: min(turn[name] for turn in turns) for name in work}
-    ratio = f"{best['gate'] / best['compare']:.2f}"
-    return {"rows": f"{rows:,}", "gate, CPU ms": figure(1000 * best["gate"]), "over compare": ratio}

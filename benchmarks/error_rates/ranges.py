@@ -1,14 +1,12 @@
-"""`worst_segments` by ranges of numbers: its time beside labels, its false alarms and its power."""
+"""`worst_segments` by ranges of numbers: its false alarms and its power."""
 
-import time
 from argparse import Namespace
-from functools import partial
 
 import numpy as np
 import polars as pl
 
 import polars_metrics as pm
-from benchmarks.measure import figure, progress, show
+from benchmarks.measure import progress, show
 
 COLUMNS = [f"x{i}" for i in range(10)]
 X, Z = pl.col("x0"), pl.col("x1")
@@ -23,7 +21,6 @@ CAUSES = {
 
 
 def run(options: Namespace) -> None:
-    _speed(50_000 if options.quick else 1_000_000)
     _verdicts(2 if options.quick else 100)
 
 
@@ -32,30 +29,6 @@ def draw(n: int, seed: int, factor: pl.Expr | float = 1.0) -> pl.DataFrame:
     frame = pl.DataFrame({name: rng.random(n) for name in COLUMNS})
     frame = frame.with_columns(y=rng.normal(size=n), noise=rng.normal(size=n))
     return frame.with_columns(p=pl.col("y") + pl.col("noise") * factor, label=pl.col("y") > 0.5)
-
-
-def _speed(n: int) -> None:
-    rows = []
-    for truth, metric, cause in [
-        ("y", "mae", "none"),
-        ("y", "mae", "a tail"),
-        ("label", "roc_auc", "a tail"),
-    ]:
-        progress(f"ranges: the time of {metric}, with {cause}")
-        numbers = draw(n, 0, CAUSES[cause][0])
-        labels = numbers.with_columns((pl.col(COLUMNS) * 10).cast(pl.Int64))
-        search = partial(pm.worst_segments, y_true=truth, y_pred="p", metric=metric, by=COLUMNS)
-        best = {}
-        for name, frame in {"labels": labels, "numbers": numbers}.items():
-            start = time.process_time()
-            found = search(frame)
-            best[name] = time.process_time() - start
-            assert found["segment"].str.contains("x0").any() == (cause != "none")
-        times = {f"{name}, CPU s": figure(took) for name, took in best.items()}
-        ratio = figure(best["numbers"] / best["labels"])
-        rows.append({"metric": metric, "cause": cause, **times, "numbers / labels": ratio})
-    print(f"Ten keys at depth 2, on {n:,} rows\n")
-    show(rows)
 
 
 def _verdicts(runs: int) -> None:
