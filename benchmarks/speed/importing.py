@@ -1,7 +1,9 @@
 """The time of our import, after Polars' and as a share of it."""
 
+import os
 import subprocess
 import sys
+import tempfile
 from argparse import Namespace
 
 from benchmarks.measure import figure
@@ -17,10 +19,15 @@ print(middle - start, process_time() - middle)
 
 
 def run(options: Namespace) -> None:
-    runs = [_once() for _ in range(2 if options.quick else 9)]
+    with tempfile.TemporaryDirectory() as cache:
+        # Both are compiled first, as pip compiles what it installs.
+        env = os.environ | {"PYTHONPYCACHEPREFIX": cache, "PYTHONDONTWRITEBYTECODE": ""}
+        runs = [_once(env) for _ in range(3 if options.quick else 10)]
     theirs, ours = map(min, zip(*runs, strict=True))
     print(f"{figure(1000 * ours)} ms of CPU, which is {figure(ours / theirs)} of Polars' own.")
 
 
-def _once() -> list[float]:
-    return list(map(float, subprocess.check_output([sys.executable, "-c", SCRIPT]).split()))
+def _once(env: dict[str, str]) -> list[float]:
+    return list(
+        map(float, subprocess.check_output([sys.executable, "-c", SCRIPT], env=env).split())
+    )

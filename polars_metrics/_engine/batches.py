@@ -75,8 +75,10 @@ def _has_many_that_recur(rows: pl.LazyFrame, group: pl.Expr) -> bool:
     return bool(later.gather_every(16).is_in(earlier.implode()).sum() > len(later) / 16 / 2)
 
 
-def summed(rows: pl.LazyFrame, sums_of: Query, merge: Query, share: pl.Expr) -> pl.DataFrame:
-    """The merged sums of the batches. Rows of one group have the same `share`."""
+def summed(
+    rows: pl.LazyFrame, sums_of: Query, merge: Query, share: pl.Expr | None = None
+) -> pl.DataFrame:
+    """The merged sums of the batches. The groups of each `share` are merged apart."""
     nothing = merge(sums_of(rows.clear())).collect()
     sums: dict[object, pl.DataFrame] = defaultdict(lambda: nothing)
     waiting: dict[object, list[pl.DataFrame]] = defaultdict(list)
@@ -85,8 +87,10 @@ def summed(rows: pl.LazyFrame, sums_of: Query, merge: Query, share: pl.Expr) -> 
         new = sums_of(pl.concat(waiting.pop(which)).lazy())
         sums[which] = merge(pl.concat([sums[which].lazy(), new], how="vertical_relaxed")).collect()
 
-    for batch in rows.with_columns(share.alias(_SHARE)).collect_batches(chunk_size=BATCH):
-        for which, part in batch.partition_by(_SHARE, as_dict=True, include_key=False).items():
+    shared = rows if share is None else rows.with_columns(share.alias(_SHARE))
+    for batch in shared.collect_batches(chunk_size=BATCH):
+        parts = {(): batch} if share is None else batch.partition_by(_SHARE, as_dict=True)
+        for which, part in parts.items():
             waiting[which].append(part)
             if sum(map(len, waiting[which])) > _ROWS_FOR_A_MERGE * len(sums[which]):
                 add(which)

@@ -79,7 +79,7 @@ class Counted(Route):
         read = [x.expr for x in self.request.entries[0].columns if not x.is_literal]
         names = {name for expr in read for name in expr.meta.root_names()}
         rows = rows.select(*self.request.stored_keys, *self.request.grouping, *sorted(names))
-        counts = functools.partial(summed, rows, sums_of, merge, pl.lit(0))
+        counts = functools.partial(summed, rows, sums_of, merge)
         return self.of_sums(pl.defer(counts, schema=sums_of(rows).collect_schema()))
 
     def of_sums(self, sums: pl.LazyFrame, models: pl.LazyFrame | None = None) -> pl.LazyFrame:
