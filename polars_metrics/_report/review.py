@@ -30,14 +30,10 @@ _OF_SEARCH = 1 / 3
 # Noise alone gives fewer rows than this a drift score of over 0.05.
 _STEADY_ROWS = 200
 # The kinds of table that read no other, with the slowest first.
-_APART: tuple[str, ...] = (
-    "worst_ranges",
-    "worst_segments",
-    "baseline",
-    "monitor",
-    "actual_vs_expected",
+_APART = (
+    *("worst_ranges", "worst_segments", "baseline", "monitor", "actual_vs_expected"),
+    *("calibration_curve", "decompose", "roc_curve", "pr_curve", "gain_curve", "calibration"),
 )
-_APART += ("calibration_curve", "decompose", "roc_curve", "pr_curve", "gain_curve", "calibration")
 
 
 @dataclass(frozen=True)
