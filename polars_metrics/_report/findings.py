@@ -101,10 +101,8 @@ class Findings:
         has_harm = any(x.topic == "time" and x.severity == "problem" for x in found)
         found += [*self._explanation(), *self._drift(has_harm)]
         for place, gap in enumerate(self.untested):
-            text, weight = (
-                f"{gap.what} is not known: {gap.why}.",
-                _MINOR if gap.is_minor else _MAJOR,
-            )
+            text = f"The report cannot tell {gap.what[0].lower()}{gap.what[1:]}: {gap.why}."
+            weight = _MINOR if gap.is_minor else _MAJOR
             found.append(Finding("untested", gap.topic, text, UNTESTED, weight - place * 1e-6))
         return sorted(found, key=lambda x: (x.severity != "problem", -x.weight))
 
@@ -191,10 +189,10 @@ class Findings:
             text = f"{words.model(model, 'The')} does worse than {words.baseline} {places}"
             text += self._case(row, places, "baseline")
             same = self._rows(("baseline", key), model).filter(metric=self._first).to_dicts()
-            agrees = any(
-                x["key"] == row["key"] and _is_tested(x) and self._gap(x, "baseline") >= _SLIGHT
-                for x in same
-            )
+            same = [x for x in same if x["key"] == row["key"] and _is_tested(x)]
+            agrees = any(self._gap(x, "baseline") >= _SLIGHT for x in same)
+            if agrees and row["metric"] != self._first:
+                text += f" {capitalised(self._score(same[0], 'baseline'))}, which is less clear."
             is_told = is_behind or (key == self._subject.time and bool(lost))
             severity: Severity = "problem" if agrees and not is_told else "note"
             advice = f"Use the baseline {places}, until the model is mended there."
@@ -417,7 +415,7 @@ class Findings:
                     text += ", so the cases are just harder."
                     severity, weight = "note", 0.6
                 elif cause == "untested":
-                    text += " Whether those cases are only harder is not known."
+                    text += " The report cannot tell whether those cases are only harder."
                     severity, weight = ("untested", 2 * _MAJOR) if gap >= _SLIGHT else ("note", 0.6)
                 elif gap <= 0:
                     text += " Other rows with such predictions do better."
@@ -557,8 +555,9 @@ class Findings:
         subject = self._subject
         is_clustered = subject.options["cluster"] is not None and not subject.assumed_cluster
         if is_clustered or subject.request.units is not None:
-            rows = self._words.dependent_rows
-            text += f" That may be chance, as this test takes {rows} to be unrelated."
+            text += (
+                f" The test counts rows, so check that they come from many {self._words.clusters}."
+            )
         advice = (
             "A drift score of 0.1 is a small move, and 0.25 a large one. It need not harm the "
             "model, but check that the data is still collected as before."

@@ -145,6 +145,9 @@ class Page:
             if not (x.startswith("behind it") and x.replace("behind it", "weak") in briefs)
         ]
         briefs = list(dict.fromkeys(briefs))[: _MOST_BRIEFS - bool(now)]
+        for place, brief in enumerate(briefs):
+            if any(x.endswith(f"more rows {brief.removeprefix('weak ')})") for x in briefs[:place]):
+                briefs[place] = "weak on those rows"
         if rival != "the baseline" or now:
             briefs = [x.replace("behind it", "behind the baseline") for x in briefs]
         faults = ", ".join(

@@ -76,7 +76,7 @@ def _of_tables(review: Review) -> Iterator[Untested]:
             f"{shortened(str(subject.time))} is text that does not sort as time does, so make "
             "it a date"
         )
-        yield Untested("time", "The trend over time", why)
+        yield Untested("time", "How it changes over time", why)
     row = (
         tables["scores", None]
         .filter(pl.col("model").is_in(list(subject.models)))
@@ -87,13 +87,12 @@ def _of_tables(review: Review) -> Iterator[Untested]:
         what = f"How it does on {words.count(row['n_missing'])}"
         yield Untested("data", what, "they lack a label or a prediction")
     if lacking := [words.metric(x) for x in subject.metrics if x not in subject.best]:
-        yield Untested(
-            "data", f"A change in {listing(lacking)}", "it is not known which way is better"
-        )
+        what = f"Whether it does well on {listing(lacking)}"
+        yield Untested("data", what, "no direction is known as the better one")
     if (drift := tables.get(("drift", subject.time))) is not None and drift["drifted"].has_nulls():
         columns = drift.filter(pl.col("drifted").is_null())["column"].unique(maintain_order=True)
         yield Untested(
             "drift",
-            f"Drift in {listing([shortened(x) for x in columns])}",
+            f"Whether the values of {listing([shortened(x) for x in columns])} have moved",
             "one side has too few values",
         )

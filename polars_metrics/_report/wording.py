@@ -120,13 +120,13 @@ class Words:
         return next((k for k, (a, b) in _LENGTHS.items() if a <= least <= usual <= b), "period")
 
     @property
-    def dependent_rows(self) -> str:
-        """ "rows with the same customer", if the user has said which rows go together."""
+    def clusters(self) -> str:
+        """ "values of customer", if the user has said which rows go together."""
         options = self._subject.options
         name = options["per"] if options["cluster"] is None else options["cluster"]
         if isinstance(name, str):
-            return f"rows with the same {shortened(name)}"
-        return f"rows of one {'unit' if options['cluster'] is None else 'cluster'}"
+            return f"values of {shortened(name)}"
+        return "units" if options["cluster"] is None else "clusters"
 
     def span(self, rows: pl.DataFrame) -> str:
         """ " from 2025-01-01 to 2025-12-31", or nothing if the rows have no times in order."""

@@ -113,11 +113,11 @@ def test_the_mix_is_not_blamed_for_a_change_within_the_segments():
     assert "has not recovered" in problems(report)[0] and "mix" not in problems(report)[0]
 
 
-def test_a_drift_names_the_rows_that_it_takes_to_be_unrelated():
+def test_a_drift_says_that_it_counts_rows_and_not_clusters():
     frame = ROWS.with_columns(user=np.arange(N) // 4, x=NOISE[::-1] + (STEP >= 20))
     given = {"features": "x", "reference": pl.col("step") < 20, "cluster": "user"}
     said = problems(pm.report(frame, "y", "new", "mae", **given))[0]
-    assert said.endswith("takes rows with the same user to be unrelated.")
+    assert said.endswith("counts rows, so check that they come from many values of user.")
 
 
 def test_a_hard_range_is_a_note_that_shows_its_neighbours():

@@ -116,11 +116,11 @@ CASES = {
     ),
     "a baseline with a NaN": (
         (ROWS.with_columns(pl.col("old").shift(fill_value=np.nan)), MAE | {"baseline": "old"}),
-        ("untested", "baseline", "Whether it beats the baseline “old” is not known: a NaN"),
+        ("untested", "baseline", "cannot tell whether it beats the baseline “old”: a NaN"),
     ),
     "a period with no labels": (
         (ROWS.with_columns(pl.when(pl.col("month") < 11).then("y")), MAE | FIRST_HALF),
-        ("untested", "time", "How it did in month 11 is not known"),
+        ("untested", "time", "cannot tell how it did in month 11"),
     ),
     "dates in no known order": (
         (days("%d/%m/%Y"), MAE | {"time": "day"}),
