@@ -145,6 +145,27 @@ def test_rows_that_were_summarized_twice(metric, by):
     assert MAE(sums.with_row_index("run"), metrics=metric)["n"].item() == 2 * len(rows)
 
 
+def nights(sizes, metric):
+    """The sums of each night. They are alike where the sizes are."""
+    for day, size in enumerate(sizes):
+        y = np.arange(size) % 2
+        p = np.arange(size) % 3 // 2 if metric == "accuracy" else y + np.sqrt(np.arange(size))
+        yield pm.summarize(pl.DataFrame({"day": day, "y": y, "p": p}), "y", "p", metric, by="day")
+
+
+@pytest.mark.parametrize(("metric", "sizes"), [("mae", [8] * 5), ("accuracy", range(90, 95))])
+def test_one_night_that_was_run_again(metric, sizes):
+    sums = list(nights(sizes, metric))
+    assert MAE(pl.concat(sums), metrics=metric)["n"].item() == sum(sizes)
+    with pytest.raises(ERRORS, match="summarized twice"):
+        MAE(pl.concat([*sums, sums[2]]).lazy(), metrics=metric).collect()
+
+
+def test_a_second_batch_of_the_usual_size_may_have_the_same_counts():
+    sums = list(nights([100] * 5, "accuracy"))
+    assert MAE(pl.concat([*sums, sums[2]]), metrics="accuracy")["n"].item() == 600
+
+
 def test_runs_of_one_size_whose_counts_often_agree_are_not_repeats():
     rng = np.random.default_rng(0)
     y = rng.random(4000) < 0.05

@@ -1,7 +1,8 @@
 """Rows that were summed and stored twice, as when a night's job is run again.
 
 Several runs may rightly share their keys, and small counts may then agree by chance. So it takes
-a fraction that agrees in many rows, or counts that agree nearly everywhere.
+a fraction that agrees in many rows, or counts that agree nearly everywhere. Less will do where
+most keys have one run, and all the runs that share a key agree.
 """
 
 import polars as pl
@@ -30,6 +31,12 @@ def is_stored_twice(cell: list[pl.Expr], call: pl.Expr) -> pl.Expr:
     numbers = pl.when(_IS_SHARED).then(SUMS)
     has_fraction = numbers.list.eval((pl.element() % 1).fill_nan(0.0) != 0).list.any()
     is_proof = has_fraction & (rows >= _MANY_ROWS) & (pl.len().over(*cell, digest) > 1)
+    is_same = pl.col(_IS_SHARED) & (digest.min().over(cell) == digest.max().over(cell))
     is_tried = pl.col(_IS_SHARED) & (rows >= _FEW_ROWS)
-    agree = (is_tried & (digest.min().over(cell) == digest.max().over(cell))).sum().over(call)
+    shared, stored = pl.col(_IS_SHARED).sum().over(call), pl.len().over(call)
+    is_rerun = (is_same.sum().over(call) == shared) & (2 * shared <= stored)
+    # Two batches of a fixed size may well have the same counts.
+    has_own_size = (rows >= _MANY_ROWS) & (2 * pl.len().over(call, rows) <= stored)
+    is_proof |= is_rerun & is_tried & (has_fraction | has_own_size)
+    agree = (is_tried & is_same).sum().over(call)
     return is_proof | (agree >= (_NEARLY_ALL * is_tried.sum().over(call)).clip(2 * _FEWEST_CELLS))
