@@ -87,7 +87,8 @@ _OF_METRICS = {
     "L is read as E, and U as S.",
     "entity_type": 'Score one type alone, such as "PER". None pools all the types.',
     "y": "The series.",
-    "season": "How many rows back the naive forecast looks. Above 1, dates with gaps are refused.",
+    "season": "How many rows back the naive forecast looks. Above 1, dates with gaps are refused, "
+    "unless the gaps recur each season, as weekends do with 5.",
     "where": "Which rows are history. Any other row is treated as a null: it is not used, but it "
     "still counts as a step in time.",
     "skip_leading_zeros": "Start the series at its first value other than 0.",

@@ -553,11 +553,6 @@ class Findings:
             f"{number(row['value'])}{which}{when}."
         )
         subject = self._subject
-        is_clustered = subject.options["cluster"] is not None and not subject.assumed_cluster
-        if is_clustered or subject.request.units is not None:
-            text += (
-                f" The test counts rows, so check that they come from many {self._words.clusters}."
-            )
         advice = (
             "A drift score of 0.1 is a small move, and 0.25 a large one. It need not harm the "
             "model, but check that the data is still collected as before."
@@ -565,6 +560,10 @@ class Findings:
         # A small move is no problem where the scores show that it has done no harm.
         change = [self._leading(("changes", None), x) for x in subject.models]
         is_harmless = not has_harm and None not in change and row["value"] < _LARGE_DRIFT
+        is_clustered = subject.options["cluster"] is not None and not subject.assumed_cluster
+        if not is_harmless and (is_clustered or subject.request.units is not None):
+            clusters = self._words.clusters
+            text += f" The test counts rows, so check that they come from many {clusters}."
         cited = name, 0.75 if is_harmless else min(row["value"], 1) / 5, advice
         severity: Severity = "note" if is_harmless else "problem"
         yield Finding(severity, "drift", text, *cited, "fed with inputs that have moved")

@@ -123,7 +123,7 @@ class _Steps:
             for name in subject.splits if subject.before is None else subject.keys:
                 yield ("groups", name), step(self._against_others, name)
             if lacking := subject.reference_lacks:
-                what = "Whether it has got worse since the reference"
+                what = "Whether the model has got worse since the reference"
                 why = f"the reference lacks {listing([shortened(x) for x in lacking])}"
                 self._review.skipped.append(Untested("time", what, why, is_minor=True))
             if (before := subject.before) is not None:
@@ -168,7 +168,8 @@ class _Steps:
     def _against_a_guess(self) -> pl.DataFrame | None:
         if (table := naive.compared(self._subject)) is None:
             why = "no guess is known for these labels and metrics"
-            self._review.skipped.append(Untested("chance", "Whether it beats a naive guess", why))
+            what = "Whether the model beats a naive guess"
+            self._review.skipped.append(Untested("chance", what, why))
         return table
 
     def _paired(self, key: str | None) -> pl.DataFrame:
@@ -227,7 +228,7 @@ class _Steps:
         metric, request = subject.rates[0], subject.request
         level = 1 - (1 - subject.level) * _OF_SEARCH / min(len(subject.models), _MOST_SEARCHED)
         request = replace(request, settings=replace(request.settings, level=level))
-        what = f"How it does in some {'segments' if depth > 1 else 'ranges of the features'}"
+        what = f"How the model does in some {'segments' if depth > 1 else 'ranges of the features'}"
         ranged = [x for x in features.ranged(subject) if x in keys]
         for model in list(subject.models)[:_MOST_SEARCHED]:
             own = request.narrowed(keys, [metric], [model])
@@ -300,13 +301,14 @@ class _Steps:
 
     def _note_what_is_ruled_out(self) -> None:
         subject, task, skipped = self._subject, self._subject.task, self._review.skipped
-        calibration = "calibration", "Whether its probabilities can be trusted"
+        calibration = "calibration", "Whether the probabilities can be trusted"
         if subject.options["per"] is not None:
-            lost = [("segment", "Whether it fails in a range of a feature")] * bool(
-                subject.features
-            )
-            lost += [calibration] * (task is not None and task.output == "probabilities")
-            lost += [("class", "Whether it misses a class")] * bool(task and task.kind == "classes")
+            checks = {
+                ("segment", "Whether the model fails in a range of a feature"): subject.features,
+                calibration: task and task.output == "probabilities",
+                ("class", "Whether the model misses a class"): task and task.kind == "classes",
+            }
+            lost = (check for check, applies in checks.items() if applies)
             skipped += [Untested(*x, "it is scored by units, and not by rows") for x in lost]
         elif task is not None and task.output == "scores":
             why = "some predictions lie outside 0 to 1, so all were taken as scores"
@@ -316,5 +318,5 @@ class _Steps:
             skipped.append(Untested(*calibration, why, is_minor=True))
         if subject.before is not None and subject.rates:
             for key in (x for x in subject.keys if x not in subject.before.keys):
-                what = f"Whether it has got worse by {shortened(key)}"
+                what = f"Whether the model has got worse by {shortened(key)}"
                 skipped.append(Untested("time", what, "the reference has no such key", True))

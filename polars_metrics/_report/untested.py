@@ -34,14 +34,14 @@ def _of_tables(review: Review) -> Iterator[Untested]:
     subject, words, tables = review.subject, Words(review.subject), review.tables
     of_time = time_table(subject.time, tables)
     questions: dict[Name, tuple[str, str]] = {
-        ("chance", None): ("chance", "Whether it beats a naive guess")
+        ("chance", None): ("chance", "Whether the model beats a naive guess")
     }
     for key in (None, *subject.splits):
-        questions["baseline", key] = "baseline", f"Whether it beats {words.baseline}"
+        questions["baseline", key] = "baseline", f"Whether the model beats {words.baseline}"
     for key in (None, *subject.keys):
-        questions["changes", key] = "time", "Whether it has got worse"
-    questions |= {("groups", key): ("segment", "How it does") for key in subject.keys}
-    questions |= {} if of_time is None else {of_time: ("time", "How it did")}
+        questions["changes", key] = "time", "Whether the model has got worse"
+    questions |= {("groups", key): ("segment", "How the model does") for key in subject.keys}
+    questions |= {} if of_time is None else {of_time: ("time", "How the model did")}
     for name, (topic, what) in questions.items():
         if (table := tables.get(name)) is None:
             continue
@@ -52,7 +52,7 @@ def _of_tables(review: Review) -> Iterator[Untested]:
             where = "" if key is None else f" {words.where(key, table['key'], rows['key'])}"
             metrics = rows["metric"].unique(maintain_order=True)
             if len(metrics) < table["metric"].n_unique():
-                where += f" on {listing([words.metric(x) for x in metrics])}"
+                where = f" on {listing([words.metric(x) for x in metrics])}{where}"
             is_minor = key is not None and (rows["n"] > 0).all()
             is_minor &= float(rows["n"].sum()) < _MOST_MISSING * float(table["n"].sum())
             yield Untested(topic, what + where, str(cause), is_minor)
@@ -64,7 +64,7 @@ def _of_tables(review: Review) -> Iterator[Untested]:
                     "time",
                     words.period(subject.rows.select(subject.periods[0]).to_series()),
                 )
-            what = f"How it does in {counted(count, noun)} of {shortened(key)}"
+            what = f"How the model does in {counted(count, noun)} of {shortened(key)}"
             yield Untested(
                 topic,
                 what,
@@ -76,7 +76,7 @@ def _of_tables(review: Review) -> Iterator[Untested]:
             f"{shortened(str(subject.time))} is text that does not sort as time does, so make "
             "it a date"
         )
-        yield Untested("time", "How it changes over time", why)
+        yield Untested("time", "How the model changes over time", why)
     row = (
         tables["scores", None]
         .filter(pl.col("model").is_in(list(subject.models)))
@@ -84,10 +84,10 @@ def _of_tables(review: Review) -> Iterator[Untested]:
         .row(0, named=True)
     )
     if row["n_missing"] > _MOST_MISSING * (row["n"] + row["n_missing"]):
-        what = f"How it does on {words.count(row['n_missing'])}"
+        what = f"How the model does on {words.count(row['n_missing'])}"
         yield Untested("data", what, "they lack a label or a prediction")
     if lacking := [words.metric(x) for x in subject.metrics if x not in subject.best]:
-        what = f"Whether it does well on {listing(lacking)}"
+        what = f"Whether the model does well on {listing(lacking)}"
         yield Untested("data", what, "no direction is known as the better one")
     if (drift := tables.get(("drift", subject.time))) is not None and drift["drifted"].has_nulls():
         columns = drift.filter(pl.col("drifted").is_null())["column"].unique(maintain_order=True)

@@ -35,8 +35,7 @@ def test_the_demand_is_told_to_mend_promotions_and_not_to_drop_the_model_for_its
     report = pm.report(demand, "sales", "new", baseline="old", **given)
     assert report.headline == (
         "Now behind the baseline, though better over the whole span. Worse than usual since about "
-        "early June 2025 (mostly from more rows where promotion is true), and weak where "
-        "promotion is true."
+        "early June 2025 (mostly from more rows where promotion is true), and weak on those rows."
     )
     new, old = (
         demand.filter(june).select((pl.col("new", "old") - pl.col("sales")).abs().mean()).row(0)
@@ -53,6 +52,15 @@ def test_the_demand_is_told_to_mend_promotions_and_not_to_drop_the_model_for_its
     want = pm.actual_vs_expected(demand, "sales", "new", by="promotion", cluster="date")
     assert_same(report.tables["actual_vs_expected"].rows(), want.rows())
     assert_same(report.tables["decompose"]["uncertainty"][0], demand["sales"].var(ddof=0))
+
+
+def test_a_segment_that_is_lost_on_a_second_metric_shows_the_first_too():
+    demand = pm.datasets.demand()
+    report = pm.report(demand, "sales", "new", baseline="old", by="region", time="date")
+    errors = (pl.col("new", "old") - pl.col("sales")).abs().mean()
+    new, old = demand.filter(region="coast").select(errors).row(0)
+    [said] = (x for x in problems(report) if "baseline “old” where region is coast: RMSE" in x)
+    assert said.endswith(f"MAE is {new:.1f} against {old:.1f}, which is less clear.")
 
 
 def test_the_headline_gives_the_present_standing_first():

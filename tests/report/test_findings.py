@@ -116,11 +116,11 @@ CASES = {
     ),
     "a baseline with a NaN": (
         (ROWS.with_columns(pl.col("old").shift(fill_value=np.nan)), MAE | {"baseline": "old"}),
-        ("untested", "baseline", "cannot tell whether it beats the baseline “old”: a NaN"),
+        ("untested", "baseline", "cannot tell whether the model beats the baseline “old”: a NaN"),
     ),
     "a period with no labels": (
         (ROWS.with_columns(pl.when(pl.col("month") < 11).then("y")), MAE | FIRST_HALF),
-        ("untested", "time", "cannot tell how it did in month 11"),
+        ("untested", "time", "cannot tell how the model did in month 11"),
     ),
     "dates in no known order": (
         (days("%d/%m/%Y"), MAE | {"time": "day"}),
@@ -128,7 +128,7 @@ CASES = {
     ),
     "no truth": (
         (ROWS, {"y_true": None, "y_pred": "p", "metrics": "mean_score"}),
-        ("untested", "chance", "Whether it beats a naive guess"),
+        ("untested", "chance", "whether the model beats a naive guess"),
     ),
 }
 
@@ -327,7 +327,7 @@ def test_the_checks_that_weights_and_units_rule_out_are_listed():
     assert weighted.filter(topic="drift")["severity"].to_list() == ["untested"]
     frame = ROWS.with_columns(user=pl.int_range(N) // 20)
     said = texts_of(frame, "untested", y_true="flag", y_pred="p", per="user", **watched)
-    assert "in a range of a feature" in said and "its probabilities" in said
+    assert "in a range of a feature" in said and "the probabilities" in said
 
 
 def test_the_words_claim_no_order_in_time_that_is_not_known():
