@@ -77,11 +77,12 @@ class Aggregation:
         sums = self.sums if has_parts else None
         if sums is None and of_total is None:
             return [self._of_rows(source, keys, lambda rows: reduce(rows, keys, self.reductions))]
-        if sums is not None and not source.are_sums:
+        if sums is None:
+            frame = frame.cache()
+            return [reduce(frame, each, self.reductions) for each in groupings]
+        if not source.are_sums:
             frame = self._of_rows(source, keys, functools.partial(sums.of_rows, keys=keys))
         frame = frame if of_total is None else frame.cache()
-        if sums is None:
-            return [reduce(frame, each, self.reductions) for each in groupings]
         return [sums.of_groups(frame, each) for each in groupings]
 
     def _of_rows(self, source: Source, keys: Sequence[str], query: Query) -> pl.LazyFrame:

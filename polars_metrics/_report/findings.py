@@ -303,7 +303,8 @@ class Findings:
             now, usual = number(x["value"], x["reference"]), number(x["reference"], x["value"])
             way = "higher" if x["value"] > x["reference"] else "lower"
             noun, source = self._noun, _USUAL[name[0]].format(self._noun)
-            level = f"averages {now} over {counted(count, noun)}" if count > 1 else f"is {now}"
+            averages, is_ = ("averages", "is") if x["lasts"] else ("averaged", "was")
+            level = f"{averages} {now} over {counted(count, noun)}" if count > 1 else f"{is_} {now}"
             level = f"It {level}, against {usual} {source}."
             whose, roughly = (
                 words.metric(x["metric"], model),
@@ -322,8 +323,7 @@ class Findings:
                 )
             else:
                 when = f"in {first}" if count == 1 else f"from about {first} to {last}"
-                text = f"{whose} was {way} {when}. "
-                text += level.replace("It averages", "It averaged").replace("It is", "It was")
+                text = f"{whose} was {way} {when}. {level}"
                 text += " That is over." * (not self._subject.is_time_text)
                 advice = "Find out what happened then, and whether it can recur."
                 brief = f"worse for a while in {roughly}"
