@@ -233,7 +233,7 @@ for call in {calls}:
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("calls", ["FIRST", pytest.param("CALLS", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("calls", ["FIRST", "CALLS"])
 def test_tiny_batches(calls):
     environment = {**os.environ, "POLARS_IDEAL_MORSEL_SIZE": "3"}
     command = [sys.executable, "-c", TINY_BATCHES.format(calls=calls)]

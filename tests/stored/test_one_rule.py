@@ -113,9 +113,7 @@ REAL = {"y_true": "real", "y_pred": ["real_hat", "other_hat"]}
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "weights", [WEIGHTS[0], *(pytest.param(x, marks=pytest.mark.slow) for x in WEIGHTS[1:])]
-)
+@pytest.mark.parametrize("weights", WEIGHTS)
 def test_each_table_with_several_models_and_metrics(weights):
     given = {**REAL, "metrics": ["rmse", OTHERS["waste"]["metrics"]], **weights}
     # With no kind of weights, the sums serve both.
